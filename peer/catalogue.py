@@ -1,24 +1,48 @@
-"""The swarm's products. Everything else refers to a product by its index here."""
+"""The swarm's products. On the wire and in memory, a product is its index here."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from hashlib import sha256
+from typing import NamedTuple, Self
 
 from peer import limits
 from peer.errors import TipoffError
+
+DIGEST_BYTES = 8
+# Products hashed together. The digest of any prefix then costs at most one such block.
+BLOCK = 64
+
+
+class Prefix(NamedTuple):
+    """Names a catalogue's first `size` products. Two that share it agree on those indices."""
+
+    size: int
+    digest: bytes
+
+
+class ProductName(NamedTuple):
+    """Names a product in any catalogue.
+
+    The id alone would not do: a tracker restored from a backup may give it to another product.
+    """
+
+    id: str
+    title: str
+    first_title: str = ""  # If it has been renamed.
 
 
 @dataclass(frozen=True, eq=False)
 class Catalogue:
     """Immutable, so that the peers of one process can share it.
 
-    Indices are append-only and a retired product leaves a tombstone, so no rating can ever
-    move to another product. `columns` always has "id" and "title".
+    A change only appends, and a retired product leaves a tombstone. Indices mean something else
+    only after a restore, which `prefix` detects. `columns` always has "id" and "title".
     """
 
     columns: Mapping[str, Sequence[str]]
     retired: frozenset[int] = frozenset()
+    first_titles: Mapping[int, str] = field(default_factory=dict)  # Of those renamed.
 
     @classmethod
     def of(cls, ids: Sequence[str], titles: Sequence[str] | None = None) -> Self:
@@ -44,6 +68,28 @@ class Catalogue:
     def row(self, product: int) -> dict[str, str]:
         return {name: cells[product] for name, cells in self.columns.items()}
 
+    def name(self, product: int) -> ProductName:
+        first = self.first_titles.get(product, "")
+        return ProductName(self.ids[product], self.titles[product], first)
+
+    def find(self, name: ProductName) -> int | None:
+        product = self.index.get(name.id)
+        if product is None:
+            return None
+        known = self.titles[product], self.first_titles.get(product)
+        return product if name.title in known or name.first_title in known else None
+
+    def prefix(self, size: int | None = None) -> Prefix:
+        """By default, of all the products. Retiring or editing a product does not change it."""
+        size = self.size if size is None else size
+        blocks, chain = size // BLOCK, self._chain
+        while (done := len(chain) - 1) < blocks:
+            chain[done + 1] = self._hash(chain[done], done * BLOCK, (done + 1) * BLOCK)
+        return Prefix(size, self._hash(chain[blocks], blocks * BLOCK, size)[:DIGEST_BYTES])
+
+    def begins_with(self, prefix: Prefix) -> bool:
+        return 0 <= prefix.size <= self.size and self.prefix(prefix.size) == prefix
+
     def merged(self, other: "Catalogue") -> Self:
         """Append the products of `other`. One whose id is known is updated and reinstated."""
         places = dict(self.index)
@@ -68,10 +114,31 @@ class Catalogue:
             for row, cell in zip(rows, other.columns.get(name, ()), strict=False):
                 cells[row] = cell
             columns[name] = cells
-        return replace(self, columns=columns, retired=self.retired.difference(rows))
+        renamed = {
+            row: self.titles[row]
+            for row, title in zip(rows, other.titles, strict=True)
+            if row < self.size and title != self.titles[row]
+        }
+        return replace(
+            self,
+            columns=columns,
+            retired=self.retired.difference(rows),
+            first_titles={**renamed, **self.first_titles},
+        )
 
     def retiring(self, ids: Iterable[str]) -> Self:
         try:
             return replace(self, retired=self.retired.union(self.index[each] for each in ids))
         except KeyError as missing:
             raise TipoffError(f"No product has the id {missing}. Check the catalogue.") from None
+
+    @cached_property
+    def _chain(self) -> dict[int, bytes]:
+        """The hash of the first so many blocks, as far as it has been needed."""
+        return {0: b""}
+
+    def _hash(self, earlier: bytes, start: int, stop: int) -> bytes:
+        titles = self.titles[start:stop]
+        if self.first_titles:
+            titles = list(map(self.first_titles.get, range(start, stop), titles))
+        return sha256(earlier + "\0".join((*self.ids[start:stop], *titles)).encode()).digest()

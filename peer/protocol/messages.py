@@ -2,11 +2,11 @@
 
 from typing import Annotated
 
-from msgspec import Meta
+from msgspec import Meta, Struct
 
 from peer import limits
 from peer.protocol.codec import Message, by_tag
-from peer.protocol.statements import Count, Credential, Key
+from peer.protocol.statements import Count, Credential, Key, RevocationPart, Token
 
 Keys = Annotated[list[Key], Meta(max_length=limits.ASKS_PER_STEP)]
 Cell = Annotated[str, Meta(max_length=limits.CELL_CHARS)]
@@ -55,8 +55,29 @@ class Join(Message, frozen=True):
     secret: Annotated[bytes, Meta(max_length=32)]
 
 
+class ShelfClaim(Struct, array_like=True, frozen=True):
+    """Record this version as my current shelf, if the record's token is still `replaces`."""
+
+    version: Count
+    token: Token
+    replaces: Token
+
+
 class Announce(Message, frozen=True):
     announcement: bytes
+    claim: ShelfClaim | None = None
+
+
+class Recover(Message, frozen=True):
+    """You signed this standing for me, and have since lost some of what it says."""
+
+    standing: bytes
+
+
+class RecoverRevocations(Message, frozen=True):
+    """You revoked these, and no longer list them all."""
+
+    part: RevocationPart
 
 
 class Attach(Message, frozen=True):
@@ -130,6 +151,6 @@ READS = (Ping, AskTip, AskShelf, AskKept)
 PEER_QUESTIONS = by_tag(*READS, Deposit)
 TRACKER_QUESTIONS = by_tag(
     *(Ping, Join, Announce, Attach, Goodbye, Leave, AskSample, Locate),
-    *(AskContents, AskPage, AskRevocations, Relay, Propose),
+    *(AskContents, AskPage, AskRevocations, Relay, Propose, Recover, RecoverRevocations),
 )
 REPLIES = by_tag(Done, Data, Kept, Refusal)

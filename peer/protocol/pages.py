@@ -16,6 +16,7 @@ from peer.protocol.statements import Contents
 class Page(Struct, array_like=True):
     columns: list[list[str]]
     retired: list[int]
+    first_titles: list[tuple[int, str]] = []
 
 
 def digest_of(page: bytes) -> bytes:
@@ -23,12 +24,13 @@ def digest_of(page: bytes) -> bytes:
 
 
 def paginate(catalogue: Catalogue, version: int) -> tuple[Contents, dict[bytes, bytes]]:
-    retired = np.array(sorted(catalogue.retired), np.int64)
+    retired, firsts = np.array(sorted(catalogue.retired), np.int64), catalogue.first_titles
 
     def pages(start: int, stop: int) -> Iterator[bytes]:
         cells = [list(column[start:stop]) for column in catalogue.columns.values()]
         first, last = np.searchsorted(retired, (start, stop))
-        page = pack(Page(cells, retired[first:last].tolist()))
+        renamed = [(at, firsts[at]) for at in range(start, stop) if at in firsts] if firsts else []
+        page = pack(Page(cells, retired[first:last].tolist(), renamed))
         if len(page) <= limits.PAGE_BYTES or stop - start == 1:
             yield page
         else:
@@ -46,6 +48,7 @@ def paginate(catalogue: Catalogue, version: int) -> tuple[Contents, dict[bytes, 
 def assemble(contents: Contents, pages: Iterable[bytes]) -> Catalogue:
     columns: dict[str, list[str]] = {name: [] for name in contents.columns}
     retired: set[int] = set()
+    first_titles: dict[int, str] = {}
     if not {"id", "title"} <= columns.keys():
         raise Rejected(Cause.MALFORMED, "a catalogue has ids and titles")
     for digest, data in zip(contents.pages, pages, strict=True):
@@ -57,8 +60,9 @@ def assemble(contents: Contents, pages: Iterable[bytes]) -> Catalogue:
         for column, cells in zip(columns.values(), page.columns, strict=True):
             column += cells
         retired.update(page.retired)
+        first_titles.update(page.first_titles)
         if len(columns["id"]) > limits.PRODUCTS:
             raise Rejected(Cause.OVERSIZED, "too many products")
     if not all(0 <= product < len(columns["id"]) for product in retired):
         raise Rejected(Cause.OUTSIDE_CATALOGUE, "it retires a product that it does not have")
-    return Catalogue(columns, frozenset(retired))
+    return Catalogue(columns, frozenset(retired), first_titles)

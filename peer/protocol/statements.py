@@ -1,5 +1,7 @@
 """What members and the tracker sign. A statement can be stored, and passed on by anyone."""
 
+from collections.abc import Iterator
+from hashlib import sha256
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -15,6 +17,19 @@ Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Url = Annotated[str, Meta(max_length=limits.URL_CHARS)]
 # A signed card or membership. The tracker stores cards and hands them to everyone.
 Credential = Annotated[bytes, Meta(max_length=limits.CREDENTIAL_BYTES)]
+Token = Annotated[bytes, Meta(max_length=16)]
+
+# In place of a member's shelf version, when the tracker cannot tell which shelf is current.
+UNKNOWN_VERSION = 2**63 - 1
+# An invite is listed by this much of the hash of its secret.
+INVITE_BYTES = 8
+# Of a revocation list, as much as fits in one question.
+PART_BYTES = limits.QUESTION_BYTES // 2
+
+
+def content_digest(signed: bytes) -> bytes:
+    """Tells statements apart when their numbers cannot, since a restore sets those back."""
+    return sha256(signed).digest()[:16]
 
 
 class Statement(Message, frozen=True):
@@ -43,11 +58,23 @@ class Announcement(Statement, frozen=True):
 
 
 class Contact(Struct, array_like=True, frozen=True, gc=False):
-    """With no address, the member is reached through the relay. With no card, it is offline."""
+    """With no address, the member is reached through the relay. With no card, it is offline.
+
+    No shelf of its is to be used that is older than `version`.
+    """
 
     key: Key
     card: Credential = b""
     address: Url | None = None
+    version: Count = 0
+
+
+class ShelfRecord(Struct, array_like=True, frozen=True, gc=False):
+    """A member's current shelf, as the tracker has it."""
+
+    version: Count = 0
+    token: Token = b""  # Drawn at random by the copy of the member's home that claimed it.
+    confirmed: bool = True  # False from a restore of the tracker until the member's next claim.
 
 
 class Sample(Statement, frozen=True):
@@ -70,6 +97,22 @@ class Standing(Statement, frozen=True):
     live: Count
     members: Count
     keepers: Annotated[list[Contact], Meta(max_length=limits.KEEPERS)]
+    catalogue_digest: Token = b""
+    revocations_digest: Token = b""
+    shelf: ShelfRecord | None = None
+    record: bytes = b""  # The tracker's record of this member, sealed so that only it can read it.
+
+
+class RevocationPart(Struct, array_like=True, frozen=True):
+    """A piece of a revocation list that a tracker can recognise as its own."""
+
+    number: Count
+    kind: Literal["members", "ephemeral", "invites"]
+    items: Annotated[bytes, Meta(max_length=PART_BYTES)]
+    tag: Token = b""
+
+    def listed(self) -> list[bytes]:
+        return _split(self.items, INVITE_BYTES if self.kind == "invites" else 32)
 
 
 class Revocations(Statement, frozen=True):
@@ -77,10 +120,26 @@ class Revocations(Statement, frozen=True):
 
     number: Count
     keys: bytes
+    lasting: Count = 0  # The keys after this many are ephemeral, and drop off as they expire.
+    invites: bytes = b""  # Those that must admit nobody again, end to end.
+    tags: tuple[Token, ...] = ()  # One for each of `parts`.
 
     @property
     def members(self) -> frozenset[bytes]:
-        return frozenset(self.keys[start : start + 32] for start in range(0, len(self.keys), 32))
+        return frozenset(_split(self.keys, 32))
+
+    def parts(self) -> Iterator[RevocationPart]:
+        tags, end = iter(self.tags), 32 * self.lasting
+        for items in _split(self.keys[:end], PART_BYTES):
+            yield RevocationPart(self.number, "members", items, next(tags, b""))
+        for items in _split(self.keys[end:], PART_BYTES):
+            yield RevocationPart(self.number, "ephemeral", items, next(tags, b""))
+        for items in _split(self.invites, PART_BYTES):
+            yield RevocationPart(self.number, "invites", items, next(tags, b""))
+
+
+def _split(data: bytes, size: int) -> list[bytes]:
+    return [data[start : start + size] for start in range(0, len(data), size)]
 
 
 class Contents(Statement, frozen=True):
