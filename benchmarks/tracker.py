@@ -55,7 +55,8 @@ def fill(home: Home, count: int) -> None:
     rng, now = Random(0), time.time()
     rows = [(rng.randbytes(32), f"member {each}", bytes(32), now) for each in range(count)]
     with closing(sqlite3.connect(home.tracker / FILE)) as database, database:
-        database.executemany("INSERT INTO members VALUES (?, ?, ?, ?, NULL, 0)", rows)
+        columns = "key, name, ticket, joined, revoked"
+        database.executemany(f"INSERT INTO members ({columns}) VALUES (?, ?, ?, ?, 0)", rows)
         database.execute(
             "INSERT INTO sightings SELECT key, joined, joined + 3600, 'direct', 0 FROM members"
         )

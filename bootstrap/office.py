@@ -6,13 +6,13 @@ import logging
 import secrets
 from collections.abc import Callable, Sequence
 from hashlib import sha256
-from itertools import count
 from typing import Literal, Self
 
 from msgspec import Struct
 
+from bootstrap.evidence import Evidence
 from bootstrap.pool import TrackerIdentity
-from bootstrap.store import Enrolment, Store, Ticket, ticket_id
+from bootstrap.store import Enrolment, NoSwarm, Store, Ticket, ticket_id
 from peer import limits
 from peer.catalogue import Catalogue
 from peer.errors import TipoffError, UsageError
@@ -27,6 +27,8 @@ log = logging.getLogger(__name__)
 INVITE_SECONDS = 7 * 24 * 3600
 # A peer remembers no more.
 REPLICA_URLS = 8
+# The setting from which the secret of the tracker's printed invite is derived.
+PRINTED = "printed"
 
 
 def digest_of(secret: bytes) -> bytes:
@@ -48,6 +50,7 @@ class Listing(Struct, frozen=True):
     ephemeral: bool
     seen: float | None
     invite: str
+    recovered: bool
 
 
 class Office:
@@ -55,6 +58,7 @@ class Office:
         self.store = store
         self.identity = TrackerIdentity(seed)
         self.verifier = Verifier(self.identity.swarm)
+        self.evidence = Evidence(seed)
         self._seed = seed
 
     @classmethod
@@ -64,7 +68,7 @@ class Office:
             await store.set_setting("seed", new_seed(), replace=False)
         seed = await store.setting("seed")
         if seed is None:
-            raise TipoffError("No swarm is stored here. Start one with `tipoff tracker` first.")
+            raise NoSwarm("No swarm is stored here. Start one with `tipoff tracker` first.")
         return cls(store, seed)
 
     async def point_invites(self, public: Sequence[str], own: list[str]) -> None:
@@ -98,16 +102,19 @@ class Office:
         return await self._invite_with(secret)
 
     async def standing_invite(self, now: float) -> Invite:
-        """For one friend. It is the same until spent, so restarts leave no spares in the log."""
+        """For one friend. It is the same until spent, so restarts leave no spares about."""
+        secret = self.printed_secret(await self.store.setting(PRINTED) or b"")
         tickets = {ticket.digest: ticket for ticket in await self.store.tickets()}
-        series = (hmac.digest(self._seed, b"invite %d" % each, "sha256")[:16] for each in count())
-        secret = next(
-            secret
-            for secret in series
-            if (ticket := tickets.get(digest_of(secret))) is None or not ticket.flaw(now)
-        )
-        await self.store.add_ticket(Ticket(digest_of(secret), "", 1, now + INVITE_SECONDS, False))
+        if (ticket := tickets.get(digest_of(secret))) is None or ticket.flaw(now):
+            # Random, since after a restore a counter would make a spent invite again.
+            secret = self.printed_secret(nonce := secrets.token_bytes(16))
+            ticket = Ticket(digest_of(secret), "", 1, now + INVITE_SECONDS, False)
+            await self.store.add_ticket(ticket)
+            await self.store.set_setting(PRINTED, nonce)
         return await self._invite_with(secret)
+
+    def printed_secret(self, nonce: bytes) -> bytes:
+        return hmac.digest(self._seed, b"printed invite " + nonce, "sha256")[:16]
 
     async def roll(self, now: float) -> list[Listing]:
         sightings = await self.store.sightings()
@@ -125,6 +132,7 @@ class Office:
                     ephemeral=member.until is not None,
                     seen=last.seen if last else None,
                     invite=ticket_id(member.ticket),
+                    recovered=member.recovered,
                 )
             )
         return listed
@@ -154,6 +162,12 @@ class Office:
             if ticket.id == text.lower():
                 return ticket
         raise TipoffError("No invite has that id. See `tipoff invites`.")
+
+    async def signed_contents(self) -> tuple[int, bytes]:
+        """The catalogue's version, and the statement that members are served."""
+        signed = await self.store.setting("contents") or b""
+        version = self.verifier.open(signed, self.identity.key, Contents).version if signed else 0
+        return version, signed
 
     async def catalogue(self) -> tuple[int, Catalogue]:
         """The current version and its products."""

@@ -40,7 +40,7 @@ class Visit:
     socket: Socket | None = None
     # Signatures would be most of an announcement's cost, and these two seldom change.
     announced: tuple[bytes, Announcement] | None = None
-    membership: tuple[int | None, bytes] | None = None
+    credentials: tuple[object, bytes, bytes] | None = None  # What they say, membership, record.
 
     @property
     def route(self) -> Literal["direct", "relay"]:
@@ -103,6 +103,12 @@ class Reception:
             visit.socket = socket
             socket.hold(partial(self._detach, caller.key, socket))
         self._seat(caller.key)
+
+    def note_seen(self, key: bytes) -> None:
+        """A member that only asks has no seat, and the owner still wants to know that it came."""
+        if key not in self._roster.seats:
+            now = self._clock()
+            self.sightings[key] = Sighting(now, now, "none", False)
 
     def doubt(self, key: bytes) -> None:
         """Its address has stopped answering, so dial it again when it next announces."""

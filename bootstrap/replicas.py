@@ -24,7 +24,6 @@ from peer.tasks import wait_for_event
 
 log = logging.getLogger(__name__)
 
-CHANNEL = b"roster"
 HEARTBEAT_SECONDS = 0.5
 # Together, 20,000 members a second at most: the server drops a subscriber that falls behind.
 ENTRIES_PER_BULLETIN = 1000
@@ -34,6 +33,7 @@ PAUSE_SECONDS = 0.05
 class Bulletin(Struct, array_like=True):
     sender: bytes
     number: int
+    epoch: bytes
     # Without an enrolment the member has expired, and without a seat it is not online here.
     entries: list[tuple[bytes, Enrolment | None, Seat | None]]
     wanted: set[bytes]  # These replicas are to tell everything again.
@@ -52,6 +52,7 @@ class Sibling:
 class Replicas:
     def __init__(self, tracker: Tracker, bus: Bus) -> None:
         self.id = secrets.token_bytes(8)
+        self.channel = b"roster:" + tracker.office.identity.swarm.hex().encode()
         self.siblings: dict[bytes, Sibling] = {}
         self._tracker = tracker
         self._roster = tracker.roster
@@ -83,7 +84,8 @@ class Replicas:
     async def tell(self) -> None:
         while True:
             self._news.clear()
-            await self._send()
+            with self._tracker.health.attempt("telling other replicas"):
+                await self._send()
             await asyncio.sleep(PAUSE_SECONDS)
             if not self._changed:
                 await wait_for_event(self._news, HEARTBEAT_SECONDS)
@@ -97,9 +99,11 @@ class Replicas:
         """A bulletin that never came may have told of a join or an expiry."""
         while await self._members_in_doubt.wait():
             self._members_in_doubt.clear()
-            try:
+            loaded = False
+            with self._tracker.health.attempt("reloading members"), suppress(StorageError):
                 await self._tracker.register.load()
-            except StorageError:
+                loaded = True
+            if not loaded:
                 self._members_in_doubt.set()
             await asyncio.sleep(HEARTBEAT_SECONDS)
 
@@ -112,10 +116,15 @@ class Replicas:
         sibling = self.siblings.get(sender)
         if sibling is None or bulletin.number != sibling.number + 1:
             sibling = self._start_over(sender, missed=sibling is not None)
-        sibling.number, sibling.silence = bulletin.number, 0
+        sibling.silence = 0
+        # Across a restore, only the store can say whose record is right.
+        trusted = bulletin.epoch == self._tracker.register.versions.epoch
+        if bulletin.entries and not trusted:
+            self._members_in_doubt.set()
         for key, enrolment, seat in bulletin.entries:
             sibling.unconfirmed.discard(key)
-            self._apply(sender, key, enrolment, seat)
+            self._apply(sender, key, enrolment if trusted else self._roster.members.get(key), seat)
+        sibling.number = bulletin.number  # Last, so that a failure above counts as a gap.
         if self.id in bulletin.wanted:
             self._retell(sender)
         if self.id in bulletin.retold:
@@ -126,19 +135,20 @@ class Replicas:
             self._lose(sender, "has stopped")
 
     async def _send(self, last: bool = False) -> None:
+        self._number += 1
         keys = [self._changed.pop() for _ in range(min(len(self._changed), ENTRIES_PER_BULLETIN))]
         members, seats = self._roster.members, self._roster.seats
         entries = [
             (key, members.get(key), it if (it := seats.get(key)) and it.replica == HERE else None)
             for key in keys
         ]
-        self._number += 1
-        bulletin = Bulletin(self.id, self._number, entries, self._wanted, set(), last)
+        epoch = self._tracker.register.versions.epoch
+        bulletin = Bulletin(self.id, self._number, epoch, entries, self._wanted, set(), last)
         self._wanted = set()
         if not self._changed:
             bulletin.retold, self._retelling = self._retelling, set()
         with suppress(StorageError):  # The others will see the gap.
-            self._listeners = await self._bus.publish(CHANNEL, msgpack.encode(bulletin))
+            self._listeners = await self._bus.publish(self.channel, msgpack.encode(bulletin))
 
     def _start_over(self, sender: bytes, missed: bool) -> Sibling:
         unconfirmed = self._roster.seated_at(sender)

@@ -10,7 +10,7 @@ from bootstrap.pool import Pool
 from bootstrap.store import Enrolment
 from peer import limits
 from peer.protocol.codec import pack
-from peer.protocol.statements import Contact
+from peer.protocol.statements import UNKNOWN_VERSION, Contact
 
 HERE = b""
 
@@ -25,12 +25,6 @@ class Seat(Struct, array_like=True, frozen=True, gc=False):
     replica: bytes = HERE  # The tracker that it announces to.
 
 
-def _shown(seat: Seat, network: str | None) -> Contact:
-    if seat.network is None or seat.network == network:
-        return seat.contact
-    return Contact(seat.contact.key, seat.contact.card)
-
-
 class Roster:
     def __init__(self, rng: Random) -> None:
         self.rng = rng
@@ -42,10 +36,10 @@ class Roster:
         self._senior_keepers: list[bytes] = []
 
     def enrol(self, enrolment: Enrolment) -> None:
-        key = enrolment.key
-        if key not in self.members:
-            self._everyone.put(key, pack(Contact(key)))
-        self.members[key] = enrolment
+        held = self.members.get(enrolment.key)
+        self.members[enrolment.key] = enrolment
+        if held is None or held.shelf != enrolment.shelf:
+            self._repack(enrolment.key)
 
     def remove(self, key: bytes) -> None:
         self.depart(key)
@@ -56,16 +50,13 @@ class Roster:
         key = seat.contact.key
         if key in self.members:  # It may have been revoked while it was being dialled.
             self.seats[key] = seat
-            far = pack(_shown(seat, None))
-            near = (seat.network, pack(seat.contact)) if seat.network else None
-            self._live.put(key, far, near)
-            self._everyone.put(key, far, near)
+            self._repack(key)
             self._set_keeper(key, seat.keeper)
 
     def depart(self, key: bytes) -> None:
         if self.seats.pop(key, None):
             self._live.discard(key)
-            self._everyone.put(key, pack(Contact(key)))
+            self._repack(key)
             self._set_keeper(key, False)
 
     def seated_at(self, replica: bytes) -> set[bytes]:
@@ -78,11 +69,26 @@ class Roster:
         return pool.sample(count, asker, network, self.rng)
 
     def contacts(self, keys: Iterable[bytes], network: str | None) -> list[Contact]:
-        seats = self.seats
-        return [_shown(seat, network) if (seat := seats.get(key)) else Contact(key) for key in keys]
+        return [self._contact(key, network) for key in keys]
 
     def keepers(self, network: str | None) -> list[Contact]:
         return self.contacts(self._senior_keepers, network)
+
+    def _contact(self, key: bytes, network: str | None) -> Contact:
+        member, seat = self.members.get(key), self.seats.get(key)
+        if member is None or not (seat or member.shelf.confirmed):
+            return Contact(key, version=UNKNOWN_VERSION)
+        if seat is None:
+            return Contact(key, version=member.shelf.version)
+        address = seat.contact.address if seat.network in (None, network) else None
+        return Contact(key, seat.contact.card, address, member.shelf.version)
+
+    def _repack(self, key: bytes) -> None:
+        far, near = pack(self._contact(key, None)), None
+        if seat := self.seats.get(key):
+            near = (seat.network, pack(self._contact(key, seat.network))) if seat.network else None
+            self._live.put(key, far, near)
+        self._everyone.put(key, far, near)
 
     def _set_keeper(self, key: bytes, keeper: bool) -> None:
         """The longest-standing members are chosen, so that a newcomer cannot displace a keeper."""

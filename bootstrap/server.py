@@ -9,7 +9,7 @@ from aiohttp import web
 from bootstrap.addresses import AddressPolicy, own_urls
 from bootstrap.forwarding import Forwarder
 from bootstrap.office import Office
-from bootstrap.replicas import CHANNEL, Replicas
+from bootstrap.replicas import Replicas
 from bootstrap.store import Bus
 from bootstrap.tracker import Tracker
 from peer import limits
@@ -53,6 +53,7 @@ async def serving(
         else:
             await tracker.register.load()
         pages = monitoring_pages(lambda: _measure(tracker, replicas), policy.source)
+        pages["/healthz"] = tracker.health.page
         pages[CARD_PATH] = lambda _: web.Response(body=office.identity.card)
         capacity = Capacity.of_process(limits.ANSWER_BYTES)  # Relayed answers come in this way.
         listener = Listener(tracker.gate.receive, tracker.reject, pages, capacity, policy.source)
@@ -74,7 +75,8 @@ async def _replicating(tracker: Tracker, bus: Bus) -> AsyncIterator[Replicas]:
         stack.push_async_callback(replicas.say_goodbye)
         stack.push_async_callback(tasks.close)
         # Listening comes before loading, so that no join falls between the two.
-        hearers = {CHANNEL: replicas.hear, replicas.id: forwarder.hear}
+        guarded = tracker.health.attempt("hearing other replicas")
+        hearers = {replicas.channel: guarded(replicas.hear), replicas.id: guarded(forwarder.hear)}
         await stack.enter_async_context(bus.listening(hearers))
         tasks.start(replicas.tell())
         await tracker.register.load()
@@ -96,11 +98,13 @@ async def _keep_up(tracker: Tracker) -> None:
         await wait_for_event(moved, UPKEEP_SECONDS - UPKEEP_PAUSE_SECONDS)
         moved.clear()
         live, trouble = len(tracker.roster.seats), None
-        for chore in (tracker.tidy, tracker.catch_up):  # A full disk can still be read.
-            try:
-                await chore()
-            except StorageError as error:
-                trouble = error
+        # Each is tried whatever befalls the other: a full disk can still be read.
+        for name, chore in {"upkeep": tracker.tidy, "catching up": tracker.catch_up}.items():
+            with tracker.health.attempt(name):
+                try:
+                    await chore()
+                except StorageError as error:
+                    trouble = error
         tracker.note_store(trouble)
 
 

@@ -1,25 +1,34 @@
 """The default store: one SQLite file, which the tracker and the owner's commands share."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from sqlite3 import Connection
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from msgspec.structs import astuple
 
 from bootstrap import limits
 from bootstrap.store import (
+    Backing,
     Bus,
+    Dump,
     Enrolment,
     Proposal,
+    Revoked,
     Sighting,
+    SwarmLost,
     Ticket,
     TooManyRevocations,
     Versions,
     enrol,
 )
 from peer.database import Database
+from peer.errors import Cause, Refused
+from peer.protocol.messages import ShelfClaim
+from peer.protocol.statements import ShelfRecord
+
+Result = TypeVar("Result")
 
 FILE = "tracker.db"
 
@@ -47,14 +56,34 @@ MIGRATIONS = [
         id TEXT NOT NULL, backer BLOB NOT NULL, row TEXT NOT NULL, PRIMARY KEY (backer, id)
     );
     CREATE INDEX proposals_by_id ON proposals (id)
+    """,
     """
+    ALTER TABLE versions ADD COLUMN epochs BLOB NOT NULL DEFAULT x'';
+    ALTER TABLE versions ADD COLUMN epoch_start INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE versions ADD COLUMN stamp BLOB NOT NULL DEFAULT x'';
+    UPDATE versions SET stamp = randomblob(8);
+    ALTER TABLE tickets ADD COLUMN closed INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE members ADD COLUMN recovered INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE members ADD COLUMN version INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE members ADD COLUMN token BLOB NOT NULL DEFAULT x'';
+    ALTER TABLE members ADD COLUMN confirmed INTEGER NOT NULL DEFAULT 1;
+    ALTER TABLE members ADD COLUMN revision INTEGER NOT NULL DEFAULT 0
+    """,
 ]
+
+ADD_TICKET = "INSERT OR IGNORE INTO tickets VALUES (?, ?, ?, ?, ?, ?, ?)"
+ADD_MEMBER = "INSERT OR IGNORE INTO members VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+DROP_REVOKED_PROPOSALS = (
+    "DELETE FROM proposals WHERE backer IN (SELECT key FROM members WHERE revoked)"
+)
+RESTAMP = "UPDATE versions SET stamp = randomblob(8)"
 
 
 class SqliteStore:
     def __init__(self, database: Database) -> None:
         self.bus: Bus | None = None
         self._database = database
+        self._seed: bytes | None = None
 
     @classmethod
     async def open(cls, folder: Path) -> Self:
@@ -72,71 +101,92 @@ class SqliteStore:
         await self._change(f"INSERT OR {conflict} INTO settings VALUES (?, ?)", [(name, value)])
 
     async def versions(self) -> Versions:
-        return Versions(*(await self._select("SELECT * FROM versions"))[0])
+        return await self._read(_versions)
 
     async def add_ticket(self, ticket: Ticket) -> None:
-        query = "INSERT OR IGNORE INTO tickets VALUES (?, ?, ?, ?, ?, ?)"
-        await self._change(query, [astuple(ticket)])
+        await self._change(ADD_TICKET, [astuple(ticket)])
 
     async def tickets(self) -> list[Ticket]:
-        return list(map(_ticket, await self._select("SELECT * FROM tickets ORDER BY rowid")))
+        return await self._read(_tickets)
 
     async def admit(self, digest: bytes, key: bytes, now: float, lifetime: int) -> Enrolment:
         def admit(db: Connection) -> Enrolment:
-            if row := db.execute("SELECT * FROM members WHERE key = ?", (key,)).fetchone():
-                return _enrolment(row)
-            row = db.execute("SELECT * FROM tickets WHERE digest = ?", (digest,)).fetchone()
-            enrolment = enrol(_ticket(row) if row else None, key, now, lifetime)
-            db.execute("UPDATE tickets SET uses_left = uses_left - 1 WHERE digest = ?", (digest,))
-            db.execute("INSERT INTO members VALUES (?, ?, ?, ?, ?, ?)", astuple(enrolment))
-            return enrolment
+            return _member(db, key) or _add(db, enrol(_ticket_of(db, digest), key, now, lifetime))
 
-        return await self._database.write(admit)
+        return await self._write(admit)
+
+    async def readmit(self, enrolment: Enrolment) -> Enrolment:
+        def readmit(db: Connection) -> Enrolment:
+            if enrolled := _member(db, enrolment.key):
+                return enrolled
+            if (ticket := _ticket_of(db, enrolment.ticket)) and ticket.revoked:
+                raise Refused(Cause.REVOKED)
+            return _add(db, enrolment)
+
+        return await self._write(readmit)
+
+    async def claim(self, key: bytes, claim: ShelfClaim) -> Enrolment | None:
+        def compare_and_set(db: Connection) -> Enrolment | None:
+            db.execute(
+                """UPDATE members SET version = ?, token = ?, confirmed = 1, revision = revision + 1
+                WHERE key = ? AND NOT revoked AND token IN (?, ?) AND version <= ?""",
+                (claim.version, claim.token, key, claim.token, claim.replaces, claim.version),
+            )
+            return _member(db, key)
+
+        return await self._write(compare_and_set)
 
     async def member(self, key: bytes) -> Enrolment | None:
-        rows = await self._select("SELECT * FROM members WHERE key = ?", key)
-        return _enrolment(rows[0]) if rows else None
+        return await self._read(lambda db: _member(db, key))
 
     async def members(self) -> list[Enrolment]:
-        return list(map(_enrolment, await self._select("SELECT * FROM members ORDER BY rowid")))
+        return await self._read(_members)
 
     async def renew(self, key: bytes, until: int) -> None:
         await self._change("UPDATE members SET until = max(until, ?) WHERE key = ?", [(until, key)])
 
     async def expire(self, now: float) -> list[bytes]:
         def expire(db: Connection) -> list[bytes]:
-            due = db.execute("DELETE FROM members WHERE until < ? RETURNING key", (now,)).fetchall()
+            rows = db.execute("SELECT key, revoked FROM members WHERE until < ?", (now,)).fetchall()
+            if any(revoked for _, revoked in rows):
+                db.execute(RESTAMP)
+            due = [(key,) for key, _ in rows]
+            db.executemany("DELETE FROM members WHERE key = ?", due)
             db.executemany("DELETE FROM sightings WHERE key = ?", due)
             db.executemany("DELETE FROM proposals WHERE backer = ?", due)
             return [key for (key,) in due]
 
-        return await self._database.write(expire)
+        return await self._write(expire)
 
     async def revoke(self, keys: Sequence[bytes], ticket: bytes | None = None) -> int:
         def revoke(db: Connection) -> int:
             update = "UPDATE members SET revoked = 1 WHERE NOT revoked AND"
             count = max(0, db.executemany(f"{update} key = ?", zip(keys)).rowcount)
+            voided = 0
             if ticket is not None:
-                db.execute("UPDATE tickets SET revoked = 1 WHERE digest = ?", (ticket,))
+                void = "UPDATE tickets SET revoked = 1 WHERE NOT revoked AND digest = ?"
+                voided = db.execute(void, (ticket,)).rowcount
                 count += db.execute(f"{update} ticket = ?", (ticket,)).rowcount
-            if count:
+            if count or voided:
                 (total,) = db.execute("SELECT count(*) FROM members WHERE revoked").fetchone()
                 if total > limits.REVOCATIONS:
                     raise TooManyRevocations
-                db.execute("UPDATE versions SET revocations = revocations + 1")
-                db.execute(
-                    "DELETE FROM proposals WHERE backer IN (SELECT key FROM members WHERE revoked)"
-                )
+                db.execute(f"{RESTAMP}, revocations = revocations + 1")
+                db.execute(DROP_REVOKED_PROPOSALS)
             return count
 
-        return await self._database.write(revoke)
+        return await self._write(revoke)
 
-    async def revocations(self) -> tuple[int, list[bytes]]:
-        def read(db: Connection) -> tuple[int, list[bytes]]:
-            (number,) = db.execute("SELECT revocations FROM versions").fetchone()
-            return number, [key for (key,) in db.execute("SELECT key FROM members WHERE revoked")]
+    async def revocations(self) -> Revoked:
+        def read(db: Connection) -> Revoked:
+            keys = "SELECT key FROM members WHERE revoked AND until IS"
+            tickets = """SELECT digest FROM tickets WHERE revoked OR closed
+                OR (uses_left = 0 AND digest IN (SELECT ticket FROM members WHERE revoked))"""
+            queries = f"{keys} NULL", f"{keys} NOT NULL", tickets
+            found = ({value for (value,) in db.execute(query)} for query in queries)
+            return Revoked(_versions(db).revocations, *found)
 
-        return await self._database.read(read)
+        return await self._read(read)
 
     async def record_sightings(self, sightings: Mapping[bytes, Sighting]) -> None:
         rows = [(key, *astuple(sighting), key) for key, sighting in sightings.items()]
@@ -144,16 +194,12 @@ class SqliteStore:
         await self._change(query, rows)
 
     async def sightings(self) -> dict[bytes, Sighting]:
-        rows = await self._select("SELECT * FROM sightings")
-        return {
-            key: Sighting(seen, online_until, route, bool(keeper))
-            for key, seen, online_until, route, keeper in rows
-        }
+        return await self._read(_sightings)
 
     async def publish(self, version: int, contents: bytes, pages: Mapping[bytes, bytes]) -> bool:
         def publish(db: Connection) -> bool:
-            advance = "UPDATE versions SET catalogue = ? WHERE catalogue = ?"
-            if not db.execute(advance, (version, version - 1)).rowcount:
+            advance = f"{RESTAMP}, catalogue = ? WHERE catalogue < ?"
+            if not db.execute(advance, (version, version)).rowcount:
                 return False
             stored = {digest for (digest,) in db.execute("SELECT digest FROM pages")}
             db.executemany("DELETE FROM pages WHERE digest = ?", zip(stored - pages.keys()))
@@ -161,7 +207,7 @@ class SqliteStore:
             db.execute("REPLACE INTO settings VALUES ('contents', ?)", (contents,))
             return True
 
-        return await self._database.write(publish)
+        return await self._write(publish)
 
     async def page(self, digest: bytes) -> bytes | None:
         rows = await self._select("SELECT page FROM pages WHERE digest = ?", digest)
@@ -179,7 +225,7 @@ class SqliteStore:
                 db.executemany("INSERT INTO proposals VALUES (?, ?, ?)", new)
             return len(new) <= room
 
-        return await self._database.write(propose)
+        return await self._write(propose)
 
     async def proposals(self) -> list[Proposal]:
         # With min(), SQLite takes `row` from the first proposal, so a later backer cannot edit it.
@@ -191,18 +237,148 @@ class SqliteStore:
     async def settle(self, ids: Sequence[str]) -> None:
         await self._change("DELETE FROM proposals WHERE id = ?", list(zip(ids)))
 
+    async def dump(self) -> Dump:
+        def dump(db: Connection) -> Dump:
+            proposals = db.execute("SELECT * FROM proposals ORDER BY rowid").fetchall()
+            return Dump(
+                _versions(db),
+                dict(db.execute("SELECT * FROM settings")),
+                *(_tickets(db), _members(db), _sightings(db)),
+                dict(db.execute("SELECT * FROM pages")),
+                [Backing(id, backer, json.loads(row)) for id, backer, row in proposals],
+            )
+
+        return await self._read(dump)
+
+    async def merge(self, dump: Dump, epochs: bytes) -> bool:
+        def merge(db: Connection) -> bool:
+            seed, new = _seed(db), dump.versions
+            if _versions(db).epochs != epochs or (seed and dump.settings.get("seed", seed) != seed):
+                return False
+            db.executemany("INSERT OR IGNORE INTO settings VALUES (?, ?)", dump.settings.items())
+            db.executemany("INSERT OR IGNORE INTO pages VALUES (?, ?)", dump.pages.items())
+            _merge_tickets(db, dump.tickets)
+            _merge_members(db, dump.members)
+            db.executemany(
+                "INSERT OR IGNORE INTO sightings VALUES (?, ?, ?, ?, ?)",
+                ((key, *astuple(sighting)) for key, sighting in dump.sightings.items()),
+            )
+            db.executemany(
+                "INSERT OR IGNORE INTO proposals VALUES (?, ?, ?)",
+                ((it.id, it.backer, json.dumps(it.row)) for it in dump.proposals),
+            )
+            db.execute(DROP_REVOKED_PROPOSALS)
+            db.execute(
+                f"{RESTAMP}, catalogue = max(catalogue, ?), revocations = max(revocations + 1, ?)",
+                (new.catalogue, new.revocations),
+            )
+            if new.epochs != epochs:
+                begin = "UPDATE versions SET epochs = ?, epoch_start = ?"
+                db.execute(begin, (new.epochs, new.epoch_start))
+                db.execute("UPDATE members SET confirmed = 0, revision = revision + 1")
+            return True
+
+        return await self._write(merge)
+
     async def _select(self, query: str, *values: object) -> list[Any]:
-        return await self._database.read(lambda db: db.execute(query, values).fetchall())
+        return await self._read(lambda db: db.execute(query, values).fetchall())
 
     async def _change(self, query: str, rows: Sequence[Sequence[Any]]) -> None:
-        await self._database.write(lambda db: db.executemany(query, rows))
+        await self._write(lambda db: db.executemany(query, rows))
+
+    async def _read(self, work: Callable[[Connection], Result]) -> Result:
+        return await self._database.read(lambda db: work(self._checked(db)))
+
+    async def _write(self, work: Callable[[Connection], Result]) -> Result:
+        return await self._database.write(lambda db: work(self._checked(db)))
+
+    def _checked(self, db: Connection) -> Connection:
+        """The file may have been replaced, and an empty one must not pass for an empty swarm."""
+        seed = _seed(db)
+        if self._seed not in (None, seed):
+            raise SwarmLost(self._database.path)
+        self._seed = seed
+        return db
+
+
+def _seed(db: Connection) -> bytes | None:
+    row = db.execute("SELECT value FROM settings WHERE name = 'seed'").fetchone()
+    return row[0] if row else None
+
+
+def _versions(db: Connection) -> Versions:
+    return Versions(*db.execute("SELECT * FROM versions").fetchone())
+
+
+def _tickets(db: Connection) -> list[Ticket]:
+    return list(map(_ticket, db.execute("SELECT * FROM tickets ORDER BY rowid")))
+
+
+def _ticket_of(db: Connection, digest: bytes) -> Ticket | None:
+    row = db.execute("SELECT * FROM tickets WHERE digest = ?", (digest,)).fetchone()
+    return _ticket(row) if row else None
+
+
+def _members(db: Connection) -> list[Enrolment]:
+    return list(map(_enrolment, db.execute("SELECT * FROM members ORDER BY rowid")))
+
+
+def _member(db: Connection, key: bytes) -> Enrolment | None:
+    row = db.execute("SELECT * FROM members WHERE key = ?", (key,)).fetchone()
+    return _enrolment(row) if row else None
+
+
+def _sightings(db: Connection) -> dict[bytes, Sighting]:
+    return {
+        key: Sighting(seen, online_until, route, bool(keeper))
+        for key, seen, online_until, route, keeper in db.execute("SELECT * FROM sightings")
+    }
+
+
+def _add(db: Connection, enrolment: Enrolment) -> Enrolment:
+    spend = "UPDATE tickets SET uses_left = uses_left - 1 WHERE digest = ? AND uses_left > 0"
+    if db.execute(spend, (enrolment.ticket,)).rowcount:
+        db.execute(RESTAMP)  # If the ticket is now used up, it may belong on the revocation list.
+    db.execute(ADD_MEMBER, _row(enrolment))
+    return enrolment
+
+
+def _merge_tickets(db: Connection, tickets: Sequence[Ticket]) -> None:
+    db.executemany(
+        """UPDATE tickets SET uses_left = min(uses_left, ?), revoked = max(revoked, ?),
+        closed = max(closed, ?) WHERE digest = ?""",
+        ((it.uses_left, it.revoked, it.closed, it.digest) for it in tickets),
+    )
+    db.executemany(ADD_TICKET, map(astuple, tickets))
+
+
+def _merge_members(db: Connection, members: Sequence[Enrolment]) -> None:
+    db.executemany(
+        """UPDATE members SET revoked = max(revoked, ?), recovered = max(recovered, ?)
+        WHERE key = ?""",
+        ((it.revoked, it.recovered, it.key) for it in members),
+    )
+    db.executemany(
+        """UPDATE members SET version = ?, token = ?, revision = revision + 1
+        WHERE key = ? AND version < ?""",
+        ((it.shelf.version, it.shelf.token, it.key, it.shelf.version) for it in members),
+    )
+    db.executemany(ADD_MEMBER, map(_row, members))
 
 
 def _ticket(row: Any) -> Ticket:
-    digest, name, uses_left, expires, ephemeral, revoked = row
-    return Ticket(digest, name, uses_left, expires, bool(ephemeral), bool(revoked))
+    digest, name, uses_left, expires, ephemeral, revoked, closed = row
+    return Ticket(digest, name, uses_left, expires, bool(ephemeral), bool(revoked), bool(closed))
 
 
 def _enrolment(row: Any) -> Enrolment:
-    key, name, ticket, joined, until, revoked = row
-    return Enrolment(key, name, ticket, joined, until, bool(revoked))
+    key, name, ticket, joined, until, revoked, recovered, version, token, confirmed, revision = row
+    shelf = ShelfRecord(version, token, bool(confirmed))
+    return Enrolment(
+        key, name, ticket, joined, until, bool(revoked), bool(recovered), shelf, revision
+    )
+
+
+def _row(enrolment: Enrolment) -> tuple[Any, ...]:
+    *fields, shelf, revision = astuple(enrolment)
+    return *fields, *astuple(shelf), revision

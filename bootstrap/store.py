@@ -1,5 +1,6 @@
 """What the tracker keeps, as a few atomic operations that any store can offer."""
 
+import secrets
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Protocol
@@ -7,7 +8,24 @@ from typing import Protocol
 from msgspec import Struct
 
 from bootstrap import limits
+from peer.database import StorageError
 from peer.errors import Refused, TipoffError
+from peer.protocol.messages import ShelfClaim
+from peer.protocol.statements import ShelfRecord
+
+EPOCH_BYTES = 8
+FIRST_EPOCH = bytes(EPOCH_BYTES)
+
+
+class NoSwarm(TipoffError):
+    """The store can be reached, and holds no swarm."""
+
+
+class SwarmLost(StorageError):
+    def __init__(self, store: object) -> None:
+        super().__init__(
+            f"The store at {store} has lost this swarm. Put it back with `tipoff restore FILE`."
+        )
 
 
 class TooManyRevocations(TipoffError):
@@ -31,13 +49,14 @@ class Ticket(Struct, array_like=True, frozen=True):
     expires: float | None
     ephemeral: bool
     revoked: bool = False
+    closed: bool = False  # It admits nobody more, and those whom it admitted are not affected.
 
     @property
     def id(self) -> str:
         return ticket_id(self.digest)
 
     def flaw(self, now: float) -> str | None:
-        if self.revoked:
+        if self.revoked or self.closed:
             return "invite_revoked"
         if self.expires is not None and self.expires <= now:
             return "invite_expired"
@@ -51,6 +70,9 @@ class Enrolment(Struct, array_like=True, frozen=True, gc=False):
     joined: float
     until: int | None  # Only ephemeral members have an end.
     revoked: bool = False
+    recovered: bool = False  # It, or its revocation, was lost in a restore and came from a peer.
+    shelf: ShelfRecord = ShelfRecord()
+    revision: int = 0  # Counts the changes to `shelf`, so that two copies can be put in order.
 
 
 class Sighting(Struct, array_like=True, frozen=True, gc=False):
@@ -68,9 +90,54 @@ class Proposal(Struct, frozen=True):
     backers: int
 
 
-class Versions(Struct, frozen=True):
-    catalogue: int
-    revocations: int
+class Backing(Struct, array_like=True, frozen=True):
+    """One member's proposal of one product."""
+
+    id: str
+    backer: bytes
+    row: dict[str, str]
+
+
+class Versions(Struct, array_like=True, frozen=True):
+    """An epoch is the time from one known restore to the next, and has a random name."""
+
+    catalogue: int = 0
+    revocations: int = 0
+    epochs: bytes = b""  # The names of all but the first, end to end. The current one is last.
+    epoch_start: int = 0  # The revocation number with which the current epoch began.
+    stamp: bytes = b""  # Drawn anew at each change, since a restore can make the counters repeat.
+
+    @property
+    def epoch(self) -> bytes:
+        return self.epochs[-EPOCH_BYTES:] or FIRST_EPOCH
+
+    def has_ended(self, epoch: bytes) -> bool:
+        return epoch != self.epoch and (epoch == FIRST_EPOCH or epoch in self.epochs)
+
+    def next_epoch(self, number: int = 0, lost: bytes = b"") -> "Versions":
+        """`number` and `lost` are a revocation number and an epoch from before the restore."""
+        epochs = self.epochs + lost * (lost != self.epoch) + secrets.token_bytes(EPOCH_BYTES)
+        start = max(self.revocations, number) + limits.REVOCATION_NUMBER_LEAP
+        return Versions(self.catalogue, start, epochs, start)
+
+
+class Revoked(Struct, frozen=True):
+    number: int
+    lasting: set[bytes]
+    ephemeral: set[bytes]
+    tickets: set[bytes]  # Revoked, closed, or used up and with a revoked member.
+
+
+class Dump(Struct, array_like=True, frozen=True):
+    """All that a store holds, or a part to merge into one. Lists are in order of arrival."""
+
+    versions: Versions
+    settings: dict[str, bytes] = {}
+    tickets: list[Ticket] = []
+    members: list[Enrolment] = []
+    sightings: dict[bytes, Sighting] = {}
+    pages: dict[bytes, bytes] = {}
+    proposals: list[Backing] = []
 
 
 def enrol(ticket: Ticket | None, key: bytes, now: float, lifetime: int) -> Enrolment:
@@ -95,7 +162,10 @@ class Bus(Protocol):
 
 
 class Store(Protocol):
-    """Each operation is durable when it returns, or raises `peer.database.StorageError`."""
+    """Each operation is durable when it returns, or raises `peer.database.StorageError`.
+
+    Once it has held a swarm, every operation raises `SwarmLost` while it holds none or another.
+    """
 
     bus: Bus | None  # Only a store that trackers can share has one.
 
@@ -115,6 +185,18 @@ class Store(Protocol):
     async def admit(self, digest: bytes, key: bytes, now: float, lifetime: int) -> Enrolment:
         """Spend one use of the ticket, unless `key` is enrolled already. See `enrol`."""
 
+    async def readmit(self, enrolment: Enrolment) -> Enrolment:
+        """Put back a member that is missing, and spend a use of its ticket if there is one.
+
+        Raises `Refused` if the ticket is revoked.
+        """
+
+    async def claim(self, key: bytes, claim: ShelfClaim) -> Enrolment | None:
+        """Returns the member as it then is, whether or not the claim was accepted.
+
+        It is accepted if the record has either of its tokens, and no higher version.
+        """
+
     async def member(self, key: bytes) -> Enrolment | None: ...
 
     async def members(self) -> list[Enrolment]: ...
@@ -131,14 +213,14 @@ class Store(Protocol):
         Raises `TooManyRevocations`, and changes nothing, if the list would be too long to serve.
         """
 
-    async def revocations(self) -> tuple[int, list[bytes]]: ...
+    async def revocations(self) -> Revoked: ...
 
     async def record_sightings(self, sightings: Mapping[bytes, Sighting]) -> None: ...
 
     async def sightings(self) -> dict[bytes, Sighting]: ...
 
     async def publish(self, version: int, contents: bytes, pages: Mapping[bytes, bytes]) -> bool:
-        """Replace the catalogue, unless someone else has already published this version.
+        """Replace the catalogue, unless someone else has published this version or a later one.
 
         The signed contents become the setting "contents".
         """
@@ -153,3 +235,14 @@ class Store(Protocol):
 
     async def settle(self, ids: Sequence[str]) -> None:
         """Remove proposals that have been approved or rejected."""
+
+    async def dump(self) -> Dump:
+        """Everything, as it was at one moment."""
+
+    async def merge(self, dump: Dump, epochs: bytes) -> bool:
+        """Add what the store lacks, all at once. False, and no change, unless it has `epochs`.
+
+        Nothing goes back: counters, revocations and shelf versions only rise, uses only fall,
+        and settings stay. If the dump begins an epoch, every shelf record becomes unconfirmed.
+        It is also false if the dump is of another swarm.
+        """

@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 
 from bootstrap.office import Office
 from bootstrap.sqlite import FILE, SqliteStore
-from bootstrap.store import Store
+from bootstrap.store import NoSwarm, Store
 from peer.errors import TipoffError
 
 
@@ -23,7 +23,7 @@ async def open_store(folder: Path, url: str | None = None, *, create: bool = Fal
 
         return await ValkeyStore.open(url, create=create)
     if not create and not (folder / FILE).exists():
-        raise TipoffError(
+        raise NoSwarm(
             f"No tracker keeps its swarm in {folder.parent}. "
             "Run this on the tracker's machine, with the tracker's --home."
         )

@@ -11,8 +11,10 @@ from msgspec.structs import replace
 
 from bootstrap import limits
 from bootstrap.addresses import AddressPolicy
+from bootstrap.health import Health
 from bootstrap.office import Office, digest_of
 from bootstrap.reception import Reception, Visit
+from bootstrap.recovery import Recovery
 from bootstrap.register import Register
 from bootstrap.relay import Relay
 from bootstrap.roster import Roster
@@ -25,7 +27,15 @@ from peer.protocol.codec import Message
 from peer.protocol.gate import Caller, Gate, Origin, Reply
 from peer.protocol.identity import fingerprint
 from peer.protocol.messages import Data, Done
-from peer.protocol.statements import Announcement, Membership, Sample, Standing, Statement
+from peer.protocol.statements import (
+    UNKNOWN_VERSION,
+    Announcement,
+    Membership,
+    Sample,
+    ShelfRecord,
+    Standing,
+    Statement,
+)
 from peer.transport.dialer import Dialer
 from peer.transport.links import Links
 
@@ -42,6 +52,7 @@ class Tracker:
         self.questions: Counter[str] = Counter()
         self.rejected: Counter[str] = Counter()
         self.store_trouble: str | None = None
+        self.health = Health()
         # Told of each member whose seat or enrolment this tracker changes.
         self.watchers: list[Callable[[bytes], None]] = []
         self.roster = Roster(Random())
@@ -51,6 +62,7 @@ class Tracker:
             self.roster, policy, links, dialer, lambda: self.clock(), self._changed
         )
         self.register = Register(office, self.roster, self.reception.dismiss)
+        self.recovery = Recovery(office, self.roster, self.register, lambda: self.clock())
         self.relay = Relay(self.roster, self.reception, dialer)
         self.gate = Gate(
             *(identity, verifier, said.TRACKER_QUESTIONS, self.serve, self.reject),
@@ -60,6 +72,7 @@ class Tracker:
         self.strangers = Rate(limits.JOIN_RATE)
         self.costly = Rate(limits.COSTLY_RATE)
         self._waiting = AtOnce(limits.WAITING_AT_ONCE)
+        self._claiming = AtOnce(limits.CLAIMS_AT_ONCE)
 
     @property
     def interval(self) -> float:
@@ -110,23 +123,26 @@ class Tracker:
                 network = self.reception.network_of(key, origin.address)
                 drawn = roster.sample(count, key, network, offline_too)
                 return Data(self.office.identity.sign_sample(*drawn))
-            case said.Announce(announcement=signed):
-                return self._announce(caller, signed, origin)
+            case said.Announce():
+                return self._announce(caller, question, origin)
             case said.Relay(to=member, envelope=envelope):
                 return self._carry(key, member, envelope)
             case said.Locate(members=members):
                 network = self.reception.network_of(key, origin.address)
                 return self._signed(Sample(len(members), roster.contacts(members, network)))
             case said.AskContents():
-                return self.register.contents
+                return self.register.contents.reply
             case said.AskRevocations():
                 self.costly.charge(key)
-                return self.register.revocations
+                return self.register.revocations.reply
             case said.Attach():
                 self.reception.attach(caller, origin.socket, self.patience)
             case said.Goodbye():
                 self.reception.dismiss(key)
             case said.AskPage() | said.Propose() | said.Leave():
+                return self._serve_from_store(key, question)
+            case said.Recover() | said.RecoverRevocations():
+                self.costly.charge(key)
                 return self._serve_from_store(key, question)
         return Done()
 
@@ -134,6 +150,9 @@ class Tracker:
         """It is joining, or it joined at another replica a moment ago, or it is turned away."""
         key = caller.key
         self.strangers.charge(neighbourhood(origin.address))
+        if isinstance(question, said.Recover):
+            self.costly.charge(key)
+            return await self._serve_from_store(key, question)
         enrolment: Enrolment | None
         try:
             if isinstance(question, said.Join):
@@ -169,6 +188,11 @@ class Tracker:
                             raise Refused("too_many_revocations")
                         await self.store.revoke([key])
                         await self.catch_up()
+                    case said.Recover(standing=signed):
+                        before = self.roster.members.get(key)
+                        self._adopt(key, await self.recovery.take_standing(key, signed), before)
+                    case said.RecoverRevocations(part=part):
+                        await self.recovery.take_revocations(part)
         except StorageError as error:
             raise self._store_failed(error) from None
         return Done()
@@ -176,44 +200,91 @@ class Tracker:
     async def _carry(self, sender: bytes, member: bytes, envelope: bytes) -> Data:
         return Data(await self.relay.carry(sender, member, envelope))
 
-    async def _announce(self, caller: Caller, signed: bytes, origin: Origin) -> Data:
-        key, roster, now = caller.key, self.roster, int(self.clock())
-        if (enrolment := roster.members.get(key)) is None:  # Removed since it was let in.
-            raise Refused(Cause.REVOKED if key in self.register.revoked else Cause.NOT_A_MEMBER)
+    async def _announce(self, caller: Caller, question: said.Announce, origin: Origin) -> Data:
+        key, roster, register, signed = (
+            caller.key,
+            self.roster,
+            self.register,
+            question.announcement,
+        )
         interval, earlier, visit = self.interval, self.reception.visits.get(key), None
         if earlier and earlier.announced and earlier.announced[0] == signed:
             asked = earlier.announced[1]
         else:
             asked = self.office.verifier.open(signed, key, Announcement)
+        # Before it is seated, so that it is not handed out with the version that it replaces.
+        claimed = await self._claim(key, question.claim) if question.claim else None
+        enrolment, now = self._current(key), int(self.clock())
         if asked.port is not None:
             visit = await self.reception.receive(caller, asked, origin.address, self.patience)
             visit.announced = signed, asked
+        self.reception.note_seen(key)
         ending = enrolment.until is not None and enrolment.until - now < self.ephemeral_seconds / 2
         if ending and not self.store_trouble:
             with suppress(StorageError):  # There are hours left in which to try again.
                 await self.store.renew(key, until := now + self.ephemeral_seconds)
-                self.register.enrol(enrolment := replace(enrolment, until=until))
+                register.enrol(replace(self._current(key), until=until))
+        enrolment = self._current(key)
+        membership, record = self._credentials(enrolment, visit)
         standing = Standing(
             now=now,
             interval=interval,
-            membership=self._membership(enrolment, visit),
+            membership=membership,
             route=visit.route if visit else "none",
             detail=visit.detail if visit else "it is not listening",
-            catalogue=self.register.versions.catalogue,
-            revocations=self.register.versions.revocations,
+            catalogue=register.contents.number,
+            revocations=register.revocations.number,
             live=len(roster.seats),
             members=len(roster.members),
             keepers=roster.keepers(self.reception.network_of(key, origin.address)),
+            catalogue_digest=register.contents.digest,
+            revocations_digest=register.revocations.digest,
+            shelf=claimed or enrolment.shelf,
+            record=record,
         )
         return self._signed(standing)
 
-    def _membership(self, enrolment: Enrolment, visit: Visit | None) -> bytes:
-        if visit and visit.membership and visit.membership[0] == enrolment.until:
-            return visit.membership[1]
-        signed = self.office.identity.sign(Membership(enrolment.key, enrolment.until))
+    async def _claim(self, key: bytes, claim: said.ShelfClaim) -> ShelfRecord | None:
+        """The record as the store then has it, or None if the store is down."""
+        before = self._current(key)
+        try:
+            with self._claiming.turn(key):
+                if claim.version < UNKNOWN_VERSION:
+                    stored = await self.store.claim(key, claim)
+                else:
+                    stored = await self.store.member(key)
+        except StorageError as error:
+            self.note_store(error)
+            return None
+        return self._adopt(key, stored, before).shelf
+
+    def _adopt(self, key: bytes, stored: Enrolment | None, before: Enrolment | None) -> Enrolment:
+        """Bring memory, here and at other replicas, to what the store has just said."""
+        if stored is None:
+            self.register.remove(key, "is no longer a member")
+            raise Refused(Cause.NOT_A_MEMBER)
+        if not self.register.enrol(stored, before):
+            raise Refused(Cause.REVOKED)
+        self._changed(key)
+        return stored
+
+    def _current(self, key: bytes) -> Enrolment:
+        """A member can be removed while its question waits."""
+        if (enrolment := self.roster.members.get(key)) is None:
+            raise Refused(Cause.REVOKED if key in self.register.revoked else Cause.NOT_A_MEMBER)
+        return enrolment
+
+    def _credentials(self, enrolment: Enrolment, visit: Visit | None) -> tuple[bytes, bytes]:
+        """The signed membership and the sealed record."""
+        epoch = self.register.versions.epoch
+        facts = enrolment.until, enrolment.joined, epoch
+        if visit and visit.credentials and visit.credentials[0] == facts:
+            return visit.credentials[1:]
+        membership = self.office.identity.sign(Membership(enrolment.key, enrolment.until))
+        record = self.office.evidence.seal(enrolment, epoch)
         if visit:
-            visit.membership = enrolment.until, signed
-        return signed
+            visit.credentials = facts, membership, record
+        return membership, record
 
     async def _propose(self, key: bytes, rows: list[dict[str, str]]) -> None:
         from peer.tables import catalogue_of  # Few trackers ever need the table reader.

@@ -12,6 +12,7 @@ from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
 from bootstrap import limits
+from peer.bounded import Rate
 from peer.database import StorageError
 from peer.errors import UsageError
 from peer.tasks import Tasks
@@ -20,8 +21,14 @@ log = logging.getLogger(__name__)
 
 CONNECTIONS = 32
 RECONNECT_SECONDS = 0.25
+# Every Valkey is later than this.
+OLDEST_REDIS = 5
 
 Hearers = Mapping[bytes, Callable[[bytes], None]]
+
+
+class NotPermitted(StorageError):
+    """The server's access control refuses this user."""
 
 
 class Connection:
@@ -47,6 +54,7 @@ class Connection:
                 "with any @, /, ? or # in the password percent-encoded."
             ) from None
         self.name = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+        self.db = int(pool.connection_kwargs.get("db", 0))
         self.client = Redis.from_pool(pool)
 
     @contextmanager
@@ -59,6 +67,11 @@ class Connection:
             raise StorageError(
                 f"The store at {self.name} wants another password. Put it in the URL, "
                 "as in redis://:PASSWORD@host:6379."
+            ) from None
+        except exceptions.NoPermissionError as error:
+            raise NotPermitted(
+                f"The user of the store at {self.name} lacks a right ({_brief(error)}). Grant "
+                "keys, channels and commands: ACL SETUSER NAME ~{tipoff}:* &tipoff:* +@all -@admin"
             ) from None
         except (exceptions.ConnectionError, exceptions.TimeoutError, OSError) as error:
             raise StorageError(
@@ -73,6 +86,16 @@ class Connection:
             # The client sends through `wait_for`, which before Python 3.12 can lose a cancellation.
             if task and task.cancelling() > cancellations:
                 raise asyncio.CancelledError
+
+    async def check_version(self) -> None:
+        version = ""
+        with self.explained(), suppress(exceptions.ResponseError):  # It may not be allowed.
+            version = str((await self.client.info("server")).get("redis_version", ""))
+        if (major := version.partition(".")[0]).isdecimal() and int(major) < OLDEST_REDIS:
+            raise StorageError(
+                f"The store at {self.name} is Redis {version}. "
+                f"Upgrade it to Redis {OLDEST_REDIS}.0 or later, or to Valkey."
+            )
 
     async def warn_unless_durable(self) -> None:
         # A hosted server may keep its settings to itself.
@@ -89,7 +112,7 @@ def _brief(error: Exception) -> str:
 
 
 class Channels:
-    """Channels ignore database numbers, so each swarm's have a prefix of their own."""
+    """Channels ignore database numbers, so each database's have a prefix of their own."""
 
     def __init__(self, connection: Connection, prefix: bytes) -> None:
         self._connection = connection
@@ -102,25 +125,43 @@ class Channels:
     @asynccontextmanager
     async def listening(self, hearers: Hearers) -> AsyncIterator[None]:
         named = {self._prefix + channel: hear for channel, hear in hearers.items()}
-        subscribed, tasks = asyncio.Event(), Tasks()
+        await self.publish(b"probe", b"")  # A replica that cannot speak would serve alone.
+        subscribed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        tasks = Tasks()
         tasks.start(self._keep_listening(named, subscribed))
         try:
             with self._connection.explained():
                 async with asyncio.timeout(limits.STORE_SECONDS * 2):
-                    await subscribed.wait()
+                    await subscribed
             yield
         finally:
             await tasks.close()
 
-    async def _keep_listening(self, hearers: Hearers, subscribed: asyncio.Event) -> None:
+    async def _keep_listening(self, hearers: Hearers, subscribed: asyncio.Future[None]) -> None:
+        complaints = Rate(limits.LOG_RATE)
         while True:
-            with suppress(StorageError), self._connection.explained():
-                async with self._connection.client.pubsub() as subscription:
-                    with self._connection.explained():
-                        await subscription.subscribe(*hearers)
-                    # A replica hears its own heartbeat, so silence means that the socket is dead.
-                    while heard := await subscription.get_message(timeout=limits.STORE_SECONDS):
-                        subscribed.set()
-                        if heard["type"] == "message":
-                            hearers[heard["channel"]](heard["data"])
+            try:
+                await self._listen(hearers, subscribed)
+            except NotPermitted as error:
+                if not subscribed.done():
+                    subscribed.set_exception(error)
+                elif complaints.allows(self):
+                    log.error("%s", error)
+            except StorageError:
+                pass  # The tracker's upkeep reports an outage.
+            except Exception:
+                if complaints.allows(self):
+                    log.exception("Listening to other replicas failed, and will be tried again")
             await asyncio.sleep(RECONNECT_SECONDS)
+
+    async def _listen(self, hearers: Hearers, subscribed: asyncio.Future[None]) -> None:
+        with self._connection.explained():
+            async with self._connection.client.pubsub() as subscription:
+                with self._connection.explained():
+                    await subscription.subscribe(*hearers)
+                # A replica hears its own heartbeat, so silence means that the socket is dead.
+                while heard := await subscription.get_message(timeout=limits.STORE_SECONDS):
+                    if not subscribed.done():
+                        subscribed.set_result(None)
+                    if heard["type"] == "message":
+                        hearers[heard["channel"]](heard["data"])

@@ -1,30 +1,57 @@
 """The store's operations, in Lua, which the server runs one at a time and each as a whole."""
 
-FORMAT = 1
+FORMAT = 2
 
 # In the order in which the script names them. The braces keep them in one hash slot.
-KEYS = [
-    f"{{tipoff}}:{name}"
-    for name in (
-        *("meta", "settings", "tickets", "uses", "void", "members", "ticket_of", "ends"),
-        *("revoked", "sightings", "pages", "proposals", "backed"),
-    )
-]
+NAMES = (
+    *("meta", "settings", "tickets", "uses", "void", "members", "ticket_of", "ends"),
+    *("revoked", "sightings", "pages", "proposals", "backed", "closed", "recovered", "shelves"),
+)
+KEYS = {name: f"{{tipoff}}:{name}" for name in NAMES}
 
 # Hashes, by what their fields are:
-#   meta: format, birth, catalogue, revocations, serial      settings: name      pages: digest
-#   tickets, uses: a ticket's digest        members, ticket_of, sightings, backed: a member's key
-#   proposals: the backer's key and the product's id
-# Sets: void (revoked tickets), revoked (members). Sorted set: ends (ephemeral members, by time).
-# ARGV is the store's birth, the operation, and its arguments in msgpack. The birth is a random
-# name, by which a server that has lost its data is told from one whose swarm has no such member.
+#   meta: format, serial, and those of `Versions`      settings: name      pages: digest
+#   tickets, uses: a ticket's digest      proposals: the backer's key and the product's id
+#   members, ticket_of, sightings, backed, shelves: a member's key
+# Sets: void (revoked) and closed of tickets, revoked and recovered of members.
+# Sorted set: ends (ephemeral members, by time).
+# A shelf is the msgpack of its version, token, whether it is confirmed, and revision. The version
+# is in 19 digits, as Lua's numbers are too short. Format 1 is this without closed, recovered and
+# shelves, and with no epochs or stamp.
+# ARGV is a hash of the swarm's seed, the operation, its arguments in msgpack, and a random stamp.
+# By the hash, a server that has lost its data is told from one whose swarm has no such member.
 SCRIPT = """
 local meta, settings, tickets, uses, void, members, ticket_of, ends,
-      revoked, sightings, pages, proposals, backed = unpack(KEYS)
+      revoked, sightings, pages, proposals, backed, closed, recovered, shelves = unpack(KEYS)
 local call, op = redis.call, {}
 
 local function serial(value)
   return string.format('%016d', call('HINCRBY', meta, 'serial', 1)) .. value
+end
+
+local function restamp() call('HSET', meta, 'stamp', ARGV[4]) end
+
+local function raise(counter, least)
+  if least > tonumber(call('HGET', meta, counter)) then
+    call('HSET', meta, counter, string.format('%d', least))
+  end
+end
+
+local function shelf_of(key)
+  local shelf = call('HGET', shelves, key)
+  return unpack(shelf and cmsgpack.unpack(shelf) or {string.rep('0', 19), '', true, 0})
+end
+
+local function set_shelf(key, version, token, confirmed, revision)
+  call('HSET', shelves, key, cmsgpack.pack({version, token, confirmed, revision}))
+end
+
+local function add_member(key, member, digest, ending, is_recovered, shelf)
+  call('HSET', members, key, serial(member))
+  call('HSET', ticket_of, key, digest)
+  if ending then call('ZADD', ends, ending, key) end
+  if is_recovered then call('SADD', recovered, key) end
+  if shelf then set_shelf(key, unpack(shelf)) else call('HDEL', shelves, key) end
 end
 
 local function withdraw(is_withdrawn)
@@ -49,7 +76,9 @@ function op.setting(name) return call('HGET', settings, name) end
 function op.set_setting(name, value, replace)
   call(replace and 'HSET' or 'HSETNX', settings, name, value)
 end
-function op.versions() return call('HMGET', meta, 'catalogue', 'revocations') end
+function op.versions()
+  return call('HMGET', meta, 'catalogue', 'revocations', 'epochs', 'epoch_start', 'stamp')
+end
 
 function op.add_ticket(digest, ticket, left)
   if call('HSETNX', tickets, digest, serial(ticket)) == 1 and left then
@@ -58,31 +87,47 @@ function op.add_ticket(digest, ticket, left)
 end
 function op.ticket(digest)
   local ticket = call('HGET', tickets, digest)
-  return ticket and {ticket, call('HGET', uses, digest), call('SISMEMBER', void, digest)}
+  return ticket and {ticket, call('HGET', uses, digest),
+                     call('SISMEMBER', void, digest), call('SISMEMBER', closed, digest)}
 end
 
 function op.member(key)
   local member = call('HGET', members, key)
-  return member and {member, call('ZSCORE', ends, key), call('SISMEMBER', revoked, key)}
+  return member and {member, call('ZSCORE', ends, key), call('SISMEMBER', revoked, key),
+                     call('SISMEMBER', recovered, key), call('HGET', shelves, key)}
 end
-function op.admit(digest, key, member, ending)
+function op.admit(row, again)
+  local key, digest = row[1], row[3]
   if call('HEXISTS', members, key) == 0 then
     local left = call('HGET', uses, digest)
-    if left == '0' or call('SISMEMBER', void, digest) == 1 then return false end
-    if left then call('HINCRBY', uses, digest, -1) end
-    call('HSET', members, key, serial(member))
-    call('HSET', ticket_of, key, digest)
-    if ending then call('ZADD', ends, ending, key) end
+    if call('SISMEMBER', void, digest) == 1 then return false end
+    if not again and (left == '0' or call('SISMEMBER', closed, digest) == 1) then return false end
+    -- A ticket that is used up may belong on the revocation list.
+    if left and left ~= '0' and call('HINCRBY', uses, digest, -1) == 0 then restamp() end
+    add_member(unpack(row))
   end
   return op.member(key)
 end
-function op.renew(key, ending) call('ZADD', ends, 'XX', 'GT', ending, key) end
+function op.claim(key, version, token, replaces)
+  if call('HEXISTS', members, key) == 1 and call('SISMEMBER', revoked, key) == 0 then
+    local held_version, held_token, _, revision = shelf_of(key)
+    if (held_token == token or held_token == replaces) and held_version <= version then
+      set_shelf(key, version, token, true, revision + 1)
+    end
+  end
+  return op.member(key)
+end
+function op.renew(key, ending)
+  local held = call('ZSCORE', ends, key)
+  if held and tonumber(held) < tonumber(ending) then call('ZADD', ends, ending, key) end
+end
 function op.expire(now)
   local due = call('ZRANGEBYSCORE', ends, '-inf', '(' .. now)
   for _, key in ipairs(due) do
-    for _, hash in ipairs({members, ticket_of, sightings}) do call('HDEL', hash, key) end
+    for _, hash in ipairs({members, ticket_of, sightings, shelves}) do call('HDEL', hash, key) end
     call('ZREM', ends, key)
-    call('SREM', revoked, key)
+    call('SREM', recovered, key)
+    if call('SREM', revoked, key) == 1 then restamp() end
   end
   withdraw_backers(due)
   return due
@@ -101,13 +146,24 @@ function op.revoke(most, keys, digest)
     if current and not seen[key] then newly[#newly + 1], seen[key] = key, true end
   end
   if call('SCARD', revoked) + #newly > most then return false end
-  if digest then call('SADD', void, digest) end
+  local voided = digest and call('SADD', void, digest) == 1
   for _, key in ipairs(newly) do call('SADD', revoked, key) end
-  if #newly > 0 then call('HINCRBY', meta, 'revocations', 1) end
+  if voided or #newly > 0 then
+    call('HINCRBY', meta, 'revocations', 1)
+    restamp()
+  end
   withdraw_backers(newly)
   return #newly
 end
-function op.revocations() return {call('HGET', meta, 'revocations'), call('SMEMBERS', revoked)} end
+function op.revocations()
+  local lasting, ephemeral, digests = {}, {}, call('SUNION', void, closed)
+  for _, key in ipairs(call('SMEMBERS', revoked)) do
+    table.insert(call('ZSCORE', ends, key) and ephemeral or lasting, key)
+    local digest = call('HGET', ticket_of, key)
+    if digest and call('HGET', uses, digest) == '0' then table.insert(digests, digest) end
+  end
+  return {call('HGET', meta, 'revocations'), lasting, ephemeral, digests}
+end
 
 function op.record_sightings(seen)
   for key, sighting in pairs(seen) do
@@ -117,16 +173,20 @@ end
 
 function op.page(digest) return call('HGET', pages, digest) end
 function op.publish(version, contents, wanted)
-  if tonumber(call('HGET', meta, 'catalogue')) ~= version - 1 then return false end
+  if tonumber(call('HGET', meta, 'catalogue')) >= version then return false end
   for digest, page in pairs(wanted) do call('HSETNX', pages, digest, page) end
   for _, digest in ipairs(call('HKEYS', pages)) do
     if not wanted[digest] then call('HDEL', pages, digest) end
   end
   call('HSET', settings, 'contents', contents)
-  call('HSET', meta, 'catalogue', version)
+  raise('catalogue', version)
+  restamp()
   return true
 end
 
+local function back(key, id, row)
+  if call('HSETNX', proposals, key .. id, serial(row)) == 1 then call('HINCRBY', backed, key, 1) end
+end
 function op.propose(key, rows, most_each, most)
   local new = {}
   for _, row in ipairs(rows) do
@@ -134,10 +194,7 @@ function op.propose(key, rows, most_each, most)
   end
   local own = tonumber(call('HGET', backed, key) or 0)
   if #new > math.min(most_each - own, most - call('HLEN', proposals)) then return false end
-  for _, row in ipairs(new) do
-    call('HSET', proposals, key .. row[1], serial(row[2]))
-    call('HINCRBY', backed, key, 1)
-  end
+  for _, row in ipairs(new) do back(key, unpack(row)) end
   return true
 end
 function op.settle(ids) withdraw(function(_, id) return ids[id] end) end
@@ -153,13 +210,67 @@ function op.scan(name, cursor)
   return {found[1], rows}
 end
 
-local birth, operation, arguments = ARGV[1], ARGV[2], cmsgpack.unpack(ARGV[3])
-if operation == 'open' then
-  if arguments[1] and call('EXISTS', meta) == 0 then
-    call('HSET', meta, 'format', arguments[2], 'birth', birth, 'catalogue', 0, 'revocations', 0)
-  end
-  return cmsgpack.pack(call('HMGET', meta, 'format', 'birth'))
+local function merge_ticket(digest, ticket, left, is_revoked, is_closed)
+  op.add_ticket(digest, ticket, left)
+  local held = call('HGET', uses, digest)
+  if left and held and tonumber(left) < tonumber(held) then call('HSET', uses, digest, left) end
+  if is_revoked then call('SADD', void, digest) end
+  if is_closed then call('SADD', closed, digest) end
 end
-if call('HGET', meta, 'birth') ~= birth then return false end
-return cmsgpack.pack(op[operation](unpack(arguments)) or false)
+local function merge_member(key, member, digest, ending, is_recovered, shelf)
+  if call('HEXISTS', members, key) == 0 then
+    return add_member(key, member, digest, ending, is_recovered, shelf)
+  end
+  if is_recovered then call('SADD', recovered, key) end
+  local version, _, confirmed, revision = shelf_of(key)
+  if shelf and version < shelf[1] then
+    set_shelf(key, shelf[1], shelf[2], confirmed, revision + 1)
+  end
+end
+function op.merge(epochs, new)
+  local seed = op.setting('seed')
+  if (call('HGET', meta, 'epochs') or '') ~= epochs then return false end
+  if seed and (new.settings.seed or seed) ~= seed then return false end
+  for digest, page in pairs(new.pages) do call('HSETNX', pages, digest, page) end
+  for _, row in ipairs(new.tickets) do merge_ticket(unpack(row)) end
+  for _, row in ipairs(new.members) do merge_member(unpack(row)) end
+  for _, key in ipairs(new.revoked) do call('SADD', revoked, key) end
+  for key, sighting in pairs(new.sightings) do call('HSETNX', sightings, key, sighting) end
+  for _, row in ipairs(new.proposals) do back(unpack(row)) end
+  withdraw_backers(new.revoked)
+  call('HINCRBY', meta, 'revocations', 1)
+  raise('revocations', new.revocations)
+  raise('catalogue', new.catalogue)
+  restamp()
+  if new.epochs ~= epochs then
+    call('HMSET', meta, 'epochs', new.epochs, 'epoch_start', new.epoch_start)
+    for _, key in ipairs(call('HKEYS', members)) do
+      local version, token, _, revision = shelf_of(key)
+      set_shelf(key, version, token, false, revision + 1)
+    end
+  end
+  -- The server does not undo a script that fails, and without its seed this is not yet a swarm.
+  for name, value in pairs(new.settings) do op.set_setting(name, value, false) end
+  return true
+end
+
+function op.open(create, format)
+  local found = tonumber(call('HGET', meta, 'format'))
+  if create and not found then call('HMSET', meta, 'catalogue', 0, 'revocations', 0) end
+  if (create and not found) or (found and found < format) then
+    call('HSET', meta, 'format', format)
+    restamp()
+  end
+  return call('HGET', meta, 'format')
+end
+
+local function swarm()
+  local seed = op.setting('seed')
+  return seed and redis.sha1hex(seed) or ''
+end
+
+local expected, operation, arguments = ARGV[1], ARGV[2], cmsgpack.unpack(ARGV[3])
+if operation ~= 'open' and call('EXISTS', meta) == 0 then return false end
+if expected ~= '' and expected ~= swarm() then return false end
+return cmsgpack.pack({op[operation](unpack(arguments)) or false, swarm()})
 """.strip()

@@ -2,41 +2,41 @@
 
 import secrets
 from collections.abc import Mapping, Sequence
+from hashlib import sha1
 from typing import Any, Self
 
 import msgpack
-from msgspec.msgpack import Decoder, encode
-from msgspec.structs import replace
+from msgspec.msgpack import encode
 
 from bootstrap import limits
 from bootstrap.store import (
     Bus,
+    Dump,
     Enrolment,
+    NoSwarm,
     Proposal,
+    Revoked,
     Sighting,
+    SwarmLost,
     Ticket,
     TooManyRevocations,
     Versions,
     enrol,
 )
+from bootstrap.valkey import layout
 from bootstrap.valkey.connection import Channels, Connection
 from bootstrap.valkey.script import FORMAT, KEYS, SCRIPT
-from peer.database import StorageError
-from peer.errors import TipoffError
-
-SERIAL_BYTES = 16  # The digits that lead a value whose order of arrival matters.
-KEY_BYTES = 32
-
-_TICKETS, _ENROLMENTS, _SIGHTINGS = Decoder(Ticket), Decoder(Enrolment), Decoder(Sighting)
-_ROWS = Decoder(dict[str, str])
+from peer.errors import Cause, Refused, TipoffError
+from peer.protocol.messages import ShelfClaim
 
 
 class ValkeyStore:
     def __init__(self, connection: Connection) -> None:
-        self.bus: Bus | None = None
+        # Replicas of different formats could not read each other's messages.
+        self.bus: Bus | None = Channels(connection, b"tipoff:%d:%d:" % (FORMAT, connection.db))
         self._connection = connection
         self._script = connection.client.register_script(SCRIPT)
-        self._birth = secrets.token_hex(8).encode()
+        self._swarm = b""
 
     @classmethod
     async def open(cls, url: str, *, create: bool) -> Self:
@@ -59,35 +59,47 @@ class ValkeyStore:
         await self._run("set_setting", name, value, replace)
 
     async def versions(self) -> Versions:
-        return Versions(*map(int, await self._run("versions")))
+        return layout.versions(await self._run("versions"))
 
     async def add_ticket(self, ticket: Ticket) -> None:
-        await self._run("add_ticket", ticket.digest, encode(ticket), _number(ticket.uses_left))
+        await self._run(
+            "add_ticket", ticket.digest, encode(ticket), layout.number(ticket.uses_left)
+        )
 
     async def tickets(self) -> list[Ticket]:
-        return list(map(_ticket, sorted((await self._scan("ticket")).values())))
+        return list(map(layout.ticket, sorted((await self._scan("ticket")).values())))
 
     async def admit(self, digest: bytes, key: bytes, now: float, lifetime: int) -> Enrolment:
         while True:  # If the ticket is spent or revoked meanwhile, the next turn says which.
             ticket = await self._run("ticket", digest)
             if enrolled := await self.member(key):
                 return enrolled
-            new = enrol(_ticket(ticket) if ticket else None, key, now, lifetime)
-            if row := await self._run("admit", digest, key, encode(new), _number(new.until)):
-                return _enrolment(row)
+            new = enrol(layout.ticket(ticket) if ticket else None, key, now, lifetime)
+            if row := await self._run("admit", layout.member_row(new), False):
+                return layout.enrolment(row)
+
+    async def readmit(self, enrolment: Enrolment) -> Enrolment:
+        if row := await self._run("admit", layout.member_row(enrolment), True):
+            return layout.enrolment(row)
+        raise Refused(Cause.REVOKED)
+
+    async def claim(self, key: bytes, claim: ShelfClaim) -> Enrolment | None:
+        version = layout.digits(claim.version)
+        row = await self._run("claim", key, version, claim.token, claim.replaces)
+        return layout.enrolment(row) if row else None
 
     async def member(self, key: bytes) -> Enrolment | None:
         row = await self._run("member", key)
-        return _enrolment(row) if row else None
+        return layout.enrolment(row) if row else None
 
     async def members(self) -> list[Enrolment]:
-        return list(map(_enrolment, sorted((await self._scan("member")).values())))
+        return list(map(layout.enrolment, sorted((await self._scan("member")).values())))
 
     async def renew(self, key: bytes, until: int) -> None:
-        await self._run("renew", key, _number(until))
+        await self._run("renew", key, layout.number(until))
 
     async def expire(self, now: float) -> list[bytes]:
-        return list(await self._run("expire", _number(now)))
+        return list(await self._run("expire", layout.number(now)))
 
     async def revoke(self, keys: Sequence[bytes], ticket: bytes | None = None) -> int:
         count = await self._run("revoke", limits.REVOCATIONS, list(keys), ticket or False)
@@ -95,15 +107,15 @@ class ValkeyStore:
             raise TooManyRevocations
         return int(count)
 
-    async def revocations(self) -> tuple[int, list[bytes]]:
-        number, keys = await self._run("revocations")
-        return int(number), keys
+    async def revocations(self) -> Revoked:
+        number, *lists = await self._run("revocations")
+        return Revoked(int(number), *map(set, lists))
 
     async def record_sightings(self, sightings: Mapping[bytes, Sighting]) -> None:
         await self._run("record_sightings", {key: encode(it) for key, it in sightings.items()})
 
     async def sightings(self) -> dict[bytes, Sighting]:
-        return {key: _SIGHTINGS.decode(it) for key, it in (await self._scan("sighting")).items()}
+        return layout.sightings(await self._scan("sighting"))
 
     async def publish(self, version: int, contents: bytes, pages: Mapping[bytes, bytes]) -> bool:
         return bool(await self._run("publish", version, contents, dict(pages)))
@@ -117,26 +129,45 @@ class ValkeyStore:
         return bool(await self._run("propose", key, packed, *most))
 
     async def proposals(self) -> list[Proposal]:
-        rows: dict[bytes, list[bytes]] = {}
-        for field, row in sorted((await self._scan("proposal")).items(), key=lambda it: it[1]):
-            rows.setdefault(field[KEY_BYTES:], []).append(row[SERIAL_BYTES:])
-        found = [Proposal(id.decode(), _ROWS.decode(its[0]), len(its)) for id, its in rows.items()]
+        rows: dict[str, list[dict[str, str]]] = {}
+        for backing in layout.backings(await self._scan("proposal")):
+            rows.setdefault(backing.id, []).append(backing.row)
+        found = [Proposal(id, its[0], len(its)) for id, its in rows.items()]
         return sorted(found, key=lambda proposal: -proposal.backers)
 
     async def settle(self, ids: Sequence[str]) -> None:
         await self._run("settle", dict.fromkeys(ids, True))
 
+    async def dump(self) -> Dump:
+        # A script would hold the server up for far longer than its own commands do.
+        with self._connection.explained():
+            async with self._connection.client.pipeline(transaction=True) as reading:
+                for name, key in KEYS.items():
+                    if name == "ends":
+                        reading.zrange(key, 0, -1, withscores=True)
+                    elif name in layout.SETS:
+                        reading.smembers(key)
+                    else:
+                        reading.hgetall(key)
+                held = dict(zip(KEYS, await reading.execute(), strict=True))
+        if sha1(held["settings"].get(b"seed", b"")).hexdigest().encode() != self._swarm:
+            raise SwarmLost(self._connection.name)
+        return layout.dump(held)
+
+    async def merge(self, dump: Dump, epochs: bytes) -> bool:
+        return bool(await self._run("merge", epochs, layout.to_merge(dump)))
+
     async def _open(self, create: bool) -> None:
         name = self._connection.name
-        found, self._birth = await self._run("open", create, FORMAT)
+        await self._connection.check_version()
+        found = await self._run("open", create, FORMAT)
         if not found:
-            raise TipoffError(f"No swarm is stored at {name}. Start `tipoff tracker` on it first.")
+            raise NoSwarm(f"No swarm is stored at {name}. Start `tipoff tracker` on it first.")
         if int(found) > FORMAT:
             raise TipoffError(
                 f"The store at {name} has format {int(found)}, and this Tipoff reads up to "
                 f"{FORMAT}. Upgrade Tipoff."
             )
-        self.bus = Channels(self._connection, b"tipoff:%d:%b:" % (FORMAT, self._birth))
         if create:
             await self._connection.warn_unless_durable()
 
@@ -152,28 +183,11 @@ class ValkeyStore:
     async def _run(self, operation: str, *arguments: object) -> Any:
         # The server's msgpack has one type for text and bytes.
         packed = msgpack.packb(arguments, use_bin_type=False)
+        argv: list[bytes | str] = [self._swarm, operation, packed, secrets.token_bytes(8)]
         with self._connection.explained():
-            result = await self._script(KEYS, [self._birth, operation, packed])
-        if result is None:
-            raise StorageError(
-                f"The store at {self._connection.name} has lost this swarm. "
-                "Restore its backup, and give it `appendonly yes`."
-            )
-        return msgpack.unpackb(result, raw=True)
-
-
-def _number(value: float | None) -> str | bool:
-    """Lua would round a long number, and would end a list at nil."""
-    return False if value is None else str(value)
-
-
-def _ticket(row: Any) -> Ticket:
-    packed, uses_left, revoked = row
-    ticket = _TICKETS.decode(packed[SERIAL_BYTES:])
-    return replace(ticket, uses_left=int(uses_left) if uses_left else None, revoked=bool(revoked))
-
-
-def _enrolment(row: Any) -> Enrolment:
-    packed, until, revoked = row
-    enrolment = _ENROLMENTS.decode(packed[SERIAL_BYTES:])
-    return replace(enrolment, until=int(float(until)) if until else None, revoked=bool(revoked))
+            reply = await self._script(list(KEYS.values()), argv)
+        if reply is None:
+            raise SwarmLost(self._connection.name)
+        result, swarm = msgpack.unpackb(reply, raw=True)
+        self._swarm = self._swarm or swarm
+        return result

@@ -69,7 +69,7 @@ async def test_an_ephemeral_member_expires_unless_it_keeps_announcing(office, sw
     with refused(Cause.NOT_A_MEMBER):
         await silent.announce()
     assert await lasting.sample(offline_too=True) == [busy.key]
-    assert await office.store.revocations() == (0, [])
+    assert await lasting.statement(AskRevocations(), Revocations) == Revocations(0, b"")
 
 
 async def test_a_member_that_leaves_is_listed_as_revoked_and_cannot_return(office, guests):

@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack, closing
 import pytest
 
 from bootstrap import limits
-from bootstrap.store import Enrolment, Proposal, Sighting, Ticket, TooManyRevocations, Versions
+from bootstrap.store import Enrolment, Proposal, Revoked, Sighting, Ticket, TooManyRevocations
 from bootstrap.stores import open_store
 from peer.database import StorageError
 from peer.errors import Refused, TipoffError, UsageError
@@ -96,8 +96,8 @@ async def test_the_revocation_number_rises_only_with_news(store):
     assert await store.revoke([key(0), key(0), key(99)]) == 1
     assert await store.revoke([key(0)]) == 0
     assert await store.revoke([], PLAIN.digest) == 1
-    number, keys = await store.revocations()
-    assert (number, sorted(keys)) == (2, [key(0), key(1)])
+    assert await store.revoke([], PLAIN.digest) == 0
+    assert await store.revocations() == Revoked(2, {key(0), key(1)}, set(), {PLAIN.digest})
     assert [it.revoked for it in await store.members()] == [True, True, False]
     assert [it.revoked for it in await store.tickets()] == [True, False]
 
@@ -108,7 +108,7 @@ async def test_a_revocation_list_too_long_to_serve_is_refused_whole(store, monke
         await store.admit(PLAIN.digest, key(number), NOW, 60)
     with pytest.raises(TooManyRevocations):
         await store.revoke([], PLAIN.digest)
-    assert await store.revocations() == (0, [])
+    assert await store.revocations() == Revoked(0, set(), set(), set())
     assert await store.tickets() == [PLAIN, FLEETING]
 
 
@@ -117,7 +117,7 @@ async def test_of_two_who_publish_one_version_only_the_first_succeeds(store):
     assert not await store.publish(1, b"rival", {key(3): b"never"})
     assert await store.publish(2, b"two", {key(1): b"kept", key(4): b"\x00new"})
     assert [await store.page(key(it)) for it in (1, 2, 3, 4)] == [b"kept", None, None, b"\x00new"]
-    assert (await store.versions(), await store.setting("contents")) == (Versions(2, 0), b"two")
+    assert ((await store.versions()).catalogue, await store.setting("contents")) == (2, b"two")
 
 
 async def test_proposals_keep_their_first_wording_and_their_limits(store, monkeypatch):

@@ -102,7 +102,7 @@ async def members(store: Store = None, home: Home = None, as_json: Json = False)
             (
                 it.id,
                 it.name,
-                it.state + ", keeper" * it.keeper,
+                it.state + ", keeper" * it.keeper + ", recovered" * it.recovered,
                 it.route or "",
                 _when(it.seen),
                 it.invite,
