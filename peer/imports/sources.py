@@ -15,23 +15,20 @@ from peer.tables.cells import NOTHING, quoted, squeezed, year_in
 @dataclass(frozen=True)
 class Source:
     name: str
-    marks: tuple[str, ...] = ()  # Each is a set of columns, any one of which gives it away.
     scale: Scale | None = None
     kind: Kind = ""
 
 
 PLAIN = Source("table")
-OWN = Source("Tipoff", ("grade scale good",))
-GOODREADS = Source(
-    "Goodreads", ("myrating exclusiveshelf", "myrating bookid title"), "stars", "book"
-)
+OWN = Source("Tipoff")
+GOODREADS = Source("Goodreads", "stars", "book")
 _SERVICES = (
     OWN,
     GOODREADS,
-    Source("StoryGraph", ("starrating readstatus", "starrating isbnuid"), "stars", "book"),
-    Source("BookWyrm", ("authortext",), "stars", "book"),
-    Source("IMDb", ("const",), "ten", "film"),
-    Source("Letterboxd", ("letterboxduri",), "stars", "film"),
+    Source("StoryGraph", "stars", "book"),
+    Source("BookWyrm", "stars", "book"),
+    Source("IMDb", "ten", "film"),
+    Source("Letterboxd", "stars", "film"),
 )
 
 _DATE = ("watcheddate", "daterated", "lastdateread", "dateread", "date", "timestamp")
@@ -74,8 +71,8 @@ class Fields:
 
 
 def source_of(table: Table) -> Source:
-    have = {squeezed(name) for name in table.header or ()}
-    marked = (each for each in _SERVICES if any(have >= set(mark.split()) for mark in each.marks))
+    header = table.header or ()
+    marked = (each for each in _SERVICES if names.has_any(header, names.EXPORTS[each.name]))
     return next(marked, PLAIN)
 
 

@@ -29,6 +29,20 @@ GRADE = (
     *("myrating", "yourrating", "yourated", "starrating", "grade", "rating", "stars", "score"),
     *("rating10", "verdict", "good", "liked", "bewertung"),
 )
+# Each service's export has at least one of its sets of columns.
+EXPORTS = {
+    "Tipoff": ("grade scale good",),
+    "Goodreads": ("myrating exclusiveshelf", "myrating bookid title"),
+    "StoryGraph": ("starrating readstatus", "starrating isbnuid"),
+    "BookWyrm": ("authortext",),
+    "IMDb": ("const",),
+    "Letterboxd": ("letterboxduri",),
+}
+
+
+def has_any(header: Iterable[str], sets: Iterable[str]) -> bool:
+    have = {squeezed(name) for name in header}
+    return any(have.issuperset(each.split()) for each in sets)
 
 
 def places(header: Sequence[str], names: Iterable[str]) -> list[int]:

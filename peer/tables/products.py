@@ -1,14 +1,17 @@
 """Makes a catalogue from a table, and gives ids to products that came without."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import logging
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from peer import limits
 from peer.catalogue import Catalogue
 from peer.errors import TipoffError
-from peer.tables import names
+from peer.tables import names, personal
 from peer.tables.cells import are_floated, column_name, is_url, number, quoted, year_in
 from peer.tables.table import Table, read_file, read_table
+
+log = logging.getLogger(__name__)
 
 _KNOWN = frozenset(
     (
@@ -22,9 +25,33 @@ Columns = dict[str, list[str]]
 
 
 def read_catalogue(path: Path) -> Catalogue:
+    """Only what describes the products. Whatever is left out is logged as a warning."""
     table = read_table(read_file(path), str(path), _KNOWN, may_be_list=True)
     columns, lines = _columns(table)
-    given = _complete(columns)
+    withheld, private = personal.withheld_columns(columns), personal.private_rows(columns)
+    if table.header is None:
+        unnamed = (name for name in columns if name.startswith("column"))
+        withheld += [name for name in unnamed if personal.headed_as_personal(columns[name][0])]
+    named_personal = personal.personal_columns(columns)
+    if len(named_personal) == len(columns) or len(private) == len(lines):
+        raise TipoffError(
+            f"All of {table.name} is personal or marked private, and members can read a "
+            "catalogue. Give a file with the titles that they may see."
+        )
+    # Ids come from the whole table, so that leaving something out changes none of them.
+    given = _complete(columns, not_titles=named_personal)
+    if withheld:
+        columns = {name: cells for name, cells in columns.items() if name not in withheld}
+        log.warning(
+            "Left out columns of %s that may be personal, since members can read the catalogue: "
+            "%s. To publish one, remove or rename the columns of grades, reviews and notes.",
+            *(table.name, ", ".join(withheld)),
+        )
+    if private:
+        public = [at for at in range(len(lines)) if at not in private]
+        columns = _only(columns, public)
+        given, lines = [given[at] for at in public], [lines[at] for at in public]
+        log.warning("Left out the rows of %s that are marked private: %d.", path, len(private))
     _check_sizes(columns, table.name, lines)
     if len(set(columns["id"])) < len(lines):
         columns = _without_repeats(columns, given, table.name, lines)
@@ -125,7 +152,7 @@ def _is_code(cell: str) -> bool:
     return cell.isdigit() or (" " not in cell and (cell.islower() or any(map(str.isdigit, cell))))
 
 
-def _complete(columns: Columns) -> Sequence[str]:
+def _complete(columns: Columns, not_titles: Collection[str] = ()) -> Sequence[str]:
     """Adds "id" and "title", and returns the ids that the table itself gave."""
     header = list(columns)
     cells = list(columns.values())
@@ -140,8 +167,9 @@ def _complete(columns: Columns) -> Sequence[str]:
         given = cells[0]
     titles = column(*names.TITLE, *names.PRODUCT, *names.ADDRESS, "description")
     if titles is blank:
-        words = (each for each in cells if each is not given and number(each[0]) is None)
-        titles = next(words, cells[0])
+        usable = [each for name, each in columns.items() if name not in not_titles]
+        words = (each for each in usable if each is not given and number(each[0]) is None)
+        titles = next(words, usable[0])
     ids = [each[:-2] for each in given] if are_floated(given) else given
     if not all(given):
         facts = (names.YEAR, names.AUTHOR, names.IMDB, names.ISBN + names.ADDRESS)
