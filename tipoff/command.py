@@ -69,11 +69,20 @@ class Command:
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE if self._measures else subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
-                env={name: value for name, value in os.environ.items() if name != "TIPOFF_INVITE"},
+                env=_environment(),
                 start_new_session=True,
             )
         except OSError as error:
             raise _cannot_start(arguments[0], (error.strerror or str(error)).lower()) from None
+
+
+def _environment() -> dict[str, str]:
+    """Tipoff's variables hold the invite and the store's password."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name == "TIPOFF_HOME" or not name.startswith("TIPOFF_")
+    }
 
 
 def _cannot_start(program: str, why: str) -> UsageError:

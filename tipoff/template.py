@@ -12,7 +12,18 @@ from tipoff.text import CONTROLS
 # `{{name}}` is a literal `{name}`. curl's `%{name}`, a shell's `${name}` and a pattern's `{3}`
 # are left alone, as are braces around anything but one word.
 _PLACEHOLDER = re.compile(r"\{(\{\w+\})\}|(?<![%$])\{(?!\d+\})(\w+)\}")
-_INTERPRETER = re.compile(r"((ba|da|z|k|a|fi)?sh|python[\d.]*)(\.exe)?")
+# Any program may hand an argument to a shell, so one that reads like code is taken to be code.
+_SYNTAX = re.compile(r"""[\s"'`();|<>]""")
+# A script may also be a single word. Whatever the program, it then follows an option such as -c.
+_COMMAND_OPTION = re.compile(r"(?=.{2,7}$)-[a-zA-Z]*c[a-zA-Z]*|--command")
+_CMD_OPTION = re.compile(r"(/\w)*/[ckr]", re.IGNORECASE)
+_INTERPRETER = re.compile(r"\w*sh|python[\d.]*")
+_PLAIN = re.compile(r"[\w@%+=:,./-]+", re.ASCII)
+_PLAIN_ON_WINDOWS = re.compile(r"[\w@+=:./-]+", re.ASCII)  # cmd expands %NAME%.
+# `wget -c {url}` is no script. If it were, `&name=value` would still run nothing.
+_PLAIN_OR_URL = re.compile(
+    r"WORD(\?WORD(&\w+=(WORD)?)*)?".replace("WORD", _PLAIN.pattern), re.ASCII
+)
 # Many programs read further arguments from `@file`.
 _OPTION_MARKS = ("-", "@", "/") if sys.platform == "win32" else ("-", "@")
 
@@ -38,20 +49,21 @@ class Template:
                     "Put a space or = between the option and its placeholder."
                 )
         self.columns = tuple(dict.fromkeys(name for word in self.words for name in _names(word)))
-        self._scripts = _scripts(self.words)
+        self._permitted = _permitted(self.words)
 
     def objection(self, row: Mapping[str, str]) -> str | None:
         """Why this row cannot be filled in safely, if it cannot."""
         for place, word in enumerate(self.words):
+            permitted = self._permitted.get(place)
             for name in _names(word):
                 cell = row[name]
                 if flaw := flaw_in(cell):
                     return f"its {name} {flaw}"
-                leads = word.lower().startswith(f"{{{name}}}") or place in self._scripts
+                leads = word.lower().startswith(f"{{{name}}}") or permitted
                 if leads and cell.lstrip().startswith(_OPTION_MARKS):
                     return f"its {name} would be read as an option"
-                if place in self._scripts and shlex.quote(cell) != cell:
-                    return f"its {name} would be read as code; pass it to the script as an argument"
+                if permitted and not permitted.fullmatch(cell):
+                    return f"its {name} could be read as code; make it an argument of its own"
         return None
 
     def fill(self, row: Mapping[str, str]) -> list[str]:
@@ -77,12 +89,30 @@ def _split(command: str) -> list[str]:
         raise UsageError(f"Cannot read the probe command: {error}. Check its quotes.") from None
 
 
-def _scripts(words: Sequence[str]) -> set[int]:
-    """The places of words that are source code, as in `sh -c SCRIPT`."""
-    places, interpreted = set(), False
+def _permitted(words: Sequence[str]) -> dict[int, re.Pattern[str]]:
+    """The places of words that may be source code, and the cells that each can safely take."""
+    permitted = {at: _PLAIN for at, word in enumerate(words) if _SYNTAX.search(word)}
+    programs = [PurePath(word).name.lower().removesuffix(".exe") for word in words]
     for place, word in enumerate(words):
-        if interpreted and re.fullmatch(r"-[a-zA-Z]*c[a-z]*", word):
-            after = range(place + 1, len(words))
-            places.add(next((at for at in after if not words[at].startswith("-")), place))
-        interpreted = interpreted or bool(_INTERPRETER.fullmatch(PurePath(word).name.lower()))
-    return places
+        rest = range(place + 1, len(words))
+        if _COMMAND_OPTION.fullmatch(word):
+            operands = (at for at in rest if not _is_option(words[at], words[at - 1]))
+            if (script := next(operands, None)) is not None:
+                interpreted = any(map(_INTERPRETER.fullmatch, programs[:place]))
+                whole = not interpreted and _PLACEHOLDER.fullmatch(words[script])
+                permitted.setdefault(script, _PLAIN_OR_URL if whole else _PLAIN)
+        powershell = programs[place] in ("powershell", "pwsh")
+        if _CMD_OPTION.fullmatch(word) or (powershell and not _runs_file(words[place:])):
+            # Windows's shells join all the remaining arguments into one script.
+            permitted |= dict.fromkeys(rest, _PLAIN_ON_WINDOWS)
+    return permitted
+
+
+def _is_option(word: str, previous: str) -> bool:
+    """Or the value of one, as in `-o pipefail`."""
+    return word.startswith(("-", "+")) or bool(re.fullmatch(r"[-+][a-zA-Z]*[oO]", previous))
+
+
+def _runs_file(words: Sequence[str]) -> bool:
+    modes = (word.lower() for word in words if word.lower() in ("-c", "-command", "-f", "-file"))
+    return next(modes, "") in ("-f", "-file")

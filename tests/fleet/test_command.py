@@ -17,9 +17,9 @@ def row(url="u"):
     "url", ["a b", "a; rm x", "$(id) `id`", "'\" --flag", "{id}", "*", "\\1", "é?x=1&y=2"]
 )
 def test_a_cell_is_part_of_one_argument_whatever_it_holds(url):
-    template = Template("get {url} --to={URL} '{id} {url}'")
+    template = Template("get {url} --to={URL} 'http://{id}/?a=1&b={url}'")
     assert template.objection(row(url)) is None
-    assert template.fill(row(url)) == ["get", url, f"--to={url}", f"7 {url}"]
+    assert template.fill(row(url)) == ["get", url, f"--to={url}", f"http://7/?a=1&b={url}"]
 
 
 @pytest.mark.parametrize("url", ["-o/etc/passwd", "--help", " -x", "@file", "", "a\0", "a\nb"])
@@ -37,6 +37,60 @@ def test_a_cell_cannot_become_code_in_the_users_own_script(shell):
     assert inline.objection(row("http://a.invalid:80/b")) is None
     assert all(inline.objection(row(url)) for url in ("a; b", "a b", "$(b)", "-b"))
     assert Template(f"{shell} 'get \"$0\"' {{url}}").objection(row("a; b")) is None
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "bash -c -o pipefail 'echo {url}'",
+        "bash -c -o pipefail {url}",
+        "bash -eo pipefail -c ./check/{url}",
+        "rbash -c 'echo {url}'",
+        "rbash -c {url}",
+        "flock f -c 'echo {url}'",
+        "flock f --command {url}",
+        "some-new-shell --run 'echo {url}'",
+        "sh -c {url}",
+        """python -c 'print("{url}")'""",
+        """node -e 'fetch("{url}")'""",
+        "cmd /c 'echo {url}'",
+        "cmd.exe /d /C echo {url}",
+        "powershell -c 'echo {url}'",
+        "pwsh -NoProfile -Command curl -f {url}",
+        "PowerShell.exe echo {url}",
+    ],
+)
+def test_whatever_runs_a_script_gets_only_plain_words(command):
+    template = Template(command)
+    assert template.objection(row("http://a.invalid:80/b")) is None
+    for url in ("x;touch marker", "x;id", "http://a/?b=1&id", "$(id)", '"+id+"', "x|id"):
+        assert "code" in template.objection(row(url))
+
+
+@pytest.mark.parametrize(
+    ("command", "allowed"),
+    [
+        ("curl -fsS {url}", True),
+        ("curl -c jar --proxy={url} {url}", True),
+        ("wget -c {url}", True),
+        ("""bash -c -o pipefail 'check "$0"' {url}""", True),
+        ("pwsh -File check.ps1 {url}", True),
+        ("sh -c {url}", False),
+        ("cmd /c curl {url}", False),
+    ],
+)
+def test_a_url_with_a_query_is_fine_as_an_argument_of_its_own(command, allowed):
+    assert (Template(command).objection(row("http://a/b?c=1&d=%20")) is None) == allowed
+
+
+async def test_a_probe_inherits_no_secret_of_tipoffs(monkeypatch, tmp_path):
+    for name in ("TIPOFF_INVITE", "TIPOFF_STORE", "TIPOFF_STORE_PASSWORD"):
+        monkeypatch.setenv(name, "SECRET")
+    monkeypatch.setenv("MIRROR_TOKEN", "the probe's own")
+    seen = tmp_path / "environment"
+    await Command(["sh", "-c", 'env > "$0"', str(seen)])(Product(row()))
+    assert "=SECRET" not in seen.read_text()
+    assert "the probe's own" in seen.read_text()
 
 
 @pytest.mark.parametrize(
@@ -71,11 +125,9 @@ async def test_a_program_that_cannot_start_is_an_error(tmp_path):
         ("echo -1", Verdict(True)),
         ("echo 1; exit 3", Verdict(False, detail="exit status 3")),
         ("echo refused >&2; kill $$", Verdict(False, detail="refused")),
-        ('test -z "$TIPOFF_INVITE"', Verdict(True)),
     ],
 )
 async def test_the_exit_status_and_last_line_make_the_verdict(script, verdict, monkeypatch):
-    monkeypatch.setenv("TIPOFF_INVITE", "secret")
     monkeypatch.setattr("tipoff.command.DRAIN_SECONDS", 120)
     assert await Command(["sh", "-c", script], measures=True)(Product(row())) == verdict
 
