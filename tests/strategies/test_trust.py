@@ -191,6 +191,17 @@ def test_hiding_a_failed_tip_costs_more_than_owning_up_and_growing_costs_nothing
     assert beliefs[b"hides"] < 0.05
 
 
+def test_a_like_that_goes_because_the_product_is_retired_is_no_withdrawal():
+    member = Member()
+    member.hear({b"honest": Shelf.of([1, 2, 3]), b"hides": Shelf.of([1, 4, 5])})
+    member.rate(1, good=False)
+    member.rate(4, good=False)
+    member.log.adopt(member.log.catalogue.retiring(["p1", "p2"]))
+    member.hear({b"honest": Shelf.of([3]), b"hides": Shelf.of([5])})
+    assert member.beliefs()[b"honest"] == 1
+    assert member.beliefs()[b"hides"] < 0.05
+
+
 def test_silence_and_an_equal_shelf_change_nothing():
     member = Member()
     member.hear(group("friend", 3, likes=[1, 2]))

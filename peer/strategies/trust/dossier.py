@@ -1,6 +1,7 @@
 """What is known of one member: its shelf, when it said what, and whether it stands by its word."""
 
 from collections.abc import Mapping
+from collections.abc import Set as AbstractSet
 from enum import Enum, auto
 from itertools import compress
 from typing import Self
@@ -41,7 +42,9 @@ class Dossier(Struct, gc=False):
         likes = shelf.likes.tolist()
         return cls(shelf, _flags(likes, _copyable(likes, ratings)))
 
-    def update(self, shelf: Shelf, ratings: Mapping[int, Rating]) -> Change:
+    def update(
+        self, shelf: Shelf, ratings: Mapping[int, Rating], retired: AbstractSet[int]
+    ) -> Change:
         old, self.shelf, self.checked = self.shelf, shelf, True
         if shelf.likes.tobytes() == old.likes.tobytes():
             return Change.NONE if shelf.misses.tobytes() == old.misses.tobytes() else Change.NEWS
@@ -49,7 +52,8 @@ class Dossier(Struct, gc=False):
         foretold = set(before).difference(compress(before, self.hindsight))
         self.hindsight = _flags(likes, _copyable(likes, ratings) - foretold)
 
-        withdrawn = set(before).difference(likes)
+        # A retired product leaves every shelf, whatever its author thinks of it.
+        withdrawn = set(before).difference(likes) - retired
         excused = TURNOVER if len(likes) == limits.SHELF_LIKES else 0
         doubt = WITHDRAWAL * max(0, len(withdrawn) - excused)
         failed = {like for like in withdrawn if like in ratings and not ratings[like].good}

@@ -29,7 +29,7 @@ class Pool:
                 self.seekers[member] = self.seekers.pop(member)  # It has had its turn.
             return Change.NONE
         if dossier := self.remove(member):
-            change = dossier.update(shelf, self._log.ratings)
+            change = dossier.update(shelf, self._log.ratings, self._log.catalogue.retired)
         else:
             dossier, change = Dossier.of(shelf, self._log.ratings), Change.NEWS
             dossier.doubt = self.grudges.pop(member, 0.0)
