@@ -22,6 +22,9 @@ SIGNATURE_BYTES = 64
 REMEMBERED_BYTES = 256
 PROTOCOL = pack("tipoff")
 FIELD = 2**255 - 19
+# The y of each point of small order, as libsodium lists them in `ge25519_has_small_order`.
+_ORDER_8 = 2707385501144840649318225287225658788936804267575313519463743609750303402022
+SMALL_ORDER = frozenset((0, 1, FIELD - 1, _ORDER_8, FIELD - _ORDER_8))
 
 
 def new_seed() -> bytes:
@@ -38,9 +41,18 @@ def context(swarm: bytes) -> bytes:
     return PROTOCOL + pack(VERSION) + pack(swarm)
 
 
+def is_weak(key: bytes) -> bool:
+    """Anyone can sign for a key of small order. OpenSSL takes those, and y of FIELD or more too."""
+    return (y := _y_of(key)) >= FIELD or y in SMALL_ORDER
+
+
+def _y_of(key: bytes) -> int:
+    return int.from_bytes(key, "little") % 2**255
+
+
 def are_twins(key: bytes, box: bytes) -> bool:
     """Whether an Ed25519 and an X25519 key are one point, by RFC 7748's u = (1 + y) / (1 - y)."""
-    y, u = int.from_bytes(key, "little") % 2**255, int.from_bytes(box, "little")
+    y, u = _y_of(key), int.from_bytes(box, "little")
     return (u * (1 - y) - (1 + y)) % FIELD == 0
 
 
@@ -90,13 +102,15 @@ class Verifier:
 
     def box_on(self, card: bytes, owner: bytes) -> bytes:
         """A twin is provably its owner's, which spares first contact two of its four checks."""
-        if card.startswith(self._context, SIGNATURE_BYTES):
+        if card.startswith(self._context, SIGNATURE_BYTES) and not is_weak(owner):
             with suppress(Rejected):
                 if are_twins(owner, box := self._read(card, Card).box):
                     return box
         return self.open(card, owner, Card).box
 
     def _check(self, signed: bytes, signer: bytes) -> None:
+        if is_weak(signer):
+            raise Rejected(Cause.BAD_SIGNATURE, "anyone can sign for that key")
         signature, body = signed[:SIGNATURE_BYTES], signed[SIGNATURE_BYTES:]
         try:
             Ed25519PublicKey.from_public_bytes(signer).verify(signature, body)
