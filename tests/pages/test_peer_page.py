@@ -237,7 +237,11 @@ async def test_open_starts_the_peer_and_shows_no_secret_to_other_users(
     script.chmod(0o700)
     try:
         done = await asyncio.to_thread(
-            processes.run, "open", "--home", home.root, env={"BROWSER": str(script)}
+            processes.run,
+            "open",
+            "--home",
+            home.root,
+            env={"BROWSER": str(script), "HOME": str(tmp_path)},
         )
         redirect, token = home.peer / "open.html", read_door(home).token
         assert called.read_text().split() == [redirect.as_uri()]

@@ -1,11 +1,13 @@
 """`tipoff open`: the peer's page."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from peer.errors import TipoffError
+from peer.files import write_atomically
 from peer.home import Home as HomeFolder
 from tipoff.cli.options import Home, Json
 from tipoff.cli.output import note, say, say_json
@@ -82,10 +84,11 @@ async def _link(door: "Door") -> str:
 def _redirect_file(home: HomeFolder, link: str) -> Path:
     """Other users can read a browser's command line, and could spend a code before it does."""
     path = home.peer / "open.html"
+    # A snap, as Ubuntu's browsers are, can read neither /tmp nor the user's hidden folders.
+    if sys.platform == "linux" and (Path.home() / "snap").is_dir():
+        path = Path.home() / "tipoff-open.html"
     try:
-        path.unlink(missing_ok=True)
-        path.touch(mode=0o600, exist_ok=False)
-        path.write_text(REDIRECT.format(link=link), encoding="utf-8")
+        write_atomically(path, REDIRECT.format(link=link).encode())
     except OSError as error:
         raise TipoffError(f"Cannot write {path}: {error.strerror}. Use the link above.") from None
     return path
