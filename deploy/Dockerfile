@@ -19,6 +19,8 @@ FROM ${BASE_IMAGE}
 COPY --from=build /opt/tipoff /opt/tipoff
 COPY deploy/healthy.py /opt/healthy.py
 ENV PATH=/opt/tipoff/bin:$PATH TIPOFF_HOME=/data PYTHONUNBUFFERED=1
+# Docker shows IPv6 callers as its own private gateway, so a private address may be anyone's.
+ENV TIPOFF_METRICS_FROM=127.0.0.1,::1
 # The official images ship the standard library uncompiled, and nothing can be cached at run time.
 # Importing it here compiles just the modules that are used.
 RUN chmod a+r /opt/healthy.py \

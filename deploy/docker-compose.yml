@@ -15,6 +15,8 @@ services:
     environment:
       TIPOFF_PUBLIC_URL: ${TIPOFF_PUBLIC_URL:?Set it to where members find this host, such as http://example.org:7465}
       TIPOFF_TRUSTED_PROXY: ${TIPOFF_TRUSTED_PROXY:-}
+      # Who may read /metrics. Callers over IPv6 all seem to be Docker's gateway, so leave that out.
+      TIPOFF_METRICS_FROM: ${TIPOFF_METRICS_FROM:-127.0.0.1,::1}
     ports: ["${TIPOFF_PUBLISH:-7465}:7465"]
     volumes: ["data:/data"]
     restart: unless-stopped

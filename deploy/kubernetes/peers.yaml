@@ -29,6 +29,8 @@ spec:
             - name: TIPOFF_INVITE
               valueFrom:
                 secretKeyRef: {name: tipoff-invite, key: invite}
+            # Empty for any private address, so that a Prometheus in the cluster can scrape.
+            - {name: TIPOFF_METRICS_FROM, value: ""}
           ports:
             - {name: http, containerPort: 7466}
           startupProbe:

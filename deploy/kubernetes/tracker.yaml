@@ -43,12 +43,14 @@ spec:
           # For members outside the cluster, add a --public-url, and --trusted-proxy for an ingress.
           args: [tracker, --listen, ":7465", --public-url, "http://tipoff-tracker:7465"]
           env:
-            - name: PASSWORD
+            - name: TIPOFF_STORE_PASSWORD
               valueFrom:
                 secretKeyRef: {name: tipoff-valkey, key: password}
             # In the environment, so that `kubectl exec ... tipoff invite` finds the store too.
             - name: TIPOFF_STORE
-              value: redis://:$(PASSWORD)@tipoff-valkey:6379
+              value: redis://:$(TIPOFF_STORE_PASSWORD)@tipoff-valkey:6379
+            # Empty for any private address, so that a Prometheus in the cluster can scrape.
+            - {name: TIPOFF_METRICS_FROM, value: ""}
           ports:
             - {name: http, containerPort: 7465}
           startupProbe:

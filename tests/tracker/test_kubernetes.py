@@ -1,3 +1,5 @@
+import shlex
+import sys
 from pathlib import Path
 
 import pytest
@@ -5,7 +7,9 @@ import typer
 import yaml
 from kubernetes_validate import ValidationError, validate
 
+from peer.metrics import SCRAPERS
 from peer.transport.addresses import Endpoint
+from tipoff import Command, Product
 from tipoff.cli import build
 
 KUBERNETES = "1.33"
@@ -43,4 +47,19 @@ def test_the_command_line_parses_and_listens_where_the_probes_look(name):
     for probe in ("startupProbe", "readinessProbe", "livenessProbe"):
         assert container[probe]["httpGet"] == {"path": "/healthz", "port": "http"}
     variables = {it["name"] for it in container["env"] if it["name"].startswith("TIPOFF_")}
-    assert variables <= {parameter.envvar for parameter in command.params}
+    known = {parameter.envvar for parameter in command.params} | {SCRAPERS}
+    assert all(name in known or f"$({name})" in str(container["env"]) for name in variables)
+
+
+async def test_the_documented_probe_needs_only_the_python_of_the_image(
+    swarm, tmp_path, monkeypatch
+):
+    page = (FOLDER.parents[1] / "docs" / "scaling.md").read_text().replace("\\\n", "")
+    (line,) = (each for each in page.splitlines() if "-- tipoff search" in each)
+    (tmp_path / "python").symlink_to(sys.executable)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("no_proxy", "*")
+    probe = Command(shlex.split(line)[-1])
+    await swarm.start_tracker()
+    for path, good in (("/healthz?a=1&b=2", True), ("/missing", False)):
+        assert (await probe(Product({"id": "m", "url": swarm.endpoint.url + path}))).good == good
