@@ -1,9 +1,9 @@
 """Incoming HTTP for peers and the tracker: envelopes, WebSockets and a few plain pages."""
 
-import asyncio
 import logging
 import socket
 from collections.abc import Callable, Mapping
+from contextlib import AsyncExitStack
 from functools import partial
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from peer.process import open_file_limit
 from peer.protocol.envelope import refusal
 from peer.protocol.gate import Handler, Origin
 from peer.tasks import Tasks
+from peer.transport.accepting import accepting
 from peer.transport.channel import Channel, frame_limit
 from peer.transport.crowd import Crowd
 from peer.transport.dialer import SOCKET_PATH
@@ -78,17 +79,16 @@ class Listener(web.Server):
         self._address_of = address_of
         self.crowd = Crowd(capacity.sockets)
         self._tasks = Tasks()
-        self._server: asyncio.Server | None = None
+        self._accepting = AsyncExitStack()
 
     async def start(self, bound: socket.socket) -> None:
         # A listener that may be behind a proxy has to see each request's headers.
         shortcut = self._handler if self._address_of is socket_address else None
         doorstep = partial(Doorstep, House(self.crowd, self._tasks, self, shortcut))
-        self._server = await self._loop.create_server(doorstep, sock=bound, backlog=1024)
+        await self._accepting.enter_async_context(accepting(bound, doorstep))
 
     async def close(self) -> None:
-        if self._server:
-            self._server.close()
+        await self._accepting.aclose()
         self.crowd.close()
         await self._tasks.close()
         await self.shutdown(timeout=limits.DIAL_SECONDS)

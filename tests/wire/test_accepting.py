@@ -1,0 +1,68 @@
+"""A listener outlasts a caller that resets, and leaves no caller waiting when it closes."""
+
+import asyncio
+import gc
+import socket
+
+import pytest
+
+from peer.transport.addresses import Endpoint
+from peer.transport.listener import Capacity, Listener
+from tests.support.waiting import DEADLINE
+from tests.tracker.checks import get
+from tests.wire.cast import Host
+from tests.wire.sockets import listening
+
+
+class ResetOnce(socket.socket):
+    """Fails as Windows does when the first caller has reset its connection while in the queue."""
+
+    failures = 1
+
+    def accept(self):
+        connection, address = super().accept()
+        if self.failures:
+            self.failures -= 1
+            connection.close()
+            raise OSError(22, "The specified network name is no longer available")
+        return connection, address
+
+
+async def test_on_windows_a_failed_accept_does_not_close_the_listener(monkeypatch, caplog):
+    loop = asyncio.get_running_loop()
+    monkeypatch.setattr("peer.transport.accepting.BaseProactorEventLoop", type(loop))
+    host, bound = Host(), ResetOnce()
+    bound.bind(("127.0.0.1", 0))
+    bound.listen()
+    endpoint = Endpoint(*bound.getsockname())
+    listener = Listener(host.gate.receive, host.reject, {}, Capacity())
+    await listener.start(bound)
+    try:
+        socket.create_connection(endpoint).close()
+        async with asyncio.timeout(DEADLINE):
+            assert (await get(endpoint, "/"))[0] == 404
+    finally:
+        await listener.close()
+    assert (bound.failures, bound.fileno(), caplog.records) == (0, -1, [])
+
+
+@pytest.mark.parametrize("turns", range(6))
+async def test_a_caller_that_arrives_as_the_listener_closes_is_hung_up_on(turns):
+    gc.disable()  # Or it might close a socket that was forgotten.
+    try:
+        async with listening() as host:
+            with socket.create_connection(host.endpoint) as caller:
+                for _ in range(turns):
+                    await asyncio.sleep(0)
+                await host.listener.close()
+                assert await asyncio.to_thread(is_hung_up_on, caller)
+    finally:
+        gc.enable()
+
+
+def is_hung_up_on(caller):
+    caller.settimeout(DEADLINE)
+    try:
+        return caller.recv(1) == b""
+    except ConnectionResetError:
+        return True
