@@ -13,6 +13,7 @@ from peer.tasks import Tasks
 from peer.transport.channel import Channel, frame_limit
 from peer.transport.patience import Patience
 from peer.transport.post import post
+from peer.transport.proxy import USER_AGENT, TunnellingConnector, proxy_for
 
 SOCKET_PATH = "/v1/socket"
 CARD_PATH = "/v1/card"
@@ -27,14 +28,15 @@ class Dialer:
         self, at_once: int = limits.DIALS_AT_ONCE, kept: int = limits.KEPT_SOCKETS
     ) -> None:
         # Nothing is pooled, so nothing goes stale, and each dial resolves its name afresh.
-        connector = aiohttp.TCPConnector(limit=0, force_close=True, use_dns_cache=False)
+        connector = TunnellingConnector(limit=0, force_close=True, use_dns_cache=False)
         no_redirects = aiohttp.TraceConfig()
         no_redirects.on_request_redirect.append(_refuse_redirect)
         self._session = aiohttp.ClientSession(
             connector=connector,
             cookie_jar=aiohttp.DummyCookieJar(),
             auto_decompress=False,
-            skip_auto_headers=("Accept", "Accept-Encoding", "User-Agent"),
+            headers={"User-Agent": USER_AGENT},
+            skip_auto_headers=("Accept", "Accept-Encoding"),
             timeout=aiohttp.ClientTimeout(total=None),
             trace_configs=[no_redirects],  # `ws_connect` has no `allow_redirects`.
         )
@@ -73,14 +75,15 @@ class Dialer:
                 raise _unreachable(error) from None
 
     async def card(self, tracker: str) -> bytes:
-        try:
-            async with self._slots:
-                with Patience(limits.TRACKER_DIAL_SECONDS):
-                    return await self._get_card(tracker)
-        except TimeoutError:
-            raise Rejected(Cause.TIMEOUT) from None
-        except DIAL_ERRORS as error:
-            raise _unreachable(error) from None
+        with proxy_for(tracker) as proxy:
+            try:
+                async with self._slots:
+                    with Patience(limits.TRACKER_DIAL_SECONDS):
+                        return await self._get_card(tracker, proxy)
+            except TimeoutError:
+                raise Rejected(Cause.TIMEOUT) from None
+            except DIAL_ERRORS as error:
+                raise _unreachable(error) from None
 
     async def shared_channel(self, tracker: str) -> Channel:
         """The process's one socket to this tracker."""
@@ -92,13 +95,16 @@ class Dialer:
 
     async def own_channel(self, tracker: str, handler: Handler | None, tasks: Tasks) -> Channel:
         """A socket to the tracker that lasts as long as `tasks`, on which `handler` answers."""
-        socket = await self._connect(tracker, limits.TRACKER_REPLY_BYTES, HEARTBEAT_SECONDS)
+        with proxy_for(tracker) as proxy:
+            socket = await self._connect(
+                tracker, limits.TRACKER_REPLY_BYTES, HEARTBEAT_SECONDS, proxy
+            )
         channel = Channel(socket, handler)
         tasks.start(_read(channel, socket))
         return channel
 
-    async def _get_card(self, tracker: str) -> bytes:
-        async with self._session.get(tracker + CARD_PATH) as response:
+    async def _get_card(self, tracker: str, proxy: str | None) -> bytes:
+        async with self._session.get(tracker + CARD_PATH, proxy=proxy) as response:
             if response.status != 200:
                 raise Unreachable(f"HTTP {response.status}")
             try:
@@ -123,7 +129,7 @@ class Dialer:
             await reading.close()
 
     async def _connect(
-        self, url: str, limit: int, heartbeat: float | None
+        self, url: str, limit: int, heartbeat: float | None, proxy: str | None = None
     ) -> aiohttp.ClientWebSocketResponse:
         try:
             with Patience(limits.TRACKER_DIAL_SECONDS):
@@ -132,6 +138,7 @@ class Dialer:
                     max_msg_size=frame_limit(limit),
                     heartbeat=heartbeat,
                     autoping=False,
+                    proxy=proxy,
                 )
         except aiohttp.WSServerHandshakeError as error:
             raise Unreachable(
@@ -161,6 +168,10 @@ def _unreachable(error: Exception) -> Unreachable:
         return Unreachable("the name does not resolve")
     if isinstance(error, OSError) and not isinstance(error, aiohttp.ClientSSLError) and error.errno:
         return Unreachable(os.strerror(error.errno).lower())
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        return Unreachable(f"HTTP {error.status}")
+    if isinstance(error, aiohttp.InvalidURL):  # Its text may hold a proxy's password.
+        return Unreachable("the URL cannot be used")
     if isinstance(error, aiohttp.ClientResponseError):  # Its text quotes the other side's bytes.
         return Unreachable("it does not speak HTTP")
     return Unreachable(str(error) or type(error).__name__)
