@@ -84,9 +84,9 @@ def measure(folder: Path, products: int) -> dict[str, str]:
 
     timed("`--help`", "me", "--help")
     tracker = ("tracker", "--catalog", "films.csv", "--listen", "127.0.0.1:0")
-    with timing("`tracker`, first start"), running(folder, "owner", *tracker, until="tipoff join"):
+    with timing("`tracker`, first start"), running(folder, "owner", *tracker, until="Ready"):
         pass
-    with running(folder, "owner", "tracker", until="tipoff join"):
+    with running(folder, "owner", "tracker", until="Ready"):
         invite = run(folder, "owner", "invite", "--uses", "2").strip()
         with running(folder, "friend", "join", invite, "--keeper", until="Joined"):
             run(folder, "friend", "import", "theirs.csv", "--yes")

@@ -151,7 +151,7 @@ async def time_questions(homes: dict[int, Home]) -> dict[int, dict[str, float]]:
 
 
 def time_command(home: Home, *arguments: str) -> float:
-    """CPU seconds. A tracker is stopped as soon as it has printed its invite."""
+    """CPU seconds. A tracker is stopped as soon as it says that it is ready."""
     command = [sys.executable, "-m", "tipoff", *arguments, "--home", str(home.root)]
     before = children_cpu()
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:

@@ -45,5 +45,7 @@ LOG_RATE = (1 / 60, 1)
 
 # A shared store that has not answered in this long counts as down.
 STORE_SECONDS = 5.0
+# A restore is one operation, however large the swarm.
+RESTORE_SECONDS = 120.0
 # A replica that has been silent this long, while the store was working, counts as lost.
 REPLICA_SILENCE_SECONDS = 10.0

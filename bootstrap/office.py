@@ -12,7 +12,9 @@ from msgspec import Struct
 
 from bootstrap.evidence import Evidence
 from bootstrap.pool import TrackerIdentity
+from bootstrap.startup_file import CHECKSUM, Rows
 from bootstrap.store import Enrolment, NoSwarm, Store, Ticket, ticket_id
+from bootstrap.wording import some_of
 from peer import limits
 from peer.catalogue import Catalogue
 from peer.errors import TipoffError, UsageError
@@ -54,8 +56,9 @@ class Listing(Struct, frozen=True):
 
 
 class Office:
-    def __init__(self, store: Store, seed: bytes) -> None:
+    def __init__(self, store: Store, seed: bytes, founded: bool = False) -> None:
         self.store = store
+        self.founded = founded  # The swarm did not exist until this was opened.
         self.identity = TrackerIdentity(seed)
         self.verifier = Verifier(self.identity.swarm)
         self.evidence = Evidence(seed)
@@ -64,12 +67,13 @@ class Office:
     @classmethod
     async def open(cls, store: Store, *, found: bool = False) -> Self:
         """With `found`, a store that has no swarm yet is given one."""
+        fresh = new_seed()
         if found and await store.setting("seed") is None:
-            await store.set_setting("seed", new_seed(), replace=False)
+            await store.set_setting("seed", fresh, replace=False)
         seed = await store.setting("seed")
         if seed is None:
             raise NoSwarm("No swarm is stored here. Start one with `tipoff tracker` first.")
-        return cls(store, seed)
+        return cls(store, seed, founded=seed == fresh)
 
     async def point_invites(self, public: Sequence[str], own: list[str]) -> None:
         """New invites name the public URLs that were last given, or else the tracker's own."""
@@ -84,6 +88,10 @@ class Office:
                 "New invites point to %s, and no longer to %s", ", ".join(urls), ", ".join(dropped)
             )
         await self._set_urls("urls", urls)
+
+    async def urls(self) -> list[str]:
+        """Where new invites point."""
+        return await self._urls("urls")
 
     async def forget_public_urls(self) -> None:
         await self._set_urls("public_urls", [])
@@ -177,7 +185,7 @@ class Office:
             if len(pages) == len(contents.pages):
                 return contents.version, await asyncio.to_thread(assemble, contents, pages)
             if signed == await self.store.setting("contents"):  # If not, it changed meanwhile.
-                raise TipoffError("Pages of the catalogue are missing. Restore the store's backup.")
+                raise TipoffError("Pages of the catalogue are missing. Run `tipoff restore FILE`.")
         return 0, Catalogue.of([])
 
     async def amend(self, change: Callable[[Catalogue], Catalogue]) -> tuple[Catalogue, Catalogue]:
@@ -193,22 +201,49 @@ class Office:
             if await self.store.publish(contents.version, self.identity.sign(contents), pages):
                 return before, after
 
+    async def retire(self, ids: Sequence[str]) -> tuple[Catalogue, Catalogue]:
+        """By the owner's word, which a row that returns to the start-up file does not undo."""
+        change = await self.amend(lambda old: old.retiring(ids))
+        if (rows := await Rows.read(self.store)) and rows.removed.intersection(ids):
+            await Rows(rows.ids, rows.removed.difference(ids)).write(self.store)
+        return change
+
     async def load(
         self,
         products: Catalogue,
         merge: Callable[[Catalogue, Catalogue], Catalogue] = Catalogue.merged,
     ) -> None:
-        """Take in the tracker's start-up file, without undoing what the owner has done since."""
-        mark = sha256(pack(products.columns)).digest()
-        if await self.store.setting("loaded") != mark:
-            await self.amend(
-                lambda old: merge(old, products).retiring(old.ids[each] for each in old.retired)
-            )
-            await self.store.set_setting("loaded", mark)
+        """Follow the tracker's start-up file, without undoing what the owner has done since."""
+        mark, rows = sha256(pack(products.columns)).digest(), await Rows.read(self.store)
+        if await self.store.setting(CHECKSUM) == mark:
+            if rows is None:
+                await Rows(set(products.ids)).write(self.store)
+            return
+        rows, ids = rows or Rows(), set(products.ids)
+        if gone := rows.ids - ids:
+            _, current = await self.catalogue()
+            offered = (current.ids[at] for at in range(current.size) if at not in current.retired)
+            gone.intersection_update(offered)
+            rows.removed |= gone
+            await rows.write(self.store)  # First, or a kill would leave them retired for good.
+        back = rows.removed & ids
+
+        def change(old: Catalogue) -> Catalogue:
+            retired = {old.ids[each] for each in old.retired}
+            return merge(old, products).retiring(retired - back | gone)
+
+        before, after = await self.amend(change)
+        await Rows(ids, rows.removed - ids).write(self.store)
+        await self.store.set_setting(CHECKSUM, mark)
+        for line, changed in (
+            ("Retired, as the file no longer has them: %s", after.retired - before.retired),
+            ("Reinstated, as the file has them again: %s", before.retired - after.retired),
+        ):
+            if changed:
+                log.info(line, some_of([after.ids[each] for each in sorted(changed)]))
 
     async def _invite_with(self, secret: bytes) -> Invite:
-        urls = await self._urls("urls")
-        if not urls:
+        if not (urls := await self.urls()):
             raise TipoffError("The tracker has no address yet. Start `tipoff tracker` first.")
         return Invite(self.identity.swarm, secret, urls)
 

@@ -87,7 +87,7 @@ class Recovery:
         for member in members:
             log.warning("Recovered the revocation of %s", _label(member))
         for ticket in tickets:
-            log.warning("Closed the invite %s again", f"{ticket.id} {ticket.name}".strip())
+            log.warning("Closed the invite %s again", ticket.label)
 
     async def _catalogue_is_behind(self, standing: Standing) -> bool:
         version, signed = await self._office.signed_contents()

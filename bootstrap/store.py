@@ -55,6 +55,10 @@ class Ticket(Struct, array_like=True, frozen=True):
     def id(self) -> str:
         return ticket_id(self.digest)
 
+    @property
+    def label(self) -> str:
+        return f"{self.id} ({self.name})" if self.name else self.id
+
     def flaw(self, now: float) -> str | None:
         if self.revoked or self.closed:
             return "invite_revoked"

@@ -1,7 +1,9 @@
 """Chooses the store, and opens it."""
 
+import logging
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from hashlib import sha256
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -11,9 +13,16 @@ from bootstrap.office import Office
 from bootstrap.sqlite import FILE, SqliteStore
 from bootstrap.store import NoSwarm, Store
 from peer.errors import TipoffError
+from peer.files import write_atomically
+from peer.protocol.identity import fingerprint
+
+log = logging.getLogger(__name__)
 
 
-async def open_store(folder: Path, url: str | None = None, *, create: bool = False) -> Store:
+async def open_store(
+    folder: Path, url: str | None = None, *, create: bool = False, seconds: float | None = None
+) -> Store:
+    """`seconds` is how long a server may take over one operation, if not the usual."""
     if url:
         if find_spec("redis") is None:
             raise TipoffError(
@@ -21,7 +30,7 @@ async def open_store(folder: Path, url: str | None = None, *, create: bool = Fal
             )
         from bootstrap.valkey import ValkeyStore
 
-        return await ValkeyStore.open(url, create=create)
+        return await ValkeyStore.open(url, create=create, seconds=seconds)
     if not create and not (folder / FILE).exists():
         raise NoSwarm(
             f"No tracker keeps its swarm in {folder.parent}. "
@@ -34,12 +43,47 @@ async def open_store(folder: Path, url: str | None = None, *, create: bool = Fal
 async def open_office(
     folder: Path, url: str | None = None, *, found: bool = False
 ) -> AsyncIterator[Office]:
-    """With `found`, the store and its swarm are created if need be."""
-    store = await open_store(folder, url, create=found)
-    try:
-        yield await Office.open(store, found=found)
-    finally:
-        await store.close()
+    """With `found`, a swarm is created if need be, but never in place of one that is lost."""
+    earlier = _remembered_swarm(folder, url)
+    fix = f"Run `tipoff restore FILE`, or move {folder} aside to found a new swarm."
+    if not url and (path := folder / FILE).is_file() and not path.stat().st_size:
+        raise NoSwarm(f"{path} is empty, so its swarm is lost. {fix}")
+    async with AsyncExitStack() as stack:
+        try:
+            store = await open_store(folder, url, create=found and not earlier)
+            stack.push_async_callback(store.close)
+            office = await Office.open(store, found=found and not earlier)
+        except NoSwarm:
+            if not earlier:
+                raise
+            where = "The store" if url else folder / FILE
+            raise NoSwarm(f"{where} has lost the swarm {earlier}. {fix}") from None
+        if found and earlier != (swarm := fingerprint(office.identity.swarm)):
+            if earlier:
+                log.warning("The store holds the swarm %s, and held %s before", swarm, earlier)
+            remember_swarm(folder, url, office.identity.swarm)
+        yield office
+
+
+def remember_swarm(folder: Path, url: str | None, swarm: bytes) -> None:
+    """Beside the store, so that a store that has been emptied is told from a new one."""
+    with suppress(OSError):  # A replica needs no disk.
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_atomically(_marker(folder, url), fingerprint(swarm).encode())
+
+
+def _remembered_swarm(folder: Path, url: str | None) -> str | None:
+    with suppress(OSError, ValueError, ImportError):  # Opening the store will name a bad URL.
+        return _marker(folder, url).read_text().strip()
+    return None
+
+
+def _marker(folder: Path, url: str | None) -> Path:
+    if not url:
+        return folder / "swarm"
+    from bootstrap.valkey.connection import location
+
+    return folder / f"swarm-{sha256(location(url).encode()).hexdigest()[:12]}"
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from redis import exceptions
 from redis.asyncio import BlockingConnectionPool, Redis
+from redis.asyncio.connection import parse_url
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
@@ -31,8 +32,15 @@ class NotPermitted(StorageError):
     """The server's access control refuses this user."""
 
 
+def location(url: str) -> str:
+    """The same for every URL of one database, whatever its user, password and options."""
+    parts = parse_url(url)
+    server = parts.get("path") or f"{parts.get('host', 'localhost')}:{parts.get('port', 6379)}"
+    return f"{server}/{parts.get('db', 0)}"
+
+
 class Connection:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, seconds: float | None = None) -> None:
         try:
             parts = urlsplit(url)
             if "@" in parts.path + parts.query + parts.fragment:
@@ -42,7 +50,7 @@ class Connection:
                 protocol=2,
                 max_connections=CONNECTIONS,
                 timeout=limits.STORE_SECONDS,
-                socket_timeout=limits.STORE_SECONDS,
+                socket_timeout=seconds or limits.STORE_SECONDS,
                 socket_connect_timeout=limits.STORE_SECONDS,
                 # A pooled socket is found dead only by using it. Every operation is safe to repeat.
                 retry=Retry(NoBackoff(), 1, (exceptions.ConnectionError,)),

@@ -39,8 +39,8 @@ class ValkeyStore:
         self._swarm = b""
 
     @classmethod
-    async def open(cls, url: str, *, create: bool) -> Self:
-        store = cls(Connection(url))
+    async def open(cls, url: str, *, create: bool, seconds: float | None = None) -> Self:
+        store = cls(Connection(url, seconds))
         try:
             await store._open(create)
         except BaseException:
@@ -150,7 +150,8 @@ class ValkeyStore:
                     else:
                         reading.hgetall(key)
                 held = dict(zip(KEYS, await reading.execute(), strict=True))
-        if sha1(held["settings"].get(b"seed", b"")).hexdigest().encode() != self._swarm:
+        swarm = sha1(held["settings"].get(b"seed", b"")).hexdigest().encode()
+        if not held["meta"] or self._swarm not in (b"", swarm):
             raise SwarmLost(self._connection.name)
         return layout.dump(held)
 

@@ -41,10 +41,9 @@ def test_a_tracker_with_no_options_can_be_joined_from_another_machine(hosts):
     tracker = hosts.processes.start(
         "tracker", "--catalog", "products.csv", "--home", "tracker", prefix=hosts.on("tracker")
     )
-    hosts.invite = tracker.line("tipoff join").split()[-1]
-    hosts.join("ann")
-    hosts.invite = hosts.processes.invite()
-    hosts.join("ben")
+    tracker.line("Ready")
+    hosts.invite = hosts.processes.invite("--uses", "2")
+    hosts.join("ann", "ben")
     hosts.like("ann")
     hosts.assert_finds("ben")
 

@@ -94,8 +94,9 @@ class Processes(ExitStack):
         return running
 
     def tracker(self, *arguments, listen="127.0.0.1:0", home="tracker", **options):
-        tracker = self.start("tracker", "--listen", listen, "--home", home, *arguments, **options)
-        tracker.invite = tracker.line("tipoff join").split()[-1]
+        arguments = ("--listen", listen, "--home", home, "--json", *arguments)
+        tracker = self.start("tracker", *arguments, **options)
+        tracker.invite = json.loads(tracker.line())["invite"]
         return tracker
 
     def invite(self, *arguments, home="tracker"):

@@ -63,7 +63,7 @@ async def retire(
 ) -> None:
     """Stop offering products. Members keep their ratings of them."""
     async with office_at(home, store) as office:
-        before, after = await office.amend(lambda old: old.retiring(ids))
+        before, after = await office.retire(ids)
     retired = len(after.retired - before.retired)
     if as_json:
         return say_json({"retired": retired, "products": after.size - len(after.retired)})

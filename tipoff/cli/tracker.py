@@ -1,5 +1,6 @@
 """`tipoff tracker`."""
 
+import sys
 import time
 from contextlib import AsyncExitStack
 from pathlib import Path
@@ -59,11 +60,12 @@ async def tracker(
     home: Home = None,
     as_json: Json = False,
 ) -> None:
-    """Run a swarm's tracker, and print the line that a friend pastes to join."""
+    """Run a swarm's tracker, and at a terminal print the line that a friend pastes to join."""
     from bootstrap.addresses import AddressPolicy, parse_networks
     from bootstrap.server import serving
     from bootstrap.stores import sole_tracker
     from peer.process import log_to_stderr, until_stopped
+    from peer.protocol.identity import fingerprint
     from peer.tables import read_catalogue
     from peer.transport.addresses import Endpoint, web_url
     from tipoff.cli.amendments import with_file
@@ -78,6 +80,9 @@ async def tracker(
     folder = HomeFolder.at(home).tracker
     async with AsyncExitStack() as stack:
         office = await stack.enter_async_context(office_at(home, store, found=True))
+        if office.founded:
+            where = "the store" if store else folder
+            note(f"Founded a new swarm, {fingerprint(office.identity.swarm)}, in {where}.")
         remembered = None
         if not store:
             stack.enter_context(sole_tracker(folder))
@@ -96,11 +101,14 @@ async def tracker(
             from bootstrap.keeper import keeping  # A tracker alone has no use for a peer's code.
 
             await stack.enter_async_context(keeping(office, folder, endpoint))
-        invite = await office.standing_invite(time.time())
-        note(f"Listening on {endpoint}. Members will dial {', '.join(invite.urls)}.")
-        note("This line admits one friend. `tipoff invite` makes more.")
-        if as_json:
-            say_json({"invite": invite.encode(), "urls": invite.urls, "port": endpoint.port})
-        else:
-            say(f"tipoff join {invite.encode()}")
+        note(f"Listening on {endpoint}. Members will dial {', '.join(await office.urls())}.")
+        if as_json or sys.stdout.isatty():
+            invite = await office.standing_invite(time.time())
+            note("This line admits one friend. `tipoff invite` makes more.")
+            if as_json:
+                say_json({"invite": invite.encode(), "urls": invite.urls, "port": endpoint.port})
+            else:
+                say(f"tipoff join {invite.encode()}")
+        else:  # The output is a log, which others may read.
+            say("Ready. To admit a friend, run `tipoff invite`.")
         await until_stopped()
