@@ -23,11 +23,14 @@ class Health:
         try:
             yield
         except Exception:
-            self._failing.add(work)
+            self.report(work, working=False)
             if self._complaints.allows(work):
                 log.exception("A failure in %s. It will be tried again.", work)
         else:
-            self._failing.discard(work)
+            self.report(work, working=True)
+
+    def report(self, work: str, *, working: bool) -> None:
+        (self._failing.discard if working else self._failing.add)(work)
 
     def page(self, _: web.BaseRequest) -> web.Response:
         if failing := ", ".join(sorted(self._failing)):

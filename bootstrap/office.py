@@ -56,9 +56,8 @@ class Listing(Struct, frozen=True):
 
 
 class Office:
-    def __init__(self, store: Store, seed: bytes, founded: bool = False) -> None:
+    def __init__(self, store: Store, seed: bytes) -> None:
         self.store = store
-        self.founded = founded  # The swarm did not exist until this was opened.
         self.identity = TrackerIdentity(seed)
         self.verifier = Verifier(self.identity.swarm)
         self.evidence = Evidence(seed)
@@ -67,13 +66,12 @@ class Office:
     @classmethod
     async def open(cls, store: Store, *, found: bool = False) -> Self:
         """With `found`, a store that has no swarm yet is given one."""
-        fresh = new_seed()
         if found and await store.setting("seed") is None:
-            await store.set_setting("seed", fresh, replace=False)
+            await store.set_setting("seed", new_seed(), replace=False)
         seed = await store.setting("seed")
         if seed is None:
             raise NoSwarm("No swarm is stored here. Start one with `tipoff tracker` first.")
-        return cls(store, seed, founded=seed == fresh)
+        return cls(store, seed)
 
     async def point_invites(self, public: Sequence[str], own: list[str]) -> None:
         """New invites name the public URLs that were last given, or else the tracker's own."""

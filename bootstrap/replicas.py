@@ -60,6 +60,7 @@ class Replicas:
         self._number = 0
         self._listeners = 0  # How many received the last bulletin, this replica among them.
         self._echoed_at = 0.0
+        self._last_excused = time.monotonic()  # When it started, or the store was last down.
         self._changed: set[bytes] = set()
         self._wanted: set[bytes] = set()
         self._retelling: set[bytes] = set()
@@ -86,6 +87,7 @@ class Replicas:
             self._news.clear()
             with self._tracker.health.attempt("telling other replicas"):
                 await self._send()
+            self._check_hearing()
             await asyncio.sleep(PAUSE_SECONDS)
             if not self._changed:
                 await wait_for_event(self._news, HEARTBEAT_SECONDS)
@@ -184,6 +186,14 @@ class Replicas:
     def _unseat(self, key: bytes, replica: bytes) -> None:
         if (seat := self._roster.seats.get(key)) and seat.replica == replica:
             self._roster.depart(key)
+
+    def _check_hearing(self) -> None:
+        """While the store works, a replica that does not hear itself is cut off from the rest."""
+        now = time.monotonic()
+        if self._tracker.store_trouble:
+            self._last_excused = now
+        heard = now - max(self._echoed_at, self._last_excused) < limits.REPLICA_SILENCE_SECONDS
+        self._tracker.health.report("the store's channels", working=heard)
 
     def _count_silence(self) -> None:
         """Time passes only while this replica hears itself, so an outage evicts nobody."""

@@ -4,6 +4,7 @@ from statistics import NormalDist
 import aiohttp
 import pytest
 
+from peer.database import StorageError
 from peer.errors import Refused
 
 
@@ -23,3 +24,15 @@ def looks_uniform(drawn, among):
 async def get(endpoint, path, headers=None):
     async with aiohttp.request("GET", endpoint.url + path, headers=headers) as response:
         return response.status, await response.text()
+
+
+def silence(tracker, monkeypatch):
+    """From now on, nothing that it says reaches the others. Returns what is lost."""
+    lost = []
+
+    async def fail(_, message):
+        lost.append(message)
+        raise StorageError("cut off")
+
+    monkeypatch.setattr(tracker.store.bus, "publish", fail)
+    return lost

@@ -1,8 +1,17 @@
+from contextlib import AsyncExitStack
+from types import SimpleNamespace
+
 import pytest
 
 from bootstrap import limits as tracker_limits
+from bootstrap import replicas
+from bootstrap.office import Office
+from bootstrap.server import serving
+from bootstrap.stores import open_store
 from peer import limits
+from peer.transport.addresses import Endpoint
 from tests.tracker.guests import PATIENT, Guests
+from tests.tracker.store_files import StoreFiles
 from tests.tracker.valkey_server import ValkeyServer
 
 
@@ -18,14 +27,42 @@ async def guests(swarm, monkeypatch):
 
 @pytest.fixture
 def valkey(tmp_path):
-    server = ValkeyServer(tmp_path)
-    try:
-        server.start()
+    with ValkeyServer(tmp_path) as server:
         yield server
-    finally:
-        server.kill()
 
 
 @pytest.fixture(params=["sqlite", "valkey"])
 def store_url(request):
     return request.getfixturevalue("valkey").url if request.param == "valkey" else None
+
+
+@pytest.fixture
+async def office(swarm, guests, store_url):
+    await swarm.start_tracker(store_url=store_url)
+    yield swarm.office
+    await guests.aclose()
+    await swarm.stop_tracker()
+
+
+@pytest.fixture
+def files(office, swarm, store_url, request):
+    return StoreFiles(swarm, request.getfixturevalue("valkey") if store_url else None)
+
+
+@pytest.fixture
+async def replica(valkey, swarm, guests, tmp_path, monkeypatch):
+    """Starts one more beside the swarm's own tracker."""
+    monkeypatch.setattr(replicas, "HEARTBEAT_SECONDS", 0.1)
+    monkeypatch.setattr(replicas, "ENTRIES_PER_BULLETIN", 4)
+    await swarm.start_tracker(store_url=valkey.url)
+    async with AsyncExitStack() as stack:
+
+        async def start(**options):
+            own = await stack.enter_async_context(AsyncExitStack())
+            store = await open_store(tmp_path, valkey.url)
+            own.push_async_callback(store.close)
+            running = serving(await Office.open(store), Endpoint("127.0.0.1", 0), **options)
+            tracker, endpoint = await own.enter_async_context(running)
+            return SimpleNamespace(tracker=tracker, endpoint=endpoint, stop=own.aclose)
+
+        yield start

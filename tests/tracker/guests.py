@@ -12,15 +12,18 @@ from peer.protocol.identity import Identity, Verifier, new_seed
 from peer.protocol.messages import (
     PEER_QUESTIONS,
     Announce,
+    AskRevocations,
     AskSample,
     AskTip,
     Attach,
     Data,
     Join,
     Locate,
+    RecoverRevocations,
     Relay,
+    ShelfClaim,
 )
-from peer.protocol.statements import Announcement, Contact, Sample, Standing
+from peer.protocol.statements import Announcement, Contact, Revocations, Sample, Standing
 from peer.tasks import Tasks
 from peer.transport.dialer import Dialer
 from peer.transport.links import Links, data_of
@@ -35,6 +38,7 @@ class Guests(AsyncExitStack):
         super().__init__()
         self.swarm = swarm
         self.dialer, self.tasks = Dialer(), Tasks()
+        self.all = []
         self.push_async_callback(self.dialer.close)
         self.push_async_callback(self.tasks.close)
 
@@ -52,6 +56,7 @@ class Guests(AsyncExitStack):
             await self.swarm.start_tracker()
         guest = Guest(self)
         await guest.connect(at or self.swarm.endpoint)
+        self.all.append(guest)
         return guest
 
     async def member(self, at=None, **terms):
@@ -114,20 +119,37 @@ class Guest:
     async def join(self, invite):
         await self.ask(Join(invite.secret))
 
-    async def announce(self, port=None, **fields):
+    async def announce(self, port=None, claim=None, **fields):
         self.port = port or self.port
         signed = self.identity.sign(Announcement(self.port, **fields))
-        return await self.statement(Announce(signed), Standing)
+        self.signed_standing = data_of(await self.ask(Announce(signed, claim)))
+        return self.verifier.open(self.signed_standing, self.tracker.key, Standing)
+
+    async def claim(self, version, token=b"token", replaces=b""):
+        return (await self.announce(claim=ShelfClaim(version, token, replaces))).shelf
+
+    async def revocations(self):
+        return await self.statement(AskRevocations(), Revocations)
+
+    async def hand_back(self, revocations):
+        for part in revocations.parts():
+            await self.ask(RecoverRevocations(part))
 
     async def sample(self, count=256, offline_too=False):
         sample = await self.statement(AskSample(count, offline_too), Sample)
         return [contact.key for contact in sample.contacts]
 
     async def address_of(self, other):
+        return (await self.contact_of(other)).address
+
+    async def version_of(self, other):
+        return (await self.contact_of(other)).version
+
+    async def contact_of(self, other):
         """A look-up and a sample must tell the same."""
         (located,) = (await self.statement(Locate([other.key]), Sample)).contacts
         assert located in (await self.statement(AskSample(256, True), Sample)).contacts
-        return located.address
+        return located
 
     async def tip_by_relay(self, other):
         async def route(envelope, _):

@@ -13,14 +13,6 @@ from peer.protocol.statements import Revocations
 from tests.tracker.checks import refused
 
 
-@pytest.fixture
-async def office(swarm, guests, store_url):
-    await swarm.start_tracker(store_url=store_url)
-    yield swarm.office
-    await guests.aclose()
-    await swarm.stop_tracker()
-
-
 async def test_an_invite_is_used_up_and_a_repeated_join_spends_nothing(office, guests):
     invite = await office.invite("Reader", uses=2)
     first, second, third = [await guests.stranger() for _ in range(3)]

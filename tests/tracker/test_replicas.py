@@ -2,62 +2,25 @@
 
 import asyncio
 import time
-from contextlib import AsyncExitStack, closing, suppress
+from contextlib import closing, suppress
 from itertools import cycle
 from random import Random
-from types import SimpleNamespace
 
-import pytest
 from msgspec.structs import replace
 
-from bootstrap import limits, replicas
+from bootstrap import limits
 from bootstrap.addresses import AddressPolicy, parse_networks
-from bootstrap.office import Office
-from bootstrap.server import serving
-from bootstrap.stores import open_store
-from peer.database import StorageError
 from peer.protocol.invite import Invite
 from peer.protocol.messages import Attach, Goodbye
 from peer.rating import GOOD
 from peer.transport.addresses import Endpoint
 from tests.support.swarm import run_search
 from tests.support.waiting import eventually
-from tests.tracker.checks import get, looks_uniform, refused
-
-
-@pytest.fixture
-async def replica(valkey, swarm, guests, tmp_path, monkeypatch):
-    """Starts one more beside the swarm's own tracker."""
-    monkeypatch.setattr(replicas, "HEARTBEAT_SECONDS", 0.1)
-    monkeypatch.setattr(replicas, "ENTRIES_PER_BULLETIN", 4)
-    await swarm.start_tracker(store_url=valkey.url)
-    async with AsyncExitStack() as stack:
-
-        async def start(**options):
-            own = await stack.enter_async_context(AsyncExitStack())
-            store = await open_store(tmp_path, valkey.url)
-            own.push_async_callback(store.close)
-            running = serving(await Office.open(store), Endpoint("127.0.0.1", 0), **options)
-            tracker, endpoint = await own.enter_async_context(running)
-            return SimpleNamespace(tracker=tracker, endpoint=endpoint, stop=own.aclose)
-
-        yield start
+from tests.tracker.checks import get, looks_uniform, refused, silence
 
 
 def live(tracker):
     return set(tracker.roster.seats)
-
-
-def silence(tracker, monkeypatch):
-    """From now on, nothing that it says reaches the others. Returns what is lost."""
-    lost = []
-
-    async def fail(_, message):
-        lost.append(message)
-        raise StorageError("cut off")
-
-    monkeypatch.setattr(tracker.store.bus, "publish", fail)
-    return lost
 
 
 async def test_samples_are_uniform_over_the_whole_swarm(replica, swarm, guests):

@@ -4,6 +4,7 @@ import shutil
 import socket
 import subprocess
 from contextlib import suppress
+from itertools import chain
 
 import pytest
 
@@ -24,6 +25,17 @@ class ValkeyServer:
             self.port = probe.getsockname()[1]
         self.url = f"redis://:{PASSWORD}@127.0.0.1:{self.port}"
 
+    def __enter__(self):
+        try:
+            self.start()
+        except BaseException:
+            self.kill()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+
     def start(self, durable=True):
         settings = {"bind": "127.0.0.1", "port": self.port, "requirepass": PASSWORD, "save": ""}
         settings |= {"dir": self._folder, "logfile": self._folder / "server.log"}
@@ -42,6 +54,26 @@ class ValkeyServer:
         import redis
 
         return redis.Redis.from_url(self.url, retry=None)
+
+    def contents(self):
+        """Every key, as the command that would write it again."""
+        with self.client() as client:
+            read = {
+                b"hash": lambda key: (b"HSET", key, *chain(*sorted(client.hgetall(key).items()))),
+                b"set": lambda key: (b"SADD", key, *sorted(client.smembers(key))),
+                b"zset": lambda key: (
+                    *(b"ZADD", key),
+                    *chain(*((b"%d" % at, it) for it, at in client.zscan_iter(key))),
+                ),
+            }
+            return [read[client.type(key)](key) for key in sorted(client.keys())]
+
+    def replace_contents(self, commands):
+        with self.client() as client, client.pipeline(transaction=True) as at_once:
+            at_once.flushdb()
+            for name, *arguments in commands:
+                at_once.execute_command(name.decode(), *arguments)
+            at_once.execute()
 
     def _ready(self):
         import redis

@@ -80,9 +80,7 @@ async def tracker(
     folder = HomeFolder.at(home).tracker
     async with AsyncExitStack() as stack:
         office = await stack.enter_async_context(office_at(home, store, found=True))
-        if office.founded:
-            where = "the store" if store else folder
-            note(f"Founded a new swarm, {fingerprint(office.identity.swarm)}, in {where}.")
+        new = not await office.urls()  # It has never been served.
         remembered = None
         if not store:
             stack.enter_context(sole_tracker(folder))
@@ -101,6 +99,9 @@ async def tracker(
             from bootstrap.keeper import keeping  # A tracker alone has no use for a peer's code.
 
             await stack.enter_async_context(keeping(office, folder, endpoint))
+        if new:
+            where = "the store" if store else folder
+            note(f"Founded a new swarm, {fingerprint(office.identity.swarm)}, in {where}.")
         note(f"Listening on {endpoint}. Members will dial {', '.join(await office.urls())}.")
         if as_json or sys.stdout.isatty():
             invite = await office.standing_invite(time.time())

@@ -1,0 +1,91 @@
+"""valkey/ has a server's keys, and backup/ a snapshot, as each format wrote them.
+
+Never regenerate one. Keys and digests are no secret: they are 32 ones, 32 twos and so on.
+"""
+
+from pathlib import Path
+
+import msgpack
+import pytest
+
+from bootstrap import backup
+from bootstrap.store import Proposal, Sighting, Ticket
+from bootstrap.stores import open_office
+from peer.protocol.identity import fingerprint
+from peer.protocol.messages import ShelfClaim
+from peer.protocol.statements import ShelfRecord
+from tests.support.swarm import products
+from tests.tracker.valkey_server import ValkeyServer
+
+SERVERS, BACKUPS = (
+    sorted(Path(__file__).with_name(name).iterdir(), key=lambda path: int(path.stem))
+    for name in ("valkey", "backup")
+)
+JOINED = 1_800_000_000.5
+SHELF = ShelfRecord(2**62 + 1, b"token")
+
+
+def key(number):
+    return bytes([number]) * 32
+
+
+@pytest.fixture
+def valkey(tmp_path):
+    with ValkeyServer(tmp_path) as server:
+        yield server
+
+
+def test_the_current_formats_have_a_fixture():
+    script = pytest.importorskip("bootstrap.valkey.script")
+    assert (int(SERVERS[-1].stem), int(BACKUPS[-1].stem)) == (script.FORMAT, backup.FORMAT)
+
+
+async def assert_whole(office, first_format):
+    store = office.store
+    assert fingerprint(office.identity.swarm) == "8a88e3dd7409"
+    assert [(it.key, it.name, it.joined, it.until, it.revoked) for it in await store.members()] == [
+        (key(2), "reader", JOINED, None, False),
+        (key(3), "gone", JOINED, None, True),
+        (key(4), "runner", JOINED, int(JOINED) + 2**40, False),
+    ]
+    assert (await store.member(key(3))).recovered != first_format
+    assert await store.tickets() == [
+        Ticket(key(11), "reader", 0, 2.0**40, False),
+        Ticket(key(12), "gone", 0, None, False),
+        Ticket(key(13), "runner", None, None, True),
+        Ticket(key(14), "Zoë", 3, None, False),
+        Ticket(key(15), "void", 1, None, False, revoked=True, closed=not first_format),
+    ]
+    revoked = await store.revocations()
+    assert (revoked.lasting, revoked.tickets) == ({key(3)}, {key(12), key(15)})
+    assert await store.sightings() == {key(2): Sighting(JOINED + 1, JOINED + 16, "relay", True)}
+    title = "An Unlisted Book"
+    assert await store.proposals() == [Proposal(title, {"id": title, "title": title}, 2)]
+    version, catalogue = await office.catalogue()
+    assert (version, catalogue.columns, catalogue.retired) == (2, products(12).columns, {11})
+
+
+@pytest.mark.parametrize("path", SERVERS, ids=lambda path: path.stem)
+async def test_a_stored_server_opens_whole_and_serves(path, valkey, swarm):
+    valkey.replace_contents(msgpack.unpackb(path.read_bytes()))
+    await swarm.start_tracker(products(12), store_url=valkey.url)
+    office, first_format = swarm.office, path.stem == "1"
+    await assert_whole(office, first_format)
+    with valkey.client() as client:
+        assert client.hget("{tipoff}:meta", "format").decode() == SERVERS[-1].stem
+    held = (await office.store.member(key(2))).shelf
+    assert held == (ShelfRecord() if first_format else SHELF)
+    claimed = await office.store.claim(key(2), ShelfClaim(2**62 + 2, b"next", held.token))
+    assert claimed.shelf == ShelfRecord(2**62 + 2, b"next")
+    await office.load(products(10))
+    assert (await office.catalogue())[1].retired == {10, 11}
+    assert (await backup.restore(swarm.folder, None, await backup.snapshot(office))).members == 2
+    await swarm.stop_tracker()
+
+
+@pytest.mark.parametrize("path", BACKUPS, ids=lambda path: path.stem)
+async def test_a_stored_backup_restores_whole(path, tmp_path):
+    await backup.restore(tmp_path, None, path.read_bytes())
+    async with open_office(tmp_path) as office:
+        await assert_whole(office, first_format=False)
+        assert (await office.store.member(key(2))).shelf.version == SHELF.version
