@@ -118,7 +118,7 @@ def measure(folder: Path, products: int) -> dict[str, str]:
         timed("`catalog add`, one", "owner", "catalog", "add", "more.csv")
         timed("`catalog retire`", "owner", "catalog", "retire", "new")
         timed("`catalog approve`, 100", "owner", "catalog", "approve", "--all")
-        timed("`leave`", "me", "leave")
+        timed("`leave`", "me", "leave", "--yes")
     return times
 
 

@@ -48,6 +48,14 @@ class Catalogue:
     def of(cls, ids: Sequence[str], titles: Sequence[str] | None = None) -> Self:
         return cls({"id": ids, "title": ids if titles is None else titles})
 
+    @classmethod
+    def of_rows(
+        cls, rows: Sequence[Mapping[str, str]], first_titles: Mapping[int, str] | None = None
+    ) -> Self:
+        names = dict.fromkeys(("id", "title", *(name for row in rows for name in row)))
+        columns = {name: [row.get(name, "") for row in rows] for name in names}
+        return cls(columns, first_titles=first_titles or {})
+
     @property
     def ids(self) -> Sequence[str]:
         return self.columns["id"]
@@ -74,10 +82,11 @@ class Catalogue:
 
     def find(self, name: ProductName) -> int | None:
         product = self.index.get(name.id)
-        if product is None:
-            return None
+        return product if product is not None and self.is_named(product, name) else None
+
+    def is_named(self, product: int, name: ProductName) -> bool:
         known = self.titles[product], self.first_titles.get(product)
-        return product if name.title in known or name.first_title in known else None
+        return self.ids[product] == name.id and (name.title in known or name.first_title in known)
 
     def prefix(self, size: int | None = None) -> Prefix:
         """By default, of all the products. Retiring or editing a product does not change it."""

@@ -11,6 +11,9 @@ from pathlib import Path
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields an empty file that only its owner can read. On success it takes `path`'s place."""
+    if path.exists() and not path.is_file():  # A pipe or a device, such as /dev/stdout.
+        yield path
+        return
     path = path.resolve()  # A symbolic link stays one.
     partial = path.with_name(f".{path.name[:64]}.{secrets.token_hex(4)}.partial")
     try:
@@ -26,9 +29,6 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    if path.exists() and not path.is_file():  # A pipe or a device, such as /dev/stdout.
-        path.write_bytes(data)
-        return
     with replacing(path) as partial:
         partial.write_bytes(data)
 

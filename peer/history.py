@@ -95,8 +95,8 @@ class History:
         self.skipped.discard(product)
         self.revision += 1
 
-    def adopt(self, catalogue: Catalogue) -> None:
-        self.catalogue = catalogue
+    def reset(self, catalogue: Catalogue, ratings: dict[int, Rating], skipped: set[int]) -> None:
+        self.catalogue, self.ratings, self.skipped = catalogue, ratings, skipped
         self._best = self._shelf = self._contenders = None
         self.revision += 1
 

@@ -19,6 +19,7 @@ class Shelf(Struct, frozen=True, eq=False, gc=False):
 
     likes: Products
     misses: Products
+    version: int = 0  # As its author signed it, if it came over the wire.
 
     @classmethod
     def of(cls, likes: Iterable[int] = (), misses: Iterable[int] = ()) -> Self:
@@ -29,6 +30,10 @@ class Shelf(Struct, frozen=True, eq=False, gc=False):
             np.fromiter(islice(liked, limits.SHELF_LIKES), np.int32),
             np.fromiter(islice(missed, limits.SHELF_MISSES), np.int32),
         )
+
+    @property
+    def products(self) -> list[int]:
+        return [*self.likes.tolist(), *self.misses.tolist()]
 
     @property
     def tip(self) -> int | None:

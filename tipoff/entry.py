@@ -1,7 +1,6 @@
 """Gets a search into its swarm, or as near to it as it can."""
 
 import asyncio
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
@@ -12,19 +11,18 @@ from msgspec.structs import replace
 from peer.database import StorageError
 from peer.errors import TipoffError, UsageError
 from peer.home import Home
-from peer.log import FILE
 from peer.node import Settings
 from peer.node.account import Barred, NotJoined
 from peer.protocol.identity import fingerprint
 from peer.protocol.invite import Invite
 from peer.service import Service, open_service
-from peer.service.searching import Outline, Searching
+from peer.service.searching import Outline
 from tipoff.plan import Notes, Plan
 
 # Longer than a dial of the tracker may take, so that a peer which knows its keepers still starts.
 JOIN_SECONDS = 5.0
 
-Entered = tuple[Searching, Outline]
+Entered = tuple[Service, Outline]
 
 
 class Entry:
@@ -49,7 +47,7 @@ class Entry:
             service = await self._open(self._plan.home, Settings(), invite)
         if invite:
             await service.swarm.confirm(invite.swarm)
-        return service.searching, await service.searching.outline()
+        return service, await service.searching.outline()
 
     async def for_runner(self) -> Entered:
         """The outline may have no products, and then its `problem` says why."""
@@ -72,18 +70,17 @@ class Entry:
         return Invite.decode(self._plan.invite) if self._plan.invite else None
 
     def _homes(self, invite: Invite | None) -> Iterator[Home]:
-        """The home itself, then stand-ins for one that is another swarm's or cannot be written."""
+        """The home itself, then stand-ins for one that is another swarm's or cannot be written.
+
+        Each stand-in is a member of its own. A copy would speak with this home's key.
+        """
         home = self._plan.home
         yield home
         if invite:
             yield home.aside(fingerprint(invite.swarm))
-        with suppress(OSError):
-            scratch = TemporaryDirectory(prefix="tipoff-", ignore_cleanup_errors=True)
-            folder = Path(self._stack.enter_context(scratch))
             with suppress(OSError):
-                yield _copy(home, Home(folder / "copy"))
-            if invite:
-                yield Home(folder / "new")
+                scratch = TemporaryDirectory(prefix="tipoff-", ignore_cleanup_errors=True)
+                yield Home(Path(self._stack.enter_context(scratch)))
 
     async def _enter(self, home: Home, invite: Invite | None) -> Entered:
         """Raises only if the home is of no use."""
@@ -93,8 +90,8 @@ class Entry:
             raise
         except TipoffError as error:
             problem = str(error)
-        searching, cached = await self._attempt(home, invite, online=False)
-        return searching, replace(cached, problem=problem)
+        service, cached = await self._attempt(home, invite, online=False)
+        return service, replace(cached, problem=problem)
 
     async def _attempt(self, home: Home, invite: Invite | None, *, online: bool) -> Entered:
         # With nothing to fall back on, a slow tracker is still the best hope.
@@ -103,7 +100,7 @@ class Entry:
         try:
             async with asyncio.timeout(seconds if hurried else None):
                 service = await self._open(home, Settings(online=online, serve=False), invite)
-                return service.searching, await service.searching.outline()
+                return service, await service.searching.outline()
         except TimeoutError:
             slow = "The tracker" if online else f"The peer of {home.root}"
             raise TipoffError(f"{slow} did not answer within {seconds:.2g} s.") from None
@@ -120,12 +117,3 @@ def _has_cache(home: Home) -> bool:
     with suppress(OSError):
         return any(home.pages.iterdir())
     return False
-
-
-def _copy(home: Home, copy: Home) -> Home:
-    """File by file, because `copytree` would carry over read-only permissions."""
-    copy.pages.mkdir(parents=True)
-    shutil.copyfile(home.peer / FILE, copy.peer / FILE)
-    for path in (*home.peer.glob(f"{FILE}-wal"), *home.pages.glob("*.page")):
-        shutil.copyfile(path, copy.root / path.relative_to(home.root))
-    return copy

@@ -11,8 +11,11 @@ from peer.errors import TipoffError, UsageError
 from peer.rating import Rating
 from peer.search import End, Tally
 from peer.service import Service
-from peer.service.searching import SKIP_SECONDS, Searching, Turn
-from peer.strategies import Probe, load_strategy
+from peer.service.delivery import SUPERSEDED
+from peer.service.lookup import Shown
+from peer.service.ratings import SKIP_SECONDS
+from peer.service.searching import Turn
+from peer.strategies import load_strategy
 from tipoff.alone import Alone
 from tipoff.entry import Entry
 from tipoff.plan import TTL_SECONDS, Notes, Plan
@@ -38,9 +41,10 @@ class Guide:
         self._entry = Entry(plan, notes, stack, self._on_host)
         self._strategy = load_strategy(plan.strategy) if plan.strategy else None
         self._tried: set[str] = set()
-        self._swarm: Searching | None = None
+        self._swarm: Service | None = None
         self._alone = Alone(Catalogue.of([]), self._tried)
         self._kept = False  # A keeper is expecting the shelf.
+        self._in_touch = False  # The tracker is, and this peer can publish.
         self._stale = False  # The catalogue is a cached one, so the fallback may have more.
 
     async def open(self) -> None:
@@ -60,18 +64,23 @@ class Guide:
         if plan.fallback_catalog and not os.access(plan.fallback_catalog, os.R_OK):
             notes.problem(f"Cannot read {plan.fallback_catalog}. Put it right before it is needed.")
         self._swarm, self._stale = swarm, outline.problem is not None
+        self._in_touch = outline.problem is None and not outline.read_only
+        if outline.read_only:
+            notes.problem(f"{plan.home.root} cannot be written, so no verdict is kept or shared.")
+        if outline.superseded:
+            notes.problem(SUPERSEDED)
         if outline.problem:
             notes.problem(f"{outline.problem} Probing from the cached catalogue, alone if need be.")
         elif not (outline.keepers or outline.serving):
             notes.problem(NO_KEEPER)
         else:
-            self._kept = outline.keepers > 0 and not plan.patient
+            self._kept = outline.keepers > 0
         return None
 
     async def step(self, tally: Tally) -> Turn:
         plan = self._plan
-        tried = self._tried if plan.ttl else None
-        turn = await self._call(lambda it: it.step(tally, plan.patient, plan.strategy, tried))
+        asked = tally, plan.patient, plan.strategy, self._tried, plan.ttl is not None
+        turn = await self._call(lambda it: it.searching.step(*asked))
         turn = turn or self._alone.step(tally)
         if turn.end is End.EXHAUSTED and self._stale and plan.fallback_catalog:
             await self._fall_back(TipoffError("The cached catalogue has run out."))
@@ -80,26 +89,30 @@ class Guide:
             self._tried.add(turn.columns["id"])
         return turn
 
-    async def report(self, tally: Tally, probe: Probe, rating: Rating) -> None:
-        await self._call(lambda it: it.report(tally, probe, rating, self._plan.strategy))
+    async def report(self, turn: Turn, rating: Rating) -> None:
+        await self._call(lambda it: it.searching.report(turn, rating, self._plan.strategy))
 
-    async def skip(self, probe: Probe) -> None:
+    async def skip(self, turn: Turn) -> None:
         seconds = SKIP_SECONDS if self._plan.patient else self._plan.ttl or TTL_SECONDS
-        await self._call(lambda it: it.skip(probe.product, seconds))
+        product = Shown(turn.columns["id"], turn.columns["title"])
+        await self._call(lambda it: it.ratings.skip(product, seconds))
 
     async def leave_shelf(self) -> None:
         """Other processes may share the peer, so this cannot be left until it stops."""
-        if self._swarm and self._kept:
+        if self._swarm and (self._in_touch or self._plan.patient):
             try:
                 async with asyncio.timeout(STEP_SECONDS):
-                    if not await self._swarm.deposit():
-                        self._notes.problem(NOT_KEPT)
+                    delivery = await self._swarm.searching.deliver()
+                if delivery.warning and (self._plan.patient or delivery.superseded):
+                    self._notes.problem(delivery.warning)
+                elif self._kept and not delivery.reached:
+                    self._notes.problem(NOT_KEPT)
             except TimeoutError:
                 self._notes.problem(NOT_KEPT)
             except TipoffError as error:
                 self._notes.problem(str(error))
 
-    async def _call(self, call: Callable[[Searching], Awaitable[Value]]) -> Value | None:
+    async def _call(self, call: Callable[[Service], Awaitable[Value]]) -> Value | None:
         """None once the search is on its own."""
         if self._swarm is None:
             return None
@@ -118,11 +131,11 @@ class Guide:
         await self._go_alone(self._swarm, failure, seconds)
         return None
 
-    async def _go_alone(self, swarm: Searching, failure: TipoffError, seconds: float) -> None:
+    async def _go_alone(self, swarm: Service, failure: TipoffError, seconds: float) -> None:
         self._swarm = None
         try:
             async with asyncio.timeout(seconds):
-                stock = await swarm.stock()
+                stock = await swarm.searching.stock()
         except (TipoffError, TimeoutError):
             if self._plan.fallback_catalog:
                 return await self._fall_back(failure)

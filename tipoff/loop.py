@@ -12,7 +12,7 @@ from functools import partial
 from peer.errors import UsageError
 from peer.rating import Rating, Scale
 from peer.search import Tally
-from peer.service.searching import tallied
+from peer.service.searching import Turn, tallied
 from peer.strategies import Probe
 from peer.tasks import timeout_on
 from tipoff.command import Command
@@ -21,7 +21,7 @@ from tipoff.plan import Notes, Plan
 from tipoff.template import flaw_in
 from tipoff.text import counted
 from tipoff.threads import in_thread
-from tipoff.verdicts import QUIT, SKIP, Ending, Judge, Pass, Product, Result, Verdict
+from tipoff.verdicts import QUIT, Ending, Judge, Pass, Product, Result, Verdict
 
 # Leaving the shelf may run this far past the deadline.
 GRACE_SECONDS = 1.0
@@ -83,14 +83,15 @@ class _Hunt:
             if turn.probe is None:
                 return turn.end.value if turn.end else "exhausted"
             product = Product(turn.columns, turn.probe.why)
-            usable = self._plan.patient or self._is_usable(product)
-            verdict = await self._probe(product) if usable else SKIP
+            if not (self._plan.patient or self._is_usable(product)):
+                continue
+            verdict = await self._probe(product)
             if isinstance(verdict, Verdict):
-                await self._record(turn.probe, product, verdict)
+                await self._record(turn, turn.probe, product, verdict)
             elif verdict is QUIT:
                 return "quit"
             else:
-                await guide.skip(turn.probe)
+                await guide.skip(turn)
 
     def result(self, end: Ending) -> Result:
         want, tally = self._plan.want, self.tally
@@ -139,7 +140,7 @@ class _Hunt:
             )
         return ruling
 
-    async def _record(self, probe: Probe, product: Product, verdict: Verdict) -> None:
+    async def _record(self, turn: Turn, probe: Probe, product: Product, verdict: Verdict) -> None:
         rating = _rating(verdict, self._plan.ttl)
         if verdict.good:
             self._found.append(replace(product, cost=verdict.cost))
@@ -152,20 +153,21 @@ class _Hunt:
             word = "good" if verdict.good else "bad"
             self._notes.progress(f"{word:4} {product.id} ({remark or product.why})")
         # Counted first, because the deadline may pass while it is being written down.
-        before, self.tally = self.tally, tallied(self.tally, probe.product, verdict.good)
-        await self._guide.report(before, probe, rating)
+        self.tally = tallied(self.tally, probe.product, verdict.good)
+        await self._guide.report(turn, rating)
 
 
 def _rating(verdict: Verdict, ttl: float | None) -> Rating:
-    scale: Scale
-    if verdict.cost is not None:
-        scale, grade, top = "cost", verdict.cost, sys.float_info.max
-    elif verdict.stars is not None:
-        scale, grade, top = "stars", verdict.stars, 5
-    else:
-        scale, grade, top = "verdict", bool(verdict.good), 1
-    if not 0 <= grade <= top:
-        raise UsageError(f"The judge gave {grade} as {scale}. A cost is 0 or more, stars 0 to 5.")
-    return Rating(
-        bool(verdict.good), float(grade), scale, expires=time.time() + ttl if ttl else None
-    )
+    """Stars are a matter of taste, which does not go out of date as a measurement does."""
+    given = (("stars", verdict.stars, 5), ("cost", verdict.cost, sys.float_info.max))
+    for name, grade, top in given:
+        if grade is not None and not 0 <= grade <= top:
+            raise UsageError(
+                f"The judge gave {grade} as {name}. A cost is 0 or more, stars 0 to 5."
+            )
+    good, private = bool(verdict.good), bool(verdict.private)
+    if verdict.stars is not None:
+        return Rating(good, float(verdict.stars), "stars", private=private)
+    scale: Scale = "verdict" if verdict.cost is None else "cost"
+    grade = float(good if verdict.cost is None else verdict.cost)
+    return Rating(good, grade, scale, private=private, expires=time.time() + ttl if ttl else None)

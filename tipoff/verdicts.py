@@ -36,6 +36,7 @@ class Verdict:
     cost: float | None = None  # Such as latency. Less is better.
     stars: float | None = None  # From 0 to 5.
     detail: str = ""  # Why it was bad. It stays on this machine.
+    private: bool = False  # No member learns of it.
 
 
 class Pass(Enum):

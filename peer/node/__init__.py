@@ -2,6 +2,6 @@
 
 from peer.node.commons import Commons
 from peer.node.node import Node
-from peer.node.settings import Settings
+from peer.state import Settings
 
 __all__ = ["Commons", "Node", "Settings"]

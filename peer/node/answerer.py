@@ -1,42 +1,28 @@
-"""Answers members' questions with whatever the responder says, signed once for each change."""
+"""Answers members' questions with whatever the responder says."""
 
-from peer.bounded import Recent
 from peer.errors import Cause, Refused, Rejected
 from peer.node.keeper import Keeper
 from peer.node.presence import Presence
+from peer.node.publisher import ShelfPublisher
 from peer.protocol.codec import Message
 from peer.protocol.gate import Caller, Origin, Reply
-from peer.protocol.identity import Identity
 from peer.protocol.messages import AskKept, AskShelf, AskTip, Data, Deposit, Done
-from peer.protocol.statements import Display, Tip
-from peer.responder import Responder
-from peer.shelf import Member, Shelf
 
-SIGNED_TIPS = 256
 DONE = Done()
 
 
 class Answerer:
     def __init__(
-        self,
-        identity: Identity,
-        epoch: int,
-        responder: Responder,
-        presence: Presence,
-        keeper: Keeper | None,
+        self, swarm: bytes, publisher: ShelfPublisher, presence: Presence, keeper: Keeper | None
     ) -> None:
-        self.responder = responder
         self.answered = 0
-        self._identity = identity
+        self._swarm = swarm
+        self._publisher = publisher
         self._presence = presence
         self._keeper = keeper
-        self._tips: Recent[int | None, Data] = Recent(SIGNED_TIPS)
-        self._shelf: Shelf | None = None
-        self._version = epoch << 31
-        self._display = b""
 
     def serve(self, caller: Caller, question: Message, origin: Origin) -> Reply:
-        if caller.key == self._identity.swarm:
+        if caller.key == self._swarm:
             return DONE  # The tracker may learn that this key answers here, and nothing more.
         membership = caller.membership
         if membership is None or (membership.until and membership.until < self._presence.now):
@@ -47,15 +33,13 @@ class Answerer:
             raise Refused("gone")
         self.answered += 1
         match question:
+            case AskTip() | AskShelf() if self._publisher.withheld:
+                raise Refused("gone")
             case AskTip():
-                product = self.responder.tip(caller.key)
-                reply = self._tips.use(product)
-                if reply is None:
-                    self._tips.put(product, reply := Data(self._identity.sign(Tip(product))))
-                return reply
+                return Data(self._publisher.signer.tip(caller.key))
             case AskShelf(have=have):
-                version, display = self.display(caller.key)
-                return DONE if version == have else Data(display)
+                version, signed = self._publisher.signer.shelf(caller.key)
+                return DONE if version == have else Data(signed)
             case Deposit() | AskKept() if self._keeper is None:
                 raise Refused("not_a_keeper")
             case Deposit(display=display) if self._keeper:
@@ -63,12 +47,3 @@ class Answerer:
             case AskKept(wanted=wanted) if self._keeper:
                 return self._keeper.fetch(wanted)
         return DONE
-
-    def display(self, asker: Member) -> tuple[int, bytes]:
-        """The signed shelf for this asker, and its version."""
-        shelf = self.responder.shelf(asker)
-        if shelf is not self._shelf or not self._display:
-            self._shelf = shelf
-            self._version += 1
-            self._display = self._identity.sign(Display.of(self._version, shelf or Shelf.of()))
-        return self._version, self._display

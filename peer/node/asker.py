@@ -1,7 +1,7 @@
 """Carries out a strategy's asks. Whatever goes wrong, the strategy just sees an empty answer."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import msgspec
 
@@ -11,10 +11,9 @@ from peer.errors import Cause, Rejected, Unreachable
 from peer.history import History
 from peer.node.directory import Directory
 from peer.node.presence import Presence
-from peer.protocol.codec import Message
 from peer.protocol.identity import Verifier
 from peer.protocol.messages import AskKept, AskShelf, AskTip, Done, Kept
-from peer.protocol.statements import Contact, Display, Tip
+from peer.protocol.statements import UNKNOWN_VERSION, Contact, Display, Tip
 from peer.shelf import Member, Shelf
 from peer.strategies import Answer, Ask
 from peer.transport.links import data_of
@@ -49,6 +48,16 @@ class Asker:
         for member, version in msgspec.msgpack.decode(saved, type=dict[bytes, int]).items():
             self._shelves.put(member, (version, None))
 
+    def forget_shelves(self) -> None:
+        """They were read against another catalogue."""
+        for member, (version, _) in self._shelves.items():
+            self._shelves[member] = version, None
+
+    async def outdated(self, held: Mapping[Member, Shelf]) -> list[Member]:
+        """Those of these members who have replaced this shelf since, by the tracker's word."""
+        current = await self._directory.versions(list(held))
+        return [member for member, shelf in held.items() if shelf.version < current[member]]
+
     async def ask(self, ask: Ask) -> list[Answer]:
         contacts = await self._directory.locate(ask.members[: limits.ASKS_PER_STEP])
         if ask.strangers:
@@ -69,27 +78,26 @@ class Asker:
         return [answer for answer in answers if answer.member not in self._presence.revoked]
 
     async def ask_one(self, contact: Contact, what: str) -> Answer | None:
-        """None if the member is away."""
+        """None if the member is away, or if an outdated copy of its home answers for it."""
         member = contact.key
+        least = 0 if contact.version == UNKNOWN_VERSION else contact.version
         try:
             if what == "tip":
-                return Answer(member, tip=self._tip(member, await self._request(contact, ASK_TIP)))
+                signed = data_of(await self._request(contact, ASK_TIP))
+                tip = self._verifier.open(signed, member, Tip)
+                if tip.version < least:
+                    return None
+                return Answer(member, tip=tip.read(self._history.catalogue))
             version, held = self._held(member)
             reply = await self._request(contact, AskShelf(version))
             if not isinstance(reply, Done):
                 held = self._accept(member, data_of(reply))
-            return Answer(member, shelf=held)
+            return None if held and held.version < least else Answer(member, shelf=held)
         except Rejected as rejected:
             self._on_rejected(rejected.cause)
             return None if rejected.cause is Cause.TIMEOUT else Answer(member)
         except Unreachable:
             return None
-
-    def _tip(self, member: Member, reply: Message) -> int | None:
-        product = self._verifier.open(data_of(reply), member, Tip).product
-        if product is not None and product >= self._history.catalogue.size:
-            raise Rejected(Cause.OUTSIDE_CATALOGUE)
-        return product
 
     def _tip_from(self, shelf: Shelf) -> int | None:
         """An author who was here would vary its tip, so do not give the same one for ever."""
@@ -103,7 +111,7 @@ class Asker:
         display = self._verifier.open(signed, member, Display)
         if display.version < self._shelves.get(member, (0, None))[0]:
             raise Rejected(Cause.STALE)
-        shelf = display.shelf(self._history.catalogue.size)
+        shelf = display.shelf(self._history.catalogue)
         self._shelves.put(member, (display.version, shelf))
         return shelf
 
@@ -111,15 +119,17 @@ class Asker:
         """This peer names the members, so a keeper can withhold a voice but never add one."""
         if not self._presence.keepers:
             return {}
-        batches = range(0, len(members), limits.SHELVES_PER_BATCH)
-        await asyncio.gather(
+        asking = asyncio.gather(
             *(
                 self._ask_keeper(keeper, members[start : start + limits.SHELVES_PER_BATCH])
                 for keeper in self._presence.keepers
-                for start in batches
+                for start in range(0, len(members), limits.SHELVES_PER_BATCH)
             )
         )
-        return {member: self._held(member)[1] for member in members}
+        # Asked afresh, because a keeper that has been away serves shelves that were withdrawn.
+        current, _ = await asyncio.gather(self._directory.versions(members), asking)
+        held = {member: self._held(member) for member in members}
+        return {key: shelf for key, (version, shelf) in held.items() if version >= current[key]}
 
     async def _ask_keeper(self, keeper: Contact, members: list[Member]) -> None:
         try:

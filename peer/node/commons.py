@@ -1,12 +1,12 @@
 """What the peers of one process share. An ordinary peer has it to itself."""
 
 import asyncio
-import secrets
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 
 from peer.catalogue import Catalogue
+from peer.files import write_atomically
 from peer.protocol.identity import Verifier
 from peer.protocol.pages import assemble, digest_of
 from peer.protocol.statements import Contents
@@ -66,6 +66,4 @@ class Commons:
         with suppress(OSError):  # On a full disk the catalogue is simply fetched again next time.
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             for page in pages:
-                partial = self._folder / f"{secrets.token_hex(8)}.partial"
-                partial.write_bytes(page)
-                partial.replace(self._folder / f"{digest_of(page).hex()}.page")
+                write_atomically(self._folder / f"{digest_of(page).hex()}.page", page)

@@ -5,6 +5,7 @@ from contextlib import suppress
 from random import Random
 
 import msgspec
+from msgspec.structs import replace
 
 from peer import limits
 from peer.bounded import Recent
@@ -97,6 +98,18 @@ class Directory:
                 located = {it.key: it for it in (await self._learn(Locate(unsure))).contacts}
         return [located.get(key) or self._known.use(key) or Contact(key) for key in members]
 
+    async def versions(self, members: Sequence[bytes]) -> dict[bytes, int]:
+        """Each one's current shelf version or, with the tracker away, the last that was heard."""
+        versions = {key: self._known[key].version if key in self._known else 0 for key in members}
+        with suppress(Unreachable):
+            for start in range(0, len(members), limits.ASKS_PER_STEP):
+                locate = Locate(list(members[start : start + limits.ASKS_PER_STEP]))
+                for contact in (await self._uplink.statement(locate, Sample)).contacts:
+                    versions[contact.key] = contact.version
+                    if known := self._known.get(contact.key):
+                        self._known[contact.key] = replace(known, version=contact.version)
+        return versions
+
     async def _learn(self, question: AskSample | Locate) -> Sample:
         sample = await self._uplink.statement(question, Sample)
         for contact in sample.contacts:
@@ -105,6 +118,8 @@ class Directory:
             else:
                 self.doubt(contact.key)
             # An offline member's last address is worth more than none, should the tracker go away.
-            if contact.card or contact.key not in self._known:
-                self._known.put(contact.key, contact)
+            known = contact if contact.card else self._known.get(contact.key, contact)
+            if known.version != contact.version:
+                known = replace(known, version=contact.version)
+            self._known.put(contact.key, known)
         return sample

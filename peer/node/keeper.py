@@ -2,28 +2,34 @@
 
 import sqlite3
 from collections.abc import Sequence
+from contextlib import suppress
 
 from peer import limits
 from peer.bounded import AtOnce
 from peer.database import Database, StorageError
 from peer.errors import Cause, Refused, Rejected
+from peer.node.directory import Directory
 from peer.node.presence import Presence
 from peer.protocol.identity import Verifier
 from peer.protocol.messages import Done, Kept
-from peer.protocol.statements import Display, Membership
+from peer.protocol.statements import UNKNOWN_VERSION, Display, Membership
 
 # A sweep reads every shelf. Until then, those that have expired are only withheld.
 SWEEP_SECONDS = 600
 
 
 class Keeper:
-    def __init__(self, database: Database, verifier: Verifier, presence: Presence) -> None:
+    def __init__(
+        self, database: Database, verifier: Verifier, presence: Presence, directory: Directory
+    ) -> None:
         self.held = 0
         self._database = database
         self._verifier = verifier
         self._presence = presence
+        self._directory = directory
         self._purged: frozenset[bytes] = frozenset()
         self._next_sweep = 0
+        self._away = True  # It may have missed deposits.
         self._depositing = AtOnce(limits.DEPOSITS_AT_ONCE)
 
     async def deposit(self, membership: Membership, signed: bytes) -> Done:
@@ -31,23 +37,29 @@ class Keeper:
         member = membership.member
         if len(signed) > limits.DISPLAY_BYTES:
             raise Rejected(Cause.OVERSIZED)
-        version = self._verifier.open(signed, member, Display).version
+        display = self._verifier.open(signed, member, Display)
 
-        def store(db: sqlite3.Connection) -> bool:
-            held = db.execute("SELECT version FROM kept WHERE member = ?", (member,)).fetchone()
+        def store(db: sqlite3.Connection) -> bytes | None:
+            query = "SELECT version, display FROM kept WHERE member = ?"
+            version, held = db.execute(query, (member,)).fetchone() or (-1, None)
             if held is None and self.held >= limits.SHELVES_KEPT:
                 raise Refused("keeper_full")
-            if held is None or held[0] <= version:
-                row = (member, version, membership.until, signed)
-                db.execute("REPLACE INTO kept VALUES (?, ?, ?, ?)", row)
-            return held is None
+            if version >= display.version and held != signed:
+                raise Refused(Cause.STALE)
+            row = (member, display.version, membership.until, signed)
+            db.execute("REPLACE INTO kept VALUES (?, ?, ?, ?)", row)
+            return bytes(held) if held else None
 
         try:
             with self._depositing.turn(member):
-                added = await self._database.write(store)
+                replaced = await self._database.write(store)
         except StorageError:
             raise Refused("storage") from None
-        self.held += added
+        if replaced is None:
+            self.held += 1
+        elif not self._verifier.open(replaced, member, Display).listed <= display.listed:
+            with suppress(StorageError):
+                await self._database.scrub()
         return Done()
 
     async def fetch(self, wanted: Sequence[tuple[bytes, int]]) -> Kept:
@@ -70,15 +82,29 @@ class Keeper:
         )
 
     async def purge(self) -> None:
-        """Delete the shelves of members who have left, been revoked or expired."""
+        """Delete the shelves of members who have left, been revoked, expired or replaced them."""
         revoked, now = self._presence.revoked, self._presence.now
-        if revoked is self._purged and now < self._next_sweep:
+        in_touch = self._presence.problem is None
+        sweep = now >= self._next_sweep or (self._away and in_touch)
+        self._away = not in_touch
+        if revoked is self._purged and not sweep:
             return
+        outdated = await self._outdated() if sweep else []
 
         def delete(db: sqlite3.Connection) -> int:
             db.executemany("DELETE FROM kept WHERE member = ?", zip(revoked - self._purged))
+            db.executemany("DELETE FROM kept WHERE member = ? AND version = ?", outdated)
             db.execute("DELETE FROM kept WHERE until < ?", (now,))
             return int(db.execute("SELECT count(*) FROM kept").fetchone()[0])
 
         self.held = await self._database.write(delete)
-        self._purged, self._next_sweep = revoked, now + SWEEP_SECONDS
+        await self._database.scrub()
+        self._purged = revoked
+        if sweep:
+            self._next_sweep = now + SWEEP_SECONDS
+
+    async def _outdated(self) -> list[tuple[bytes, int]]:
+        query = "SELECT member, version FROM kept"
+        held = await self._database.read(lambda db: dict(db.execute(query)))
+        current = await self._directory.versions(list(held))
+        return [it for it in held.items() if it[1] < current[it[0]] < UNKNOWN_VERSION]

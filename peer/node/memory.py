@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import Callable, Mapping
-from typing import Protocol
 
 from peer.log import Log
 
@@ -13,36 +12,22 @@ log = logging.getLogger(__name__)
 LONGEST_SECONDS = 60
 
 
-class Learner(Protocol):
-    def save(self) -> bytes: ...
-
-    def restore(self, saved: bytes) -> None: ...
-
-
 class Memory:
-    def __init__(self, store: Log, learners: Callable[[], Mapping[str, Learner]]) -> None:
+    def __init__(self, store: Log, checkpoints: Callable[[], Mapping[str, bytes]]) -> None:
         self._store = store
-        self._learners = learners
+        self._checkpoints = checkpoints
         self._unsaved = asyncio.Event()
 
     def touch(self) -> None:
         self._unsaved.set()
 
-    async def restore(self) -> None:
-        for name, learner in self._learners().items():
-            if saved := await self._store.recall(name):
-                try:
-                    learner.restore(saved)
-                except Exception as error:  # A strategy may be a user's own, and may have changed.
-                    log.warning("Cannot read the saved %s, so it starts afresh: %r", name, error)
-
     async def save(self) -> None:
-        if not self._unsaved.is_set():
+        if not self._unsaved.is_set() or self._store.database.read_only:
             return
         self._unsaved.clear()
         saved = False
         try:
-            await self._store.remember({name: it.save() for name, it in self._learners().items()})
+            await self._store.save_checkpoints(self._checkpoints())
             saved = True
         except Exception as error:
             log.warning("What was learned of other members is not saved: %s", error)

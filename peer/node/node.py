@@ -1,6 +1,7 @@
 """Wires the parts of a peer together, and carries out its searches."""
 
 import asyncio
+import logging
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
@@ -9,20 +10,25 @@ from pathlib import Path
 from random import Random
 from typing import Self
 
+import msgspec
+
+from peer import limits
+from peer.catalogue import Catalogue
 from peer.errors import Cause
 from peer.events import Asked, Observer, Probed, Rejection, ignore
 from peer.log import Log
-from peer.node.account import Account
+from peer.node.account import choose_settings, load_account
 from peer.node.answerer import Answerer
 from peer.node.asker import Asker
 from peer.node.commons import Commons
-from peer.node.depositor import Depositor
 from peer.node.directory import Directory
 from peer.node.keeper import Keeper
-from peer.node.memory import Learner, Memory
+from peer.node.memory import Memory
 from peer.node.online import go_online
 from peer.node.presence import Presence
-from peer.node.settings import Settings
+from peer.node.publisher import ShelfPublisher
+from peer.node.signer import Signer
+from peer.node.strategies import Strategies
 from peer.node.upkeep import Upkeep
 from peer.node.uplink import Uplink
 from peer.protocol.gate import Gate, Handler, Origin
@@ -32,10 +38,14 @@ from peer.protocol.messages import PEER_QUESTIONS
 from peer.rating import Rating
 from peer.responder import Honest
 from peer.search import End, Search
-from peer.strategies import Answer, Ask, Probe, Strategy, load_strategy
+from peer.shelf import Member
+from peer.state import Account, Settings
+from peer.strategies import Answer, Ask, Probe, Strategy
 from peer.transport.addresses import Endpoint
 from peer.transport.links import Links
 from peer.transport.router import Router
+
+log = logging.getLogger(__name__)
 
 
 class Node:
@@ -53,30 +63,40 @@ class Node:
         self.identity = identity = Identity(account.seed, account.swarm)
         verifier, clock = commons.verifier(account.swarm), time.monotonic
         self.uplink = uplink = Uplink(identity, account.urls, commons)
-        self.presence = presence = Presence(account, store, uplink, commons, self._on_news)
+        self.presence = presence = Presence(
+            identity, account, store, uplink, commons, self._on_news
+        )
         self.directory = Directory(uplink, presence, self.rng, clock)
         self.links = Links(identity, verifier)
         self.router = Router(self.links, commons.dialer, uplink.relay, clock)
         request = self.router.request
         self.asker = Asker(request, self.directory, presence, self.history, verifier, self.reject)
-        self.keeper = Keeper(store.database, verifier, presence) if settings.keeper else None
-        honest = Honest(self.history, self.rng)
-        self.answerer = Answerer(identity, account.epoch, honest, presence, self.keeper)
-        self.depositor = Depositor(request, self.answerer, presence)
+        self.keeper = None
+        if settings.keeper:
+            self.keeper = Keeper(store.database, verifier, presence, self.directory)
+        self.signer = Signer(identity, self.history, Honest(self.history, self.rng))
+        self.publisher = ShelfPublisher(
+            identity.key, store, self.signer, presence, request, verifier, clock
+        )
+        self.answerer = Answerer(identity.swarm, self.publisher, presence, self.keeper)
         self.gate = Gate(
             identity, verifier, PEER_QUESTIONS, self.answerer.serve, self.reject, clock
         )
         self.handler: Handler = self.gate.receive
-        self.strategy: Strategy = load_strategy(settings.strategy)(self.history, self.rng)
-        self.memory = Memory(store, self._learners)
+        self.strategies = Strategies(settings.strategy, self.history, self.rng)
+        self.memory = Memory(store, self._checkpoints)
         self.upkeep = Upkeep()
-        self.upkeep.chores += [self.expire, self.depositor.deposit]
         if self.keeper:
             self.upkeep.chores.append(self.keeper.purge)
-        store.on_change = self.upkeep.wake
+        self.upkeep.chores += [self.expire, self.publisher.keep_up]
+        store.on_change = self._on_change
         self._thinking = asyncio.Lock()
         self._population = (0, 0)
-        self._dropped: frozenset[bytes] = frozenset()
+        self._catalogue = self.history.catalogue
+
+    @property
+    def strategy(self) -> Strategy:
+        return self.strategies.get()
 
     @classmethod
     @asynccontextmanager
@@ -87,22 +107,28 @@ class Node:
         settings: Settings,
         invite: Invite | None = None,
         prepare: Callable[[Self], None] | None = None,
+        read_only: bool = False,
     ) -> AsyncIterator[Self]:
         """A member that has joined before starts even if the tracker is away.
 
         `prepare` may replace the observer, responder or handler before anyone can ask.
         """
         async with AsyncExitStack() as stack:
-            store = await Log.open(folder)
+            store = await Log.open(folder, in_memory=read_only)
             stack.push_async_callback(store.database.close)
-            account = await Account.load(store, invite)
-            settings = account.begin(settings, invite is not None, time.time())
+            store.database.read_only = read_only
+            account = await load_account(store, invite)
+            settings = choose_settings(account, settings, invite is not None)
             node = cls(store, account, commons, settings)
             stack.push_async_callback(node.uplink.close)
+            store.database.read_only = False  # A migration may have to finish, in memory.
             await node._restore()
+            store.database.read_only = read_only
             stack.push_async_callback(node.memory.save)
             if prepare:
                 prepare(node)
+            if settings.serve:
+                node.strategies.get()  # One that cannot be loaded must fail now.
             if settings.online:
                 await go_online(node, invite, stack)
             yield node
@@ -125,15 +151,33 @@ class Node:
         """Ask around, so that the strategy can rank."""
         async with self._thinking:
             await self.expire()
-            if ask := self.strategy.survey():
-                self.strategy.answered(await self._ask(ask))
+            strategy = self.strategy
+            if ask := strategy.survey():
+                strategy.answered(await self._ask(ask))
+        await self.revalidate(strategy)
 
-    async def record(self, ratings: Mapping[int, Rating]) -> None:
-        await self.log.record(ratings, time.time())
+    async def revalidate(self, strategy: Strategy) -> None:
+        """Replace the shelves that the strategy holds and their authors have since replaced."""
+
+        async def outdated() -> list[Member]:
+            return await self.asker.outdated({it[0]: it[1] for it in strategy.shelves()})
+
+        async with self._thinking:
+            if members := await outdated():
+                for start in range(0, len(members), limits.ASKS_PER_STEP):
+                    batch = tuple(members[start : start + limits.ASKS_PER_STEP])
+                    strategy.answered(await self._ask(Ask("shelf", members=batch)))
+                for member in await outdated():
+                    strategy.drop(member)
+
+    async def record(
+        self, ratings: Mapping[int, Rating], catalogue: Catalogue | None = None
+    ) -> None:
+        await self.log.record(ratings, time.time(), catalogue)
         self.memory.touch()
 
-    async def forget(self, products: list[int]) -> None:
-        await self.log.forget(products)
+    async def forget(self, products: list[int], catalogue: Catalogue | None = None) -> None:
+        await self.log.forget(products, catalogue)
 
     async def expire(self) -> None:
         await self.log.expire(time.time())
@@ -145,11 +189,6 @@ class Node:
         self.rejected[cause] += 1
         self.observer(Rejection(cause))
 
-    def drop_revoked(self, strategy: Strategy) -> None:
-        if revoked := self.presence.revoked:
-            for member in [held[0] for held in strategy.shelves() if held[0] in revoked]:
-                strategy.drop(member)
-
     async def _ask(self, ask: Ask) -> list[Answer]:
         answers = await self.asker.ask(ask)
         answered = sum(it.tip is not None or it.shelf is not None for it in answers)
@@ -158,15 +197,30 @@ class Node:
         self.memory.touch()
         return answers
 
-    def _learners(self) -> dict[str, Learner]:
-        strategy = f"strategy {type(self.strategy).__name__}"
-        return {"contacts": self.directory, "versions": self.asker, strategy: self.strategy}
+    def _checkpoints(self) -> dict[str, bytes]:
+        learned = {"contacts": self.directory.save(), "versions": self.asker.save()}
+        return learned | self.strategies.checkpoints()
 
     async def _restore(self) -> None:
-        await self.presence.restore(self.identity.key)
+        await self.presence.restore()
         await self.expire()
-        await self.memory.restore()
+        saved = self.strategies.saved = await self.log.checkpoints()
+        for name, restore in ("contacts", self.directory.restore), ("versions", self.asker.restore):
+            try:
+                if name in saved:
+                    restore(saved.pop(name))
+            except msgspec.DecodeError as error:
+                log.warning("Cannot read the saved %s: %s", name, error)
         self._on_news()
+
+    def _on_change(self) -> None:
+        earlier, catalogue = self._catalogue, self.history.catalogue
+        if catalogue is not earlier:
+            self._catalogue = catalogue
+            self.asker.forget_shelves()
+            if not catalogue.begins_with(earlier.prefix()):  # The tracker has been restored.
+                self.strategies.reset()
+        self.upkeep.wake()
 
     def _on_news(self) -> None:
         if standing := self.presence.standing:
@@ -174,7 +228,6 @@ class Node:
             if self._population != (standing.live, standing.members):
                 self._population = standing.live, standing.members
                 self.directory.refresh()
-        if self._dropped is not self.presence.revoked:  # Listing a strategy's shelves is costly.
-            self._dropped = self.presence.revoked
-            self.drop_revoked(self.strategy)
+        self.strategies.revoke(self.presence.revoked)
+        self.publisher.review()
         self.upkeep.wake()

@@ -1,9 +1,11 @@
 """Takes a peer online, and off again with a goodbye."""
 
 import asyncio
+import socket
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from peer import limits
 from peer.database import StorageError
@@ -15,7 +17,7 @@ from peer.protocol.invite import Invite
 from peer.protocol.messages import Goodbye
 from peer.protocol.statements import Announcement
 from peer.tasks import Tasks
-from peer.transport.addresses import Endpoint
+from peer.transport.addresses import Endpoint, bind, is_loopback
 
 if TYPE_CHECKING:
     from peer.node.node import Node
@@ -29,14 +31,12 @@ async def go_online(node: "Node", invite: Invite | None, stack: AsyncExitStack) 
         raise Barred(REFUSALS[Cause.REVOKED])
     if settings.serve:
         await _listen(node, stack)
-    try:
-        await node.account.save(node.log)
-    except StorageError:
-        if invite:  # The key must be on disk before the invite is spent on it.
-            raise
+    with suppress(StorageError):  # A peer with a full disk can still ask and answer.
+        await node.log.save(account=node.account)
+    await node.publisher.start()
     port = node.endpoint.port if node.endpoint else None
-    announcement = Announcement(port, settings.advertise, settings.keeper)
-    presence.announcement = node.identity.sign(announcement)
+    presence.announcement = Announcement(port, settings.advertise, settings.keeper)
+    presence.online = True
     presence.handler = node.receive
     presence.secret = invite.secret if invite else None
     if not await presence.announce():
@@ -56,12 +56,24 @@ async def go_online(node: "Node", invite: Invite | None, stack: AsyncExitStack) 
 async def _listen(node: "Node", stack: AsyncExitStack) -> None:
     from peer.node.monitoring import listener_for  # aiohttp's server is slow to import.
 
-    bound = node.settings.bind(node.account.urls, node.account.port)
+    bound = _bind(node.settings.listen, node.account.urls, node.account.port)
     node.endpoint = Endpoint(*bound.getsockname()[:2])
     node.account.port = node.endpoint.port
     listener = listener_for(node)
     stack.push_async_callback(listener.close)
     await listener.start(bound)
+
+
+def _bind(listen: Endpoint | None, trackers: list[str], last_port: int) -> socket.socket:
+    if listen and listen.port:
+        return bind(listen)
+    # A swarm that only this machine can reach needs no port that other machines can.
+    hosts = [urlsplit(url).hostname or "" for url in trackers]
+    host = listen.host if listen else hosts[0] if all(map(is_loopback, hosts)) else ""
+    try:
+        return bind(Endpoint(host, last_port))
+    except TipoffError:
+        return bind(Endpoint(host, 0))
 
 
 async def _meet_members(node: "Node") -> None:
@@ -76,6 +88,6 @@ async def _meet_members(node: "Node") -> None:
 async def _say_goodbye(node: "Node") -> None:
     with suppress(TimeoutError, Unreachable):
         async with asyncio.timeout(limits.RELAYED_ANSWER_SECONDS):
-            await node.depositor.deposit()
-            if node.settings.serve:
+            await node.publisher.publish(redial=False)
+            if node.settings.serve and not node.publisher.superseded:
                 await node.uplink.ask(Goodbye())

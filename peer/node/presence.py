@@ -6,15 +6,37 @@ from collections.abc import Callable
 from contextlib import suppress
 from random import Random
 
+from msgspec.structs import replace
+
 from peer.database import StorageError
 from peer.errors import Cause, Refused, Rejected, TipoffError, Unreachable
 from peer.log import Log
-from peer.node.account import Account
 from peer.node.commons import Commons
+from peer.node.revocations import RevocationList
 from peer.node.uplink import Uplink
 from peer.protocol.gate import Handler
-from peer.protocol.messages import Announce, AskContents, AskPage, AskRevocations, Join
-from peer.protocol.statements import Contact, Contents, Membership, Revocations, Standing
+from peer.protocol.identity import Identity
+from peer.protocol.messages import (
+    Announce,
+    AskContents,
+    AskPage,
+    AskRevocations,
+    Join,
+    Recover,
+    RecoverRevocations,
+    ShelfClaim,
+)
+from peer.protocol.statements import (
+    Announcement,
+    Contact,
+    Contents,
+    Membership,
+    Revocations,
+    ShelfRecord,
+    Standing,
+    content_digest,
+)
+from peer.state import Account, PeerState
 from peer.tasks import wait_for_event
 
 log = logging.getLogger(__name__)
@@ -50,6 +72,7 @@ def retry_delay(failures: int, rng: Random) -> float:
 class Presence:
     def __init__(
         self,
+        identity: Identity,
         account: Account,
         store: Log,
         uplink: Uplink,
@@ -57,25 +80,37 @@ class Presence:
         on_news: Callable[[], None],
     ) -> None:
         self.standing: Standing | None = None
-        self.revoked: frozenset[bytes] = frozenset()
+        self.shelf_record: ShelfRecord | None = None  # As the tracker has had it during this run.
         self.problem: str | None = "The tracker has not been asked yet."
         self.barred = False  # The tracker has said no, rather than nothing.
         self.secret: bytes | None = None  # An invite's, to join with if need be.
-        self.announcement = b""
+        self.announcement = Announcement(None)
+        self.online = False
+        self.silent = False  # Another machine answers for this key, so claim no address for it.
         self.handler: Handler | None = None
+        self._identity = identity
         self._account = account
         self._store = store
         self._uplink = uplink
         self._commons = commons
         self._on_news = on_news
+        self._revocations = RevocationList()
         self._catalogue_version = 0
-        self._revocations_number = 0
-        self._saved_standing: Standing | None = None
-        self._unsaved: dict[str, bytes] = {}  # News that is in force, and not yet on disk.
+        self._in_force = PeerState()  # The tracker's statements, as it signed them.
+        self._signed: tuple[Announcement, bytes] | None = None
+        self._unsaved = PeerState()  # News that is in force, and not yet on disk.
         self._disk_failed = False
         self._outage = (0.0, 0)  # When its effects must be over, and how many were live before it.
         self._running = False  # Until then, whoever starts the peer reports any problem.
         self._turn = asyncio.Lock()
+
+    @property
+    def revoked(self) -> frozenset[bytes]:
+        return self._revocations.members
+
+    @property
+    def has_catalogue(self) -> bool:
+        return "contents" in self._in_force
 
     @property
     def keepers(self) -> list[Contact]:
@@ -99,28 +134,36 @@ class Presence:
             self.now < until and self.standing is not None and self.standing.live <= live_before / 2
         )
 
-    async def restore(self, key: bytes) -> None:
-        if signed := await self._store.recall("standing"):
+    async def restore(self) -> None:
+        saved = self._store.state
+        if signed := saved.get("standing"):
             standing = self._uplink.open(signed, Standing)
-            if self._uplink.open(standing.membership, Membership).member == key:
-                self.standing = self._saved_standing = standing
-        if signed := await self._store.recall("revocations"):
+            if self._uplink.open(standing.membership, Membership).member == self._identity.key:
+                self.standing, self._in_force["standing"] = standing, signed
+        self._revocations.lost = saved.get("lost_revocations", [])
+        if signed := saved.get("revocations"):
             self._adopt_revocations(signed)
-        if signed := await self._store.recall("contents"):
+        if signed := saved.get("contents"):
             with suppress(Unreachable):  # Pages were lost from the cache, and will be fetched.
                 await self._adopt_catalogue(signed)
+        if not self.has_catalogue:
+            await self._store.adopt(None)
 
-    async def announce(self) -> bool:
+    async def end_membership(self) -> None:
+        self._account.ended = True
+        with suppress(StorageError):  # The tracker says so again at the next announcement.
+            await self._store.save(account=self._account)
+
+    async def announce(self, claim: ShelfClaim | None = None) -> bool:
         """Says whether it worked. If not, `problem` says why."""
         async with self._turn:
             try:
-                await self._announce()
+                await self._announce(claim)
             except Unreachable as error:
                 reason = error.reason if isinstance(error, Refused) else ""
                 self.barred = reason.startswith(("invite_", Cause.REVOKED, Cause.NOT_A_MEMBER))
                 if reason == Cause.REVOKED:
-                    self._account.ended = True
-                    await self._account.save(self._store)
+                    await self.end_membership()
                 self._report(explain(error))
             else:
                 self.barred = False
@@ -148,83 +191,133 @@ class Presence:
                 log.exception("An announcement failed")
                 self._report(f"An announcement failed ({error!r}). It will be tried again.")
 
-    async def _announce(self) -> None:
+    async def _announce(self, claim: ShelfClaim | None) -> None:
         before = None if self._uplink.connected or not self._running else self.standing
         await self._uplink.connect()
-        try:
-            signed = await self._uplink.fetch(Announce(self.announcement))
-        except Refused as refused:
-            if refused.reason != Cause.NOT_A_MEMBER or self.secret is None:
-                raise
-            await self._uplink.ask(Join(self.secret))
-            signed = await self._uplink.fetch(Announce(self.announcement))
-        standing = self.standing = self._uplink.open(signed, Standing)
+        announce = Announce(self._signed_announcement(), claim)
+        signed = await self._announce_as_member(announce)
+        standing, earlier = self._uplink.open(signed, Standing), self.standing
+        if earlier and _has_gone_back(earlier, standing) and await self._recover():
+            signed = await self._uplink.fetch(announce)
+            standing = self._uplink.open(signed, Standing)
+        self.standing, self.shelf_record = standing, standing.shelf
+        self._in_force["standing"] = signed
         if before and not self.refilling:
             self._outage = standing.now + before.interval + LONGEST_RETRY_SECONDS, before.live
-        saved = self._saved_standing
-        if not saved or (saved.membership, saved.keepers) != (
-            standing.membership,
-            standing.keepers,
-        ):
-            self._unsaved["standing"], self._saved_standing = signed, standing
-            self._on_news()  # A renewed membership must be the one shown from now on.
+        if not earlier or _lasting_part(earlier) != _lasting_part(standing):
+            self._unsaved["standing"] = signed
+        self._on_news()  # A renewed membership must be the one shown from now on.
         try:
             await self._follow(standing)
         finally:
             self._on_news()
             await self._save()
 
+    def _signed_announcement(self) -> bytes:
+        announcement = Announcement(None) if self.silent else self.announcement
+        if self._signed is None or self._signed[0] != announcement:
+            self._signed = announcement, self._identity.sign(announcement)
+        return self._signed[1]
+
+    async def _announce_as_member(self, announce: Announce) -> bytes:
+        try:
+            return await self._uplink.fetch(announce)
+        except Refused as refused:
+            if refused.reason != Cause.NOT_A_MEMBER:
+                raise
+            if not await self._recover():
+                if self.secret is None:
+                    raise
+                await self._uplink.ask(Join(self.secret))
+        return await self._uplink.fetch(announce)
+
+    async def _recover(self) -> bool:
+        """Show the tracker what it signed before it was restored. Says whether it took that in."""
+        if "standing" not in self._in_force:
+            return False
+        try:
+            await self._uplink.ask(Recover(self._in_force["standing"]))
+        except Refused as refused:
+            if refused.reason in (Cause.REVOKED, Cause.FLOOD, "storage"):
+                raise
+            return False
+        return True
+
     async def _follow(self, standing: Standing) -> None:
         """Whatever is fetched stays in force, even if the next thing cannot be."""
         if not self._account.joined:
             self._account.joined = True
-            await self._account.save(self._store)
-        if standing.revocations > self._revocations_number:
-            signed = await self._uplink.fetch(AskRevocations())
-            if self._adopt_revocations(signed):
-                self._unsaved["revocations"] = signed
-        if standing.route == "relay" and self.handler:
+            await self._store.save(account=self._account)
+        held, revocations = self._in_force, self._revocations
+        later = standing.revocations > revocations.number
+        if _is_news(held.get("revocations"), standing.revocations_digest, later):
+            self._adopt_revocations(signed := await self._uplink.fetch(AskRevocations()))
+            self._unsaved |= PeerState(revocations=signed, lost_revocations=revocations.lost)
+        if not revocations.reported:
+            with suppress(Refused):  # They stay in force here, and are sent again next time.
+                for part in revocations.lost:
+                    if part.tag:
+                        await self._uplink.ask(RecoverRevocations(part))
+                revocations.reported = True
+        if standing.route == "relay" and self.handler and not self.silent:
             await self._uplink.attach(self.handler)
-        if standing.catalogue > self._catalogue_version:
-            signed = await self._uplink.fetch(AskContents())
-            await self._adopt_catalogue(signed)
+        later = standing.catalogue > self._catalogue_version
+        if _is_news(held.get("contents"), standing.catalogue_digest, later):
+            await self._adopt_catalogue(signed := await self._uplink.fetch(AskContents()))
             self._unsaved["contents"] = signed
 
     async def _save(self) -> None:
         if not (news := self._unsaved):
             return
         try:
-            await self._store.remember(dict(news))
+            await self._store.save(**news)
         except StorageError as error:
-            if not self._disk_failed:  # Each announcement tries again, and one warning is enough.
+            # Each announcement tries again, and one warning is enough.
+            if not (self._disk_failed or self._store.database.read_only):
                 log.warning("%s", error)
             self._disk_failed = True
             return
-        self._unsaved, self._disk_failed = {}, False
+        self._unsaved, self._disk_failed = PeerState(), False
         if "contents" in news:
             contents = self._uplink.open(news["contents"], Contents)
             await asyncio.to_thread(self._commons.prune, contents)
 
-    def _adopt_revocations(self, signed: bytes) -> bool:
-        revocations = self._uplink.open(signed, Revocations)
-        if newer := revocations.number > self._revocations_number:
-            self._revocations_number, self.revoked = revocations.number, revocations.members
-        return newer
+    def _adopt_revocations(self, signed: bytes) -> None:
+        self._revocations.adopt(self._uplink.open(signed, Revocations))
+        self._in_force["revocations"] = signed
 
     async def _adopt_catalogue(self, signed: bytes) -> None:
         contents = self._uplink.open(signed, Contents)
-        if contents.version <= self._catalogue_version:
-            raise Unreachable("it offered an older catalogue")
         try:
             catalogue = await self._commons.catalogue(
                 contents, lambda digest: self._uplink.fetch(AskPage(digest))
             )
         except Rejected as rejected:
             raise Unreachable(f"its catalogue is damaged: {rejected}") from None
-        self._store.history.adopt(catalogue)
-        self._catalogue_version = contents.version
+        await self._store.adopt(catalogue)
+        self._catalogue_version, self._in_force["contents"] = contents.version, signed
 
     def _report(self, problem: str | None) -> None:
         if problem != self.problem and self._running:
             log.info("%s", problem or f"In touch with the tracker at {self._uplink.url}")
         self.problem = problem
+
+
+def _is_news(held: bytes | None, digest: bytes, later: bool) -> bool:
+    """The digest decides, if the tracker gives one, since a restore sets its numbers back."""
+    return later if not digest else held is None or content_digest(held) != digest
+
+
+def _has_gone_back(earlier: Standing, standing: Standing) -> bool:
+    shelves = [it.shelf.version if it.shelf else 0 for it in (earlier, standing)]
+    other_catalogue = earlier.catalogue_digest not in (b"", standing.catalogue_digest)
+    return (
+        shelves[1] < shelves[0]
+        or standing.revocations < earlier.revocations
+        or standing.catalogue < earlier.catalogue + other_catalogue
+    )
+
+
+def _lasting_part(standing: Standing) -> Standing:
+    """Without what changes at every announcement, and is not worth a write."""
+    return replace(standing, now=0, interval=1, route="none", detail="", live=0, members=0)

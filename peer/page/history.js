@@ -8,20 +8,23 @@ const NOTES = {
   shelf: "Members can see",
   overflow: "No room on the shelf",
   retired: "Retired product",
+  waiting: "Not in the catalogue now",
+  withdrawn: "Withdrawn",
+  unshared: "Not shared from this copy",
 };
 const DOWNLOAD_MS = 60_000;
 
-function showExposure({ counts }) {
+function showExposure({ counts, notice }) {
   const total = Object.values(counts).reduce((sum, count) => sum + count);
   const seen = `Members can see ${whole(counts.shelf)} of your ${counted(total, "rating")}; ${whole(counts.private)} private.`;
-  refresh(byId("exposure"), total ? seen : "Members can see nothing yet.");
+  refresh(byId("exposure"), notice ?? (total ? seen : "Members can see nothing yet."));
   return total;
 }
 
-function row({ index, title, visibility, ...grade }) {
+function row({ id, title, visibility, ...grade }) {
   const rating = { ...grade, private: visibility === "private" };
   const changed = () => call("ratings.history", { count: 0 }).then(showExposure, complain);
-  return new ProductRow({ index, title, rating }, { note: NOTES[visibility], changed }).node;
+  return new ProductRow({ id, title, rating }, { note: NOTES[visibility], changed }).node;
 }
 
 async function download() {

@@ -92,8 +92,8 @@ export function narrowView() {
     );
   }
 
-  async function found({ index }) {
-    const product = await call("products.resolve", { product: index });
+  async function found({ id, title }) {
+    const product = await call("products.resolve", { product: { id, title } });
     present(
       `Found in ${counted(question.answered + 1, "question")}. Rate it, if you know it.`,
       html("ol", { class: "products card" }, new ProductRow(product).node),

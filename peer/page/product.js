@@ -15,7 +15,7 @@ const pill = (text, tone = "") => html("span", { class: `pill ${tone}` }, text);
 
 /** A product with its verdicts. It stays where it is once rated, so a slip can be put right. */
 export class ProductRow {
-  #index;
+  #product;
   #rating;
   #private;
   #note;
@@ -31,7 +31,7 @@ export class ProductRow {
   #remove = this.#button("", "quiet", () => this.#skipOrForget());
 
   constructor(product, { why, note, skippable = false, changed = () => {} } = {}) {
-    this.#index = product.index;
+    this.#product = { id: product.id, title: product.title };
     this.#rating = product.rating;
     this.#private = product.rating?.private ?? false;
     this.#note = note;
@@ -71,23 +71,23 @@ export class ProductRow {
 
   async #rate(grade) {
     // Only a press of Private makes a grade public, because this row may be older than the log.
-    const asked = { product: this.#index, grade, private: this.#private || null };
+    const asked = { product: this.#product, grade, private: this.#private || null };
     this.#take(await call("ratings.rate", asked));
   }
 
   async #togglePrivacy() {
-    const asked = { product: this.#index, private: !this.#private };
+    const asked = { product: this.#product, private: !this.#private };
     if (this.#rating) this.#take(await call("ratings.set_private", asked));
     else this.#private = asked.private;
   }
 
   async #skipOrForget() {
     if (this.#rating || this.#skipped) {
-      const change = await call("ratings.forget", { product: this.#index });
+      const change = await call("ratings.forget", { product: this.#product });
       this.#take(change);
       if (change.before) this.#note = `Forgotten (was ${gradeName(change.before).toLowerCase()})`;
     } else if (this.#skippable) {
-      await call("searching.skip", { product: this.#index });
+      await call("ratings.skip", { product: this.#product });
       [this.#skipped, this.#note] = [true, "Skipped for now"];
     }
   }

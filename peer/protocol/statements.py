@@ -1,6 +1,7 @@
 """What members and the tracker sign. A statement can be stored, and passed on by anyone."""
 
-from collections.abc import Iterator
+import struct
+from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from typing import Annotated, Literal, Self
 
@@ -8,6 +9,7 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from peer import limits
+from peer.catalogue import DIGEST_BYTES, Catalogue, Prefix
 from peer.errors import Cause, Rejected
 from peer.protocol.codec import Message
 from peer.shelf import Shelf
@@ -25,6 +27,12 @@ UNKNOWN_VERSION = 2**63 - 1
 INVITE_BYTES = 8
 # Of a revocation list, as much as fits in one question.
 PART_BYTES = limits.QUESTION_BYTES // 2
+
+# A shelf names the prefixes of its catalogue that end with its highest index, its second highest,
+# and so on. A reader that lacks its newest products can then still use the others.
+PREFIX_RANKS = (0, 1, 2, 3, 4, 5, 6, 7, 11, 15, 23, 31, 47, 63, 95, 127, 191, 255)
+_PREFIX = struct.Struct(f"<I{DIGEST_BYTES}s")
+Prefixes = Annotated[bytes, Meta(max_length=_PREFIX.size * len(PREFIX_RANKS))]
 
 
 def content_digest(signed: bytes) -> bytes:
@@ -154,6 +162,19 @@ class Tip(Statement, frozen=True):
     """By a member: its best product so far, if it has tried any."""
 
     product: Count | None
+    prefixes: Prefixes = b""
+    version: Count = 0  # Of the shelf that the tracker last recorded for it.
+
+    @classmethod
+    def of(cls, product: int | None, version: int, catalogue: Catalogue) -> Self:
+        return cls(product, _prefixes(() if product is None else (product,), catalogue), version)
+
+    def read(self, catalogue: Catalogue) -> int | None:
+        """The product, if its index means the same in this catalogue."""
+        product = self.product
+        if product is None or product >= _common_size(self.prefixes, product, catalogue):
+            return None
+        return product
 
 
 class Display(Statement, frozen=True):
@@ -162,20 +183,49 @@ class Display(Statement, frozen=True):
     version: Count
     likes: Annotated[bytes, Meta(max_length=4 * limits.SHELF_LIKES)]
     misses: Annotated[bytes, Meta(max_length=4 * limits.SHELF_MISSES)]
+    prefixes: Prefixes = b""
 
     @classmethod
-    def of(cls, version: int, shelf: Shelf) -> Self:
+    def of(cls, version: int, shelf: Shelf, catalogue: Catalogue) -> Self:
         likes, misses = (part.astype("<i4").tobytes() for part in (shelf.likes, shelf.misses))
-        return cls(version, likes, misses)
+        listed = sorted(shelf.products, reverse=True)
+        ends = (listed[rank] for rank in PREFIX_RANKS if rank < len(listed))
+        return cls(version, likes, misses, _prefixes(ends, catalogue))
 
-    def shelf(self, products: int) -> Shelf:
-        """Check it against a catalogue of this many products."""
+    @property
+    def listed(self) -> set[bytes]:
+        return {*_split(self.likes, 4), *_split(self.misses, 4)}
+
+    def shelf(self, catalogue: Catalogue) -> Shelf:
+        """The part of it whose indices mean the same in this catalogue."""
         if len(self.likes) % 4 or len(self.misses) % 4:
             raise Rejected(Cause.MALFORMED, "a shelf is whole 32-bit integers")
         listed = np.frombuffer(self.likes + self.misses, "<i4")
         distinct = set(listed.tolist())
         if len(distinct) < len(listed):
             raise Rejected(Cause.MALFORMED, "a shelf names each product once")
-        if distinct and not 0 <= min(distinct) <= max(distinct) < products:
-            raise Rejected(Cause.OUTSIDE_CATALOGUE)
-        return Shelf(listed[: len(self.likes) // 4], listed[len(self.likes) // 4 :])
+        likes, misses = listed[: len(self.likes) // 4], listed[len(self.likes) // 4 :]
+        if distinct:
+            if min(distinct) < 0:
+                raise Rejected(Cause.OUTSIDE_CATALOGUE)
+            highest = max(distinct)
+            if highest >= (size := _common_size(self.prefixes, highest, catalogue)):
+                likes, misses = likes[likes < size], misses[misses < size]
+        return Shelf(likes, misses, self.version)
+
+
+def _prefixes(ends: Iterable[int], catalogue: Catalogue) -> bytes:
+    sizes = (min(max(product + 1, 0), catalogue.size) for product in ends)
+    return b"".join([_PREFIX.pack(*catalogue.prefix(size)) for size in sizes])
+
+
+def _common_size(prefixes: bytes, highest: int, catalogue: Catalogue) -> int:
+    """How many products the author's catalogue is known to have in common with this one."""
+    if len(prefixes) % _PREFIX.size:
+        raise Rejected(Cause.MALFORMED, "a prefix is cut short")
+    if highest >= (_PREFIX.unpack_from(prefixes)[0] if prefixes else limits.PRODUCTS):
+        raise Rejected(Cause.OUTSIDE_CATALOGUE)
+    if not prefixes:  # The field is optional.
+        return catalogue.size
+    named = map(Prefix._make, _PREFIX.iter_unpack(prefixes))
+    return next((prefix.size for prefix in named if catalogue.begins_with(prefix)), 0)

@@ -1,9 +1,7 @@
 """What outlives an import: rows that wait for their product, and products not to bring back."""
 
-import asyncio
 import sqlite3
 from collections.abc import Iterable, Sequence
-from hashlib import sha256
 
 import msgspec
 from msgspec.structs import replace
@@ -11,6 +9,7 @@ from msgspec.structs import replace
 from peer.errors import TipoffError
 from peer.imports import Matcher, Row
 from peer.node import Node
+from peer.protocol.statements import content_digest
 from peer.rating import Rating
 from peer.service.lookup import Lookup
 from peer.service.merge import as_private_as, match
@@ -24,7 +23,6 @@ _ROW = msgspec.msgpack.Decoder(Row)
 
 class Backlog:
     def __init__(self, node: Node, lookup: Lookup) -> None:
-        self.turn = asyncio.Lock()  # Held from reading a rating to writing what follows from it.
         self._node = node
         self._lookup = lookup
         self._empty = False  # Known to be, which spares most peers a query at every change.
@@ -64,30 +62,30 @@ class Backlog:
             lambda db: db.executemany("DELETE FROM unmatched WHERE key = ?", keys)
         )
 
-    async def forgotten(self) -> set[int]:
-        saved = await self._node.log.recall("forgotten")
-        return msgspec.msgpack.decode(saved, type=set[int]) if saved else set()
+    def forgotten(self) -> set[int]:
+        catalogue, ids = self._node.history.catalogue, self._node.log.state.get("forgotten", ())
+        return {catalogue.index[it] for it in ids if it in catalogue.index}
 
-    async def note_forgotten(self, product: int) -> None:
-        products = await self.forgotten() | {product}
-        await self._node.log.remember({"forgotten": msgspec.msgpack.encode(products)})
+    async def note_forgotten(self, product_id: str) -> None:
+        log = self._node.log
+        await log.save(forgotten=log.state.get("forgotten", set()) | {product_id})
 
-    async def mark(self) -> bytes:
-        """Names the catalogue. Its size is there because it is adopted before it is saved."""
-        size = self._node.history.catalogue.size
-        return sha256(b"%d %b" % (size, await self._node.log.recall("contents") or b"")).digest()
+    def mark(self) -> bytes:
+        """Names the catalogue. Its prefix is there because it is adopted before it is saved."""
+        prefix = self._node.history.catalogue.prefix()
+        return prefix.digest + content_digest(self._node.log.state.get("contents", b""))
 
     async def settle(self) -> None:
         """Rate the waiting rows' products that the catalogue has gained since the last try."""
-        if self._empty:
+        if self._empty or self._node.log.database.read_only:
             return
         log = self._node.log
-        async with self.turn:
+        async with log.editing:
             query = "SELECT 1 FROM unmatched LIMIT 1"
             self._empty = not await log.database.read(lambda db: db.execute(query).fetchone())
-            if self._empty or (mark := await self.mark()) == await log.recall("matched"):
+            if self._empty or (mark := self.mark()) == log.state.get("matched"):
                 return
-            rows, forgotten = await self.rows(), await self.forgotten()
+            rows, forgotten = await self.rows(), self.forgotten()
             held = dict(log.history.ratings)
             ratings, done = await self._lookup.run(
                 lambda matcher: _arrivals(matcher, rows, held, forgotten)
@@ -95,7 +93,7 @@ class Backlog:
             if ratings:
                 await self._node.record(ratings)
             await self.drop(done)
-            await log.remember({"matched": mark})
+            await log.save(matched=mark)
 
 
 def _arrivals(

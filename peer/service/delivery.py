@@ -1,9 +1,15 @@
-"""Takes a changed shelf to the keepers, and says truthfully how far it got."""
+"""Publishes a changed shelf, and says truthfully how far it got."""
 
-import msgspec
 from msgspec import Struct
 
 from peer.node import Node
+from peer.node.publisher import PublishResult
+
+SUPERSEDED = (
+    "Another copy of this home has changed your shelf, so this copy shares nothing. "
+    "Use the other one, or run `tipoff share` to make this the one that counts."
+)
+REFUSALS = {"keeper_full": "it is full", "storage": "it cannot write to its disk"}
 
 
 class Delivery(Struct, frozen=True):
@@ -11,45 +17,43 @@ class Delivery(Struct, frozen=True):
     reached: int  # Of those, the ones that have the shelf as it now stands.
     # One line for the member, unless the change has reached everyone it should.
     warning: str | None
+    delivered: bool  # Members are no longer given any earlier shelf.
+    superseded: bool  # It will not be sent later either.
 
 
-class Courier:
-    def __init__(self, node: Node) -> None:
-        self._node = node
-        self._noted: set[bytes] = set()
+async def deliver(node: Node) -> Delivery:
+    # A peer that runs for one command has only just tried the tracker.
+    result = await node.publisher.publish(redial=node.settings.serve)
+    everywhere = 0 < result.keepers == result.reached
+    delivered = node.presence.outside or result.recorded or everywhere
+    warning, superseded = _warning(node, result, delivered), node.publisher.superseded
+    return Delivery(
+        result.keepers, result.reached, warning, delivered, superseded and not delivered
+    )
 
-    async def note_keepers(self) -> None:
-        """The tracker lists only those online, and one that comes back still has what it had."""
-        if listed := {keeper.key for keeper in self._node.presence.keepers} - self._noted:
-            known = await self._known()
-            if not listed <= known:
-                await self._node.log.remember({"keepers": msgspec.msgpack.encode(known | listed)})
-            self._noted |= listed
 
-    async def deliver(self) -> Delivery:
-        node, presence = self._node, self._node.presence
-        reached = await node.depositor.reach() if node.settings.online else 0
-        keepers = len(await self._known() | {keeper.key for keeper in presence.keepers})
-        return Delivery(keepers, reached, self._warning(keepers, reached))
-
-    async def _known(self) -> set[bytes]:
-        saved = await self._node.log.recall("keepers")
-        known = msgspec.msgpack.decode(saved, type=set[bytes]) if saved else set()
-        return known - self._node.presence.revoked
-
-    def _warning(self, keepers: int, reached: int) -> str | None:
-        node, serving = self._node, self._node.settings.serve
-        if node.presence.outside:
-            return "You are no longer a member, so this stays on your machine."
-        if reached < keepers:
-            which = "The keeper" if keepers == 1 else f"{keepers - reached} of {keepers} keepers"
-            retry = "This peer keeps trying" if serving else "It is sent when you are next online"
-            return (
-                f"{which} could not be reached, so members may still see your old shelf. {retry}."
-            )
-        if not keepers and not serving:
-            return (
-                "No keeper was reached, so members learn of this only while your peer runs "
-                "(`tipoff join --background`)."
-            )
-        return None
+def _warning(node: Node, result: PublishResult, delivered: bool) -> str | None:
+    if node.presence.outside:
+        return "You are no longer a member, so this stays on your machine."
+    if node.publisher.superseded:
+        return SUPERSEDED
+    serving, missed = node.settings.serve, result.keepers - result.reached
+    retry = "This peer keeps trying." if serving else "It is sent when you are next online."
+    which = "The keeper" if result.keepers == 1 else f"{missed} of {result.keepers} keepers"
+    if result.refusal:
+        why = REFUSALS.get(result.refusal, result.refusal)
+        trouble = f"{which} did not store your shelf ({why})"
+    else:
+        trouble = f"{which} could not be reached"
+    if not delivered:
+        tracker = "The tracker has not recorded this change"
+        causes = f"{tracker}, and {trouble[0].lower()}{trouble[1:]}" if missed else tracker
+        return f"{causes}, so members may still see your old shelf. {retry}"
+    if missed:
+        return f"{trouble}. Members no longer use your old shelf, but may miss the new. {retry}"
+    if not result.keepers and not serving:
+        return (
+            "No keeper was reached, so members learn of this only while your peer runs "
+            "(`tipoff join --background`)."
+        )
+    return None

@@ -1,8 +1,8 @@
 """Calls a home's service, in whichever process runs it."""
 
 import asyncio
-from collections.abc import Callable
-from contextlib import AsyncExitStack
+from collections.abc import Callable, Coroutine
+from contextlib import AsyncExitStack, suppress
 from functools import partial
 from typing import Any
 
@@ -13,11 +13,15 @@ from peer.errors import TipoffError
 from peer.home import Home
 from peer.service.calls import Door, describe
 from peer.service.service import Service
+from peer.tasks import Tasks
+from peer.transport.patience import Patience
 from peer.web import Failure
 
 # A command that holds the lock without opening a door is done well within this.
 LOCK_SECONDS = 60
 POLL_SECONDS = 0.02
+# A call may take minutes, but a peer that is working on one still answers a knock within this.
+ALIVE_SECONDS = 5
 
 
 class AlreadyRunning(TipoffError):
@@ -53,16 +57,20 @@ class Handle:
 
     async def call(self, group: str, name: str, /, *args: Any, **kwargs: Any) -> Any:
         for _ in range(int(LOCK_SECONDS / POLL_SECONDS)):
-            if not isinstance(self._target, Door):
+            if not isinstance(door := self._target, Door):
                 return await getattr(getattr(self._target, group), name)(*args, **kwargs)
             try:
-                return await _call_door(self._target, group, name, args, kwargs)
+                return await _watched(door, _call_door(door, group, name, args, kwargs))
             except aiohttp.ClientError:
                 await asyncio.sleep(POLL_SECONDS)
             except TimeoutError:
                 break
             await self.connect()
-        raise TipoffError("The running peer does not answer. End its process, and try again.")
+        process = f" (process {door.pid})" if isinstance(door, Door) else ""
+        raise TipoffError(
+            f"The running peer{process} does not answer. If it is suspended, as by Ctrl-Z, "
+            "resume it with `fg`. Otherwise end it, and try again."
+        )
 
 
 class _Group:
@@ -71,6 +79,30 @@ class _Group:
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         return partial(self._call, name)
+
+
+async def _watched(door: Door, call: Coroutine[Any, Any, Any]) -> Any:
+    """Raises `TimeoutError` if the peer shows no sign of life while the call is under way."""
+
+    async def watch() -> None:
+        with suppress(aiohttp.ClientError):  # The call fails in the same way.
+            while True:
+                await asyncio.sleep(ALIVE_SECONDS / 10)
+                try:
+                    with Patience(ALIVE_SECONDS):
+                        async with aiohttp.request("HEAD", door.url):
+                            pass
+                except TimeoutError:
+                    timeout.reschedule(0)
+                    return
+
+    tasks = Tasks()
+    try:
+        async with asyncio.timeout(None) as timeout:
+            tasks.start(watch())
+            return await call
+    finally:
+        await tasks.close()
 
 
 async def _call_door(
@@ -86,10 +118,17 @@ async def _call_door(
         data=aiohttp.BytesPayload(msgspec.json.encode(arguments)),
         headers={"Authorization": f"Bearer {door.token}"},
         allow_redirects=False,
+        timeout=aiohttp.ClientTimeout(total=None),
     ) as response:
         body = await response.read()
     if response.status == 200:
-        return msgspec.json.decode(body, type=call.result)
+        try:
+            return msgspec.json.decode(body, type=call.result)
+        except msgspec.ValidationError:
+            raise TipoffError(
+                "The running peer is from another version of Tipoff. "
+                "Run `tipoff stop`, and then `tipoff join --background`."
+            ) from None
     if response.status == 400:
         raise msgspec.json.decode(body, type=Failure).exception()
     raise TipoffError(f"The running peer failed (HTTP {response.status}). See its log.")

@@ -2,28 +2,37 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
 from msgspec import Struct
 
-from peer.catalogue import Catalogue
-from peer.errors import TipoffError, UsageError
+from peer.catalogue import Catalogue, ProductName
+from peer.errors import TipoffError
 from peer.history import History
 from peer.imports import Matcher
+from peer.log import Log
 from peer.rating import Rating
 from peer.tables import names
-from peer.tables.cells import squeezed
+from peer.tables.cells import quoted, squeezed
 
 Result = TypeVar("Result")
 
-# A place in the catalogue, or an id or title as a person would type it.
-Naming = int | str
+
+class Shown(Struct, frozen=True):
+    """A product as it was shown to a person. The catalogue may have changed since."""
+
+    id: str
+    title: str
+
+
+# A string is an id or title as a person would type it.
+Naming = Shown | str
 
 _DETAILS = (names.AUTHOR, names.YEAR, ("genre", "genres", "category"))
 
 
 class Product(Struct, frozen=True):
-    index: int
     id: str
     title: str
     details: str  # Author, year and genre, as far as the catalogue has them.
@@ -31,8 +40,9 @@ class Product(Struct, frozen=True):
 
 
 class Lookup:
-    def __init__(self, history: History) -> None:
-        self._history = history
+    def __init__(self, log: Log) -> None:
+        self._log = log
+        self._history = log.history
         self._indexed: tuple[Catalogue, Matcher] | None = None
         self._turn = asyncio.Lock()  # Or each keystroke of a search would build the same index.
 
@@ -43,24 +53,49 @@ class Lookup:
                 self._indexed = catalogue, Matcher(catalogue)
             return await asyncio.to_thread(work, self._indexed[1])
 
-    async def resolve(self, product: Naming) -> int:
-        if isinstance(product, str):
-            return await self.run(lambda matcher: matcher.resolve(product))
-        if not 0 <= product < self._history.catalogue.size:
-            raise UsageError(f"The catalogue has no product number {product}. Give an id or title.")
-        return product
+    async def resolve(self, product: Naming) -> tuple[History, int]:
+        """The product's index, in the history or among the waiting ratings.
 
-    def snapshot(self) -> tuple[Catalogue, dict[int, Rating]]:
-        """For a thread to read while the log goes on changing."""
-        catalogue, ratings = self._history.catalogue, dict(self._history.ratings)
-        if max(ratings, default=-1) >= catalogue.size:
-            raise TipoffError("The catalogue's files are missing. `tipoff status` fetches them.")
-        return catalogue, ratings
+        Hold the log's `editing` lock for as long as the index is in use.
+        """
+        self.require_ratings()
+        if isinstance(product, Shown):
+            return self.locate(ProductName(product.id, product.title))
+        waiting = self._log.waiting
+        try:
+            return self._history, await self.run(lambda matcher: matcher.resolve(product))
+        except TipoffError:
+            with suppress(TipoffError):
+                if (at := Matcher(waiting.catalogue).resolve(product)) in waiting.ratings:
+                    return waiting, at
+            raise
 
-    def describe(self, product: int) -> Product:
-        row = self._history.catalogue.row(product)
+    def locate(self, name: ProductName) -> tuple[History, int]:
+        if (product := self._history.catalogue.find(name)) is not None:
+            return self._history, product
+        waiting = self._log.waiting
+        for product in waiting.ratings:
+            if waiting.catalogue.is_named(product, name):
+                return waiting, product
+        raise TipoffError(f"The catalogue no longer has {quoted(name.title)}. Search for it again.")
+
+    def snapshot(self) -> list[tuple[Catalogue, dict[int, Rating]]]:
+        """The history and the waiting ratings, for a thread to read while they go on changing."""
+        self.require_ratings()
+        return [(it.catalogue, dict(it.ratings)) for it in (self._history, self._log.waiting)]
+
+    def require_ratings(self) -> None:
+        if self._log.incomplete:
+            raise TipoffError(
+                "This log is from an earlier Tipoff, which needs the catalogue's files to read "
+                "it, and they are missing. `tipoff status` fetches them from the tracker."
+            )
+
+    def describe(self, product: int, log: History | None = None) -> Product:
+        log = log or self._history
+        row = log.catalogue.row(product)
         cells = {squeezed(name): cell for name, cell in row.items() if cell}
         facts = (next((cells[it] for it in wanted if it in cells), "") for wanted in _DETAILS)
         details = (fact.removesuffix(".0").replace("|", ", ") for fact in facts)
         shown = " · ".join(it for it in details if it and f"({it})" not in row["title"])
-        return Product(product, row["id"], row["title"], shown, self._history.ratings.get(product))
+        return Product(row["id"], row["title"], shown, log.ratings.get(product))

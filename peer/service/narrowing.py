@@ -33,6 +33,7 @@ class Question(Struct, frozen=True):
 @dataclass
 class _Search:
     engine: Narrowing
+    catalogue: Catalogue
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
@@ -54,8 +55,9 @@ class Narrow:
         if node.settings.online:
             await node.survey()
         rng = Random(node.rng.getrandbits(64))
-        engine = await asyncio.to_thread(Narrowing, await self._map(), rng)
-        self._searches.put(search := secrets.token_hex(8), _Search(engine))
+        catalogue, productmap = await self._map()
+        engine = await asyncio.to_thread(Narrowing, productmap, rng)
+        self._searches.put(search := secrets.token_hex(8), _Search(engine, catalogue))
         return await self._step(search, None, lambda engine: None)
 
     async def answer(self, search: str, answered: int, reply: Reply) -> Question:
@@ -84,10 +86,12 @@ class Narrow:
 
         async with held.turn:
             pair, guesses = await asyncio.to_thread(think)
+            if not self._node.history.catalogue.begins_with(held.catalogue.prefix()):
+                raise TipoffError("The swarm's catalogue has been replaced. Start a new search.")
             shown = (describe(pair[0]), describe(pair[1])) if pair else None
             return Question(search, engine.questions, shown, list(map(describe, guesses)))
 
-    async def _map(self) -> ProductMap:
+    async def _map(self) -> tuple[Catalogue, ProductMap]:
         async with self._mapping:
             catalogue = self._node.history.catalogue
             held = sorted(self._node.strategy.shelves(), key=lambda each: each[0])
@@ -95,4 +99,4 @@ class Narrow:
             if self._mapped is None or self._mapped[:2] != (catalogue, shelves):
                 productmap = await asyncio.to_thread(build_map, catalogue, shelves)
                 self._mapped = catalogue, shelves, productmap
-            return self._mapped[2]
+            return catalogue, self._mapped[2]

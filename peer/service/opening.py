@@ -1,6 +1,8 @@
 """Whoever holds the home's lock runs the peer. Everyone else calls that process."""
 
 import asyncio
+import errno
+import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext, suppress
 from functools import partial
@@ -10,8 +12,9 @@ from typing import Literal, cast
 import msgspec
 from filelock import FileLock, Timeout
 
-from peer.database import StorageError
+from peer.database import StorageError, storage_error
 from peer.errors import TipoffError
+from peer.files import write_atomically
 from peer.home import Home
 from peer.log import FILE
 from peer.node import Commons, Node, Settings
@@ -43,10 +46,11 @@ async def hosting(
     """
     async with AsyncExitStack() as stack:
         require_member(home, invite)
-        stack.callback((await _lock(home)).release)
+        read_only = not await _lock_if_writable(home, stack, required=settings.serve)
+        share = False if read_only else share
         commons = Commons(home.pages)
         stack.push_async_callback(commons.close)
-        running = partial(Node.running, home.peer, commons, settings, invite, prepare)
+        running = partial(Node.running, home.peer, commons, settings, invite, prepare, read_only)
         try:
             node = await stack.enter_async_context(running())
         except Barred:
@@ -94,15 +98,38 @@ async def open_service(
 
 def require_member(home: Home, invite: Invite | None) -> None:
     """So that a mistyped --home is not created."""
-    if invite is None and not has_peer(home):
+    if not has_peer(home) and invite is None:
         raise NotJoined
 
 
 def has_peer(home: Home) -> bool:
     try:
+        home.finish_switch()
         return (home.peer / FILE).exists()
     except OSError as error:
         raise _unusable(home, error) from None
+
+
+async def _lock_if_writable(home: Home, stack: AsyncExitStack, required: bool) -> bool:
+    """A log that cannot be written can still be read."""
+    required = required or not has_peer(home)
+    try:
+        await stack.enter_async_context(locked(home))
+    except StorageError:
+        if required:
+            raise
+        return False
+    return required or os.access(home.peer / FILE, os.W_OK)
+
+
+@asynccontextmanager
+async def locked(home: Home) -> AsyncIterator[None]:
+    """Raises `AlreadyRunning` if a peer has the home."""
+    lock = await _lock(home)
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 async def running_door(home: Home) -> Door | None:
@@ -159,16 +186,14 @@ def _knock(home: Home) -> Path:
 
 def _write_door(home: Home, door: Door) -> None:
     try:
-        home.door.touch(mode=0o600)
-        home.door.write_bytes(msgspec.json.encode(door))
+        write_atomically(home.door, msgspec.json.encode(door))
     except OSError as error:
-        raise StorageError(
-            f"Cannot write {home.door}: {error.strerror}. Free some space."
-        ) from None
+        raise storage_error(home.door, error) from None
 
 
 async def _lock(home: Home) -> FileLock:
     lock = FileLock(home.lock, blocking=False, thread_local=False)
+    holder = home.peer / "pid"
     try:
         home.peer.mkdir(mode=0o700, parents=True, exist_ok=True)
         for _ in range(int(LOCK_SECONDS / POLL_SECONDS)):
@@ -177,6 +202,8 @@ async def _lock(home: Home) -> FileLock:
                 home.door.unlink(missing_ok=True)  # Left by a peer that was killed.
                 with suppress(OSError):  # Windows refuses while another command is knocking.
                     _knock(home).unlink()
+                with suppress(OSError):
+                    holder.write_text(str(os.getpid()))
                 return lock
             if door := read_door(home):
                 raise AlreadyRunning(home, door)
@@ -186,10 +213,15 @@ async def _lock(home: Home) -> FileLock:
     except OSError as error:
         lock.release()
         raise _unusable(home, error) from None
-    raise TipoffError(f"Another tipoff command is holding {home.lock}. Wait for it, or end it.")
+    process = "Another tipoff command"
+    with suppress(OSError, ValueError):
+        process += f" (process {int(holder.read_text())})"
+    raise TipoffError(f"{process} is holding {home.root}. Wait for it, resume it, or end it.")
 
 
 def _unusable(home: Home, error: OSError) -> StorageError:
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return storage_error(home.root, error)
     return StorageError(
         f"Cannot use {home.root}: {error.strerror}. Choose another folder with --home DIR."
     )

@@ -45,11 +45,14 @@ class Products:
 
     async def search(self, query: str, count: int = 20) -> list[Product]:
         """By id, or by the first letters of words of the title and author."""
-        found = await self._lookup.run(lambda matcher: matcher.find(query, min(count, RESULTS)))
-        return list(map(self._lookup.describe, found))
+        async with self._node.log.editing:
+            found = await self._lookup.run(lambda it: it.find(query, min(count, RESULTS)))
+            return list(map(self._lookup.describe, found))
 
     async def resolve(self, product: Naming) -> Product:
-        return self._lookup.describe(await self._lookup.resolve(product))
+        async with self._node.log.editing:
+            log, index = await self._lookup.resolve(product)
+            return self._lookup.describe(index, log)
 
     async def propose(self, title: str, year: int | None = None, author: str = "") -> Proposed:
         row = Row(GOOD, title.strip(), year, author.strip())

@@ -1,9 +1,10 @@
 """A member's daily round: suggestions, verdicts, and what the others can see of them."""
 
 import asyncio
-from collections.abc import Mapping
-from itertools import islice
-from typing import Annotated, Literal
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
@@ -14,16 +15,18 @@ from peer.imports import parse_grade
 from peer.node import Node
 from peer.rating import Rating, Scale
 from peer.service.backlog import Backlog
-from peer.service.delivery import Courier, Delivery
+from peer.service.delivery import SUPERSEDED, Delivery, deliver
 from peer.service.lookup import Lookup, Naming, Product
-from peer.shelf import Shelf
 
 # More than anyone reads, and few enough to rank without holding up the peer's answers.
 SUGGESTIONS = 1000
+# "Not now" is not "never".
+SKIP_SECONDS = 30 * 24 * 3600
 
 Count = Annotated[int, Meta(ge=0)]
-# "overflow" is not private, but has no room on the shelf.
-Visibility = Literal["shelf", "overflow", "retired", "private"]
+# Only "private" is private. "overflow" has no room on the shelf, "waiting" has a product that the
+# catalogue lacks, "withdrawn" is a former member's, and "unshared" is in a superseded copy.
+Visibility = Literal["shelf", "overflow", "retired", "private", "waiting", "withdrawn", "unshared"]
 
 
 class Suggestion(Struct, frozen=True):
@@ -37,9 +40,12 @@ class Change(Struct, frozen=True):
     delivery: Delivery | None  # None if nothing that members may see was involved.
     skipped: bool  # Before the change.
 
+    @property
+    def withdraws(self) -> bool:
+        return _is_public(self.before) and not _is_public(self.product.rating)
+
 
 class Entry(Struct, frozen=True, gc=False):
-    index: int
     id: str
     title: str
     grade: float
@@ -51,15 +57,14 @@ class Entry(Struct, frozen=True, gc=False):
 class Listing(Struct, frozen=True):
     entries: list[Entry]  # Latest first.
     counts: dict[Visibility, int]  # Of the whole log, whichever entries were asked for.
-    withdrawn: bool = False  # It is no longer a member, so nobody is shown its shelf.
+    notice: str | None = None  # Why members are not shown this shelf, if they are not.
 
 
 class Ratings:
-    def __init__(self, node: Node, lookup: Lookup, backlog: Backlog, courier: Courier) -> None:
+    def __init__(self, node: Node, lookup: Lookup, backlog: Backlog) -> None:
         self._node = node
         self._lookup = lookup
         self._backlog = backlog
-        self._courier = courier
 
     async def suggest(self, count: int = 10, ask: bool = True) -> list[Suggestion]:
         """Without `ask`, rank again from the shelves already gathered."""
@@ -74,74 +79,108 @@ class Ratings:
 
     async def rate(self, product: Naming, grade: str, private: bool | None = None) -> Change:
         """Unless `private` says otherwise, a new grade is as private as the one it replaces."""
-        node, rating = self._node, parse_grade(grade)
-        index = await self._lookup.resolve(product)
-        await self._backlog.settle()
-        async with self._backlog.turn:
-            before, skipped = node.history.ratings.get(index), index in node.history.skipped
-            if private or (private is None and before and before.private):
-                rating = replace(rating, private=True)
-            if rating != before:
-                await node.record({index: rating})
-            if before is None or before.good != rating.good:
-                node.strategy.probed(index, rating.good)
-        return await self._change(index, before, skipped)
+        given = parse_grade(grade)
+
+        def rated(before: Rating | None) -> Rating:
+            hidden = bool(before and before.private) if private is None else private
+            return replace(given, private=hidden)
+
+        return await self._change(product, rated)
 
     async def set_private(self, product: Naming, private: bool) -> Change:
-        index = await self._lookup.resolve(product)
-        await self._backlog.settle()
-        async with self._backlog.turn:
-            before = self._node.history.ratings.get(index)
+        def changed(before: Rating | None) -> Rating:
             if before is None:
                 raise TipoffError("You have not rated that product. Give it a grade first.")
-            if before.private != private:
-                await self._node.record({index: replace(before, private=private)})
-        return await self._change(index, before, skipped=False)
+            return replace(before, private=private)
+
+        return await self._change(product, changed)
 
     async def forget(self, product: Naming) -> Change:
         """Remove a rating or a skip. A later import does not bring the rating back unasked."""
-        index = await self._lookup.resolve(product)
-        await self._backlog.settle()
-        async with self._backlog.turn:
-            skipped = index in self._node.history.skipped
-            if before := self._node.history.ratings.get(index):
-                await self._backlog.note_forgotten(index)
-            await self._node.forget([index])
-        return await self._change(index, before, skipped)
+        return await self._change(product, lambda before: None)
+
+    async def skip(self, product: Naming, seconds: float = SKIP_SECONDS) -> Product:
+        """Set a product aside for a while. It gets no grade, and no member learns of it."""
+        node = self._node
+        async with node.log.editing:
+            log, index = await self._lookup.resolve(product)
+            if log is node.history:
+                await node.log.skip(index, time.time() + seconds)
+            return self._lookup.describe(index, log)
 
     async def history(
         self, private: bool = False, start: Count = 0, count: Count | None = None
     ) -> Listing:
         await self._backlog.settle()
-        catalogue, ratings = self._lookup.snapshot()
-        shelf = self._node.history.shelf()
+        node, logs = self._node, self._lookup.snapshot()
+        instead: Visibility | None = None
+        notice = None
+        if node.presence.outside:
+            instead, notice = "withdrawn", "You are no longer a member, so your shelf is withdrawn."
+        elif node.publisher.superseded:
+            instead, notice = "unshared", SUPERSEDED
+        shelved = set(node.history.shelf().products)
         span = slice(start, None if count is None else start + count)
-        listing = await asyncio.to_thread(_listing, catalogue, ratings, shelf, private, span)
-        return replace(listing, withdrawn=self._node.presence.outside)
+        listing = await asyncio.to_thread(_listing, logs, shelved, instead, private, span)
+        return replace(listing, notice=notice)
 
-    async def _change(self, index: int, before: Rating | None, skipped: bool) -> Change:
-        product = self._lookup.describe(index)
-        public = any(it and not it.private for it in (before, product.rating))
-        return Change(product, before, await self._courier.deliver() if public else None, skipped)
+    async def _change(
+        self, product: Naming, edit: Callable[[Rating | None], Rating | None]
+    ) -> Change:
+        node = self._node
+        await self._backlog.settle()
+        async with node.log.editing:
+            log, index = await self._lookup.resolve(product)
+            described, skipped = self._lookup.describe(index, log), index in log.skipped
+            before = described.rating
+            after = edit(before)
+            if after is None:
+                if before:
+                    await self._backlog.note_forgotten(described.id)
+                await node.forget([index], log.catalogue)
+            # Writing a private rating again ends its wait for approval, if it has one.
+            elif after != before or after.private:
+                await node.record({index: after}, log.catalogue)
+            if after and log is node.history and (before is None or before.good != after.good):
+                with suppress(UsageError):  # The rating stands even if a plug-in cannot be loaded.
+                    node.strategy.probed(index, after.good)
+        # An earlier withdrawal may have failed, and this may be the member's second try.
+        due = _is_public(before) or _is_public(after) or node.publisher.changed
+        delivery = await deliver(node) if due else None
+        return Change(replace(described, rating=after), before, delivery, skipped)
 
 
 def entry_of(catalogue: Catalogue, index: int, rating: Rating, visibility: Visibility) -> Entry:
     product_id, title = catalogue.ids[index], catalogue.titles[index]
-    return Entry(index, product_id, title, rating.grade, rating.scale, rating.good, visibility)
+    return Entry(product_id, title, rating.grade, rating.scale, rating.good, visibility)
+
+
+def _is_public(rating: Rating | None) -> bool:
+    return rating is not None and not rating.private
 
 
 def _listing(
-    catalogue: Catalogue, ratings: Mapping[int, Rating], shelf: Shelf, private: bool, span: slice
+    logs: Sequence[tuple[Catalogue, Mapping[int, Rating]]],
+    shelved: set[int],
+    instead: Visibility | None,
+    private: bool,
+    span: slice,
 ) -> Listing:
-    shelved = {*shelf.likes.tolist(), *shelf.misses.tolist()}
-    counts: dict[Visibility, int] = {"shelf": 0, "overflow": 0, "retired": 0, "private": 0}
-    listed: dict[int, Visibility] = {}
-    for index, rating in reversed(list(ratings.items())):
-        visibility: Visibility = "shelf" if index in shelved else "overflow"
-        if rating.private or index in catalogue.retired:
-            visibility = "private" if rating.private else "retired"
-        counts[visibility] += 1
-        if private or not rating.private:
-            listed[index] = visibility
-    page = islice(listed.items(), span.start, span.stop)
-    return Listing([entry_of(catalogue, at, ratings[at], seen) for at, seen in page], counts)
+    present = logs[0][0]
+    counts: dict[Visibility, int] = dict.fromkeys(get_args(Visibility), 0)
+    listed = []
+    for catalogue, ratings in reversed(logs):
+        for index, rating in reversed(list(ratings.items())):
+            visibility: Visibility
+            if rating.private:
+                visibility = "private"
+            elif catalogue is not present:
+                visibility = "waiting"
+            elif index in catalogue.retired:
+                visibility = "retired"
+            else:
+                visibility = instead or ("shelf" if index in shelved else "overflow")
+            counts[visibility] += 1
+            if private or not rating.private:
+                listed.append((catalogue, index, rating, visibility))
+    return Listing([entry_of(*it) for it in listed[span]], counts)

@@ -1,25 +1,25 @@
 """A search, one step at a time. The caller holds the tally and does the judging."""
 
 import asyncio
-import time
 from contextlib import suppress
-from itertools import chain
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from peer import limits
-from peer.errors import UsageError
+from peer.catalogue import Catalogue, ProductName
+from peer.errors import TipoffError
 from peer.node import Node
 from peer.node.account import Barred
 from peer.rating import Rating
 from peer.search import End, Search, Tally
-from peer.service.backlog import Backlog
-from peer.strategies import STRATEGIES, Probe, Strategy, load_strategy
+from peer.service.delivery import Delivery, deliver
+from peer.service.lookup import Lookup
+from peer.state import PendingProbe
+from peer.strategies import Probe, Strategy
 
-# "Not now" is not "never".
-SKIP_SECONDS = 30 * 24 * 3600
+# Products that the judge cannot use, and that a strategy may name before it is given up on.
+UNUSABLE_IN_A_ROW = 64
 
 
 class Turn(Struct, frozen=True):
@@ -37,6 +37,8 @@ class Outline(Struct, frozen=True):
     problem: str | None  # Why the tracker is no help, if it is not.
     keepers: int
     serving: bool  # Members can ask the peer itself.
+    superseded: bool  # Another copy of the home has the shelf.
+    read_only: bool
 
 
 class Stock(Struct, frozen=True):
@@ -52,15 +54,13 @@ def tallied(tally: Tally, product: int, good: bool) -> Tally:
 
 
 class Searching:
-    def __init__(self, node: Node, backlog: Backlog) -> None:
+    def __init__(self, node: Node, lookup: Lookup) -> None:
         self._node = node
-        self._backlog = backlog
-        self._offered: dict[str, type[Strategy]] = {}
-        self._guests: dict[str, Strategy] = {}
+        self._lookup = lookup
 
     def offer(self, name: str, strategy: type[Strategy]) -> None:
         """Let searches name this class. Not a coroutine, so the loopback API cannot call it."""
-        self._offered[name] = strategy
+        self._node.strategies.offer(name, strategy)
 
     async def outline(self) -> Outline:
         node = self._node
@@ -71,6 +71,8 @@ class Searching:
             presence.problem,
             len(presence.keepers),
             node.settings.serve,
+            node.publisher.superseded,
+            node.log.database.read_only,
         )
 
     async def stock(self) -> Stock:
@@ -85,88 +87,90 @@ class Searching:
         patient: bool = False,
         strategy: str | None = None,
         tried: set[str] | None = None,
+        retry: bool = False,
     ) -> Turn:
         """A `patient` judge is a person, who may come back days later with the verdict.
 
-        `tried` is for products that change, such as servers: the ids that this search has had.
-        No other verdict is then taken as final. Earlier likes come first, and earlier misses last.
+        `tried` has the ids that this search has had. `retry` is for products that change, such as
+        servers: no other verdict is final. Earlier likes come first, and earlier misses last.
         """
-        node = self._node
-        search = Search.resume(self._strategy(strategy), tally)
+        node, tried = self._node, tried or set()
+        search = Search.resume(node.strategies.get(strategy), tally)
         action: Probe | End | None = search.end
         if action is None and patient:
-            action = await self._pending()
-        if action is None and tried is not None:
+            action = self._pending()
+        if action is None and retry:
             await node.expire()
             action = self._earlier_like(tried)
         if action is None:
-            action = await node.step(search)
-            if tried is not None and (
-                isinstance(action, End) or not self._is_new(action.product, tried)
-            ):
-                action = self._leftover(tried)
-            if patient and isinstance(action, Probe):
-                await node.log.remember({"pending": msgspec.msgpack.encode(action)})
+            if patient or not (tally.probes or tally.asks):
+                await node.revalidate(search.strategy)
+            action = await self._advised(search, tried) or self._leftover(tried, retry)
         if isinstance(action, End):
             return Turn(search.tally, end=action)
-        return Turn(search.tally, action, node.history.catalogue.row(action.product))
+        catalogue = node.history.catalogue
+        if patient:
+            name = catalogue.name(action.product)
+            await node.log.save(pending=PendingProbe(name, action.why, action.adviser))
+        return Turn(search.tally, action, catalogue.row(action.product))
 
-    async def report(
-        self, tally: Tally, probe: Probe, rating: Rating, strategy: str | None = None
-    ) -> Tally:
+    async def report(self, turn: Turn, rating: Rating, strategy: str | None = None) -> None:
         """The verdict is on disk when this returns. One that expires replaces no lasting one."""
-        async with self._backlog.turn:
-            held = self._node.history.ratings.get(probe.product)
+        node, row = self._node, turn.columns
+        async with node.log.editing:
+            try:
+                log, product = self._lookup.locate(ProductName(row["id"], row["title"]))
+            except TipoffError:  # It has gone while it was being tried, so its rating waits.
+                return await node.record({0: rating}, Catalogue.of_rows([row]))
+            held = log.ratings.get(product)
             if held and held.expires is None and rating.expires is not None:
-                return tallied(tally, probe.product, rating.good)
+                return None
             if held and held.private:
                 rating = replace(rating, private=True)
-            search = Search.resume(self._strategy(strategy), tally)
-            await self._node.probed(search, probe, rating)
-        return search.tally
+            if log is not node.history or turn.probe is None:
+                return await node.record({product: rating}, log.catalogue)
+            search = Search.resume(node.strategies.get(strategy), turn.tally)
+            if node.log.database.read_only:  # It still guides the rest of this search.
+                log.record(product, replace(rating, private=True))
+                return search.probed(product, rating.good)
+            return await node.probed(search, replace(turn.probe, product=product), rating)
 
-    async def skip(self, product: int, seconds: float = SKIP_SECONDS) -> None:
-        """Set a product aside for a while. It gets no grade, and no member learns of it."""
-        await self._node.log.skip(product, time.time() + seconds)
-
-    async def deposit(self) -> bool:
-        """Leave the shelf with the keepers now, and say whether one has it.
-
-        Raises `Barred` if none does because this peer is no longer a member.
-        """
-        node, presence = self._node, self._node.presence
-        if await node.depositor.deposit():
-            return True
-        if presence.problem is None:  # Only the tracker is believed about a revocation.
-            with suppress(TimeoutError):
+    async def deliver(self) -> Delivery:
+        """Publish the shelf now. Raises `Barred` if that fails because this is no member."""
+        presence, delivery = self._node.presence, await deliver(self._node)
+        if not delivery.reached and presence.problem is None:
+            with suppress(TimeoutError):  # Only the tracker is believed about a revocation.
                 async with asyncio.timeout(limits.ANSWER_SECONDS):
                     await presence.announce()
         if presence.barred:
             raise Barred(presence.problem)
-        return False
+        return delivery
 
-    def _strategy(self, name: str | None) -> Strategy:
-        """The name may come through the loopback API, so it never chooses a module to import."""
-        node = self._node
-        joined_with = node.account.settings.strategy
-        name = name or joined_with
-        if name == node.settings.strategy:
-            return node.strategy
-        if name not in self._guests:
-            if name not in (*self._offered, *STRATEGIES, joined_with):
-                raise UsageError(
-                    f"The peer that is running here cannot load the strategy {name}. Use "
-                    f"{', '.join(STRATEGIES)}, or end that peer with `tipoff stop` first."
-                )
-            kind = self._offered.get(name) or load_strategy(name)
-            self._guests[name] = kind(node.history, node.rng)
-        node.drop_revoked(self._guests[name])
-        return self._guests[name]
+    async def _advised(self, search: Search, tried: set[str]) -> Probe | None:
+        """A product that this search had no use for is hidden from the strategy for this step."""
+        history, skipped = self._node.history, self._node.history.skipped
+        hidden: list[int] = []
+        try:
+            while len(hidden) < UNUSABLE_IN_A_ROW:
+                action = await self._node.step(search)
+                if isinstance(action, End):
+                    break
+                if self._is_new(action.product, tried):
+                    return action
+                history.skip(action.product)
+                hidden.append(action.product)
+        finally:
+            if history.skipped is skipped:
+                for product in hidden:
+                    history.unskip(product)
+        return None
 
-    async def _pending(self) -> Probe | None:
-        saved = await self._node.log.recall("pending")
-        probe = msgspec.msgpack.decode(saved, type=Probe) if saved else None
-        return probe if probe and self._node.history.is_open(probe.product) else None
+    def _pending(self) -> Probe | None:
+        history, pending = self._node.history, self._node.log.state.get("pending")
+        product = history.catalogue.find(pending.product) if pending else None
+        if pending is None or product is None or not history.is_open(product):
+            return None
+        return Probe(product, pending.why, pending.adviser)
 
     def _earlier_like(self, tried: set[str]) -> Probe | None:
         history = self._node.history
@@ -175,18 +179,22 @@ class Searching:
                 return Probe(product, "it was good here before")
         return None
 
-    def _leftover(self, tried: set[str]) -> Probe | End:
+    def _leftover(self, tried: set[str], retry: bool) -> Probe | End:
         """The oldest verdict is the likeliest to have changed."""
         history = self._node.history
-        for product in chain(history.ratings, range(history.catalogue.size)):
+        for product in filter(history.is_open, range(history.catalogue.size)):
+            if self._is_new(product, tried):
+                return Probe(product, "it has not been tried")
+        for product in history.ratings if retry else ():
             if self._is_new(product, tried):
                 return Probe(product, "it may have recovered")
         return End.EXHAUSTED
 
     def _is_new(self, product: int, tried: set[str]) -> bool:
-        catalogue = self._node.history.catalogue
+        history = self._node.history
         return (
-            product < catalogue.size
-            and product not in catalogue.retired
-            and catalogue.ids[product] not in tried
+            product < history.catalogue.size
+            and product not in history.catalogue.retired
+            and product not in history.skipped
+            and history.catalogue.ids[product] not in tried
         )

@@ -2,12 +2,12 @@
 
 from peer.node import Node
 from peer.service.backlog import Backlog
-from peer.service.delivery import Courier
 from peer.service.lookup import Lookup
 from peer.service.narrowing import Narrow
 from peer.service.products import Products
 from peer.service.ratings import Ratings
 from peer.service.searching import Searching
+from peer.service.sharing import Sharing
 from peer.service.swarm import Swarm
 from peer.service.transfer import Transfer
 
@@ -23,16 +23,18 @@ class Service:
     products: Products
     ratings: Ratings
     searching: Searching
+    sharing: Sharing
     swarm: Swarm
     transfer: Transfer
 
     def __init__(self, node: Node) -> None:
-        lookup = Lookup(node.history)
-        backlog, courier = Backlog(node, lookup), Courier(node)
-        node.upkeep.chores += [courier.note_keepers, backlog.settle]
+        lookup = Lookup(node.log)
+        backlog = Backlog(node, lookup)
+        node.upkeep.chores.append(backlog.settle)
         self.narrow = Narrow(node, lookup)
         self.products = Products(node, lookup, backlog)
-        self.ratings = Ratings(node, lookup, backlog, courier)
-        self.searching = Searching(node, backlog)
+        self.ratings = Ratings(node, lookup, backlog)
+        self.searching = Searching(node, lookup)
+        self.sharing = Sharing(node, lookup)
         self.swarm = Swarm(node)
-        self.transfer = Transfer(node, lookup, backlog, courier)
+        self.transfer = Transfer(node, lookup, backlog)

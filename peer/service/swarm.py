@@ -1,15 +1,23 @@
 """This member's place in its swarm."""
 
 import asyncio
+import os
+import tempfile
+from contextlib import suppress
+from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 
+from peer.database import storage_error
 from peer.errors import Cause, Refused, TipoffError, Unreachable
 from peer.node import Node
+from peer.node.account import expect_swarm
 from peer.node.presence import explain
 from peer.protocol.identity import fingerprint
 from peer.protocol.messages import Leave
+
+CHECK_SECONDS = 1.0
 
 
 class Status(Struct, frozen=True):
@@ -35,6 +43,8 @@ class Status(Struct, frozen=True):
     answers: int
     answered: int
     rejected: dict[str, int]
+    superseded: bool  # Another copy of this home has the shelf now.
+    unapproved: int  # Ratings from before this member joined again, which it has yet to share.
 
 
 class Swarm:
@@ -66,17 +76,19 @@ class Swarm:
             online=standing.live if standing else 0,
             keepers=len(presence.keepers),
             products=catalogue.size - len(catalogue.retired),
-            ratings=len(node.history.ratings),
+            ratings=len(node.history.ratings) + len(node.log.waiting.ratings),
             probes=node.counts["probes"],
             asks=node.counts["asks"],
             answers=node.counts["answers"],
             answered=node.answerer.answered,
             rejected={str(cause): count for cause, count in node.rejected.items()},
+            superseded=node.publisher.superseded and not presence.outside,
+            unapproved=len(await node.log.unapproved()),
         )
 
     async def confirm(self, swarm: bytes) -> None:
         """That the peer found running is in the swarm that the caller has an invite to."""
-        self._node.account.expect(swarm)
+        expect_swarm(self._node.account, swarm)
 
     async def leave(self) -> None:
         """Have the tracker revoke this member, which withdraws its shelf. The log stays on disk."""
@@ -88,8 +100,32 @@ class Swarm:
             gone = (Cause.REVOKED, Cause.NOT_A_MEMBER)
             if not (isinstance(error, Refused) and error.reason in gone):
                 raise TipoffError(f"You have not left. {explain(error)}") from None
-        node.account.ended = True
-        await node.account.save(node.log)
+        await node.presence.end_membership()
+        await node.publisher.withdraw()
+
+    async def check(self) -> None:
+        """Spare a moment for news that would change what members see, such as a revocation."""
+        presence = self._node.presence
+        if not (presence.online or presence.outside):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(CHECK_SECONDS):
+                    await presence.announce()
+
+    async def snapshot(self) -> str:
+        """Copy the log, beside itself, and return the copy's path. The caller deletes it."""
+        database = self._node.log.database
+        folder = None if database.read_only else database.path.parent
+        try:
+            descriptor, name = tempfile.mkstemp(".partial", "snapshot-", folder)
+        except OSError as error:
+            raise storage_error(database.path, error) from None
+        os.close(descriptor)
+        try:
+            await database.copy_to(Path(name))
+        except BaseException:
+            await asyncio.to_thread(Path(name).unlink)
+            raise
+        return name
 
     async def stop(self) -> None:
         self.stopping.set()
@@ -99,6 +135,8 @@ class Swarm:
         presence, standing = node.presence, node.presence.standing
         if presence.outside:
             return "none", "it is no longer a member"
+        if node.publisher.superseded:
+            return "none", "another copy of this home has taken its place"
         if not node.settings.serve:
             return "none", "it is not running; start it with `tipoff join --background`"
         if standing is None or standing.route == "none":

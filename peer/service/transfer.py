@@ -12,10 +12,11 @@ from peer.bounded import Recent
 from peer.catalogue import Catalogue
 from peer.errors import TipoffError
 from peer.imports import Export, OddRow, Row, read_export, write_export
+from peer.imports.facts import Facts
 from peer.node import Node
 from peer.rating import Rating, Scale
 from peer.service.backlog import Backlog
-from peer.service.delivery import Courier, Delivery
+from peer.service.delivery import Delivery, deliver
 from peer.service.lookup import Lookup
 from peer.service.merge import Merge, match, merge, shelf_after
 from peer.service.ratings import Count, Entry, entry_of
@@ -67,11 +68,10 @@ class _Upload:
 
 
 class Transfer:
-    def __init__(self, node: Node, lookup: Lookup, backlog: Backlog, courier: Courier) -> None:
+    def __init__(self, node: Node, lookup: Lookup, backlog: Backlog) -> None:
         self._node = node
         self._lookup = lookup
         self._backlog = backlog
-        self._courier = courier
         self._uploads: Recent[str, _Upload] = Recent(PREVIEWS)
 
     async def preview(
@@ -89,10 +89,10 @@ class Transfer:
         )
         upload, history = _Upload(export, restore_forgotten), self._node.history
         await self._backlog.settle()
-        merged = await self._merge(upload)
-        catalogue, changes = history.catalogue, merged.changes
-        shelf = await asyncio.to_thread(shelf_after, catalogue, dict(history.ratings), changes)
-        shelved = (*shelf.likes.tolist(), *shelf.misses.tolist())
+        async with self._node.log.editing:
+            merged = await self._merge(upload)
+            catalogue, held, changes = history.catalogue, dict(history.ratings), merged.changes
+        shelved = (await asyncio.to_thread(shelf_after, catalogue, held, changes)).products
         shown = [entry_of(catalogue, at, changes[at], "shelf") for at in shelved if at in changes]
         self._uploads.put(ticket := secrets.token_hex(8), upload)
         return Preview(ticket, _summary(upload, merged), shown)
@@ -103,25 +103,25 @@ class Transfer:
             raise TipoffError("That preview has lapsed, and nothing was imported. Import again.")
         node = self._node
         # Taken first, so that a catalogue which arrives meanwhile is still tried afterwards.
-        mark = await self._backlog.mark()
+        mark = self._backlog.mark()
         await self._backlog.settle()
-        async with self._backlog.turn:
+        async with node.log.editing:
             shelf = node.history.shelf()
             merged = await self._merge(upload)
             await self._backlog.keep(upload.matched[1])
             if merged.changes:
                 await node.record(merged.changes)
-            await node.log.remember({"matched": mark})
-        delivery = None if node.history.shelf() is shelf else await self._courier.deliver()
+            await node.log.save(matched=mark)
+        delivery = None if node.history.shelf() is shelf else await deliver(node)
         return Imported(_summary(upload, merged), delivery)
 
     async def export(self) -> bytes:
         """The whole log as CSV, with private ratings and unmatched rows."""
         await self._backlog.settle()
-        async with self._backlog.turn:
+        async with self._node.log.editing:
             rows = await self._backlog.rows()
-            catalogue, ratings = self._lookup.snapshot()
-        return await asyncio.to_thread(write_export, catalogue, ratings, rows)
+            logs = self._lookup.snapshot()
+        return await asyncio.to_thread(_export, logs, rows)
 
     async def unmatched(self, count: Count | None = None) -> Waiting:
         await self._backlog.settle()
@@ -131,7 +131,7 @@ class Transfer:
     async def forget_unmatched(self, title: str | None = None) -> int:
         """Drop the waiting rows with this title or id, or all. Returns how many there were."""
         await self._backlog.settle()
-        async with self._backlog.turn:
+        async with self._node.log.editing:
             rows = await self._backlog.rows()
             if title is not None:
                 wanted = title.strip().casefold()
@@ -140,12 +140,19 @@ class Transfer:
         return len(rows)
 
     async def _merge(self, upload: _Upload) -> Merge:
+        self._lookup.require_ratings()
         history = self._node.history
         if upload.catalogue is not (catalogue := history.catalogue):
             upload.matched = await self._lookup.run(lambda it: match(it, upload.export.rows))
             upload.catalogue = catalogue
-        forgotten = set() if upload.restore_forgotten else await self._backlog.forgotten()
+        forgotten = set() if upload.restore_forgotten else self._backlog.forgotten()
         return await asyncio.to_thread(merge, dict(history.ratings), upload.matched[0], forgotten)
+
+
+def _export(logs: list[tuple[Catalogue, dict[int, Rating]]], unmatched: list[Row]) -> bytes:
+    present, (catalogue, waiting) = logs
+    facts = Facts(catalogue)
+    return write_export(*present, [*(facts.row(*it) for it in waiting.items()), *unmatched])
 
 
 def _prepared(export: Export, private: bool, now: float) -> Export:

@@ -64,7 +64,7 @@ class Strategy:
         return ()
 
     def drop(self, member: Member) -> None:
-        """The member has left or been revoked, so its word no longer counts."""
+        """The member has left, been revoked or replaced its shelf, so that no longer counts."""
 
     def save(self) -> bytes:
         """What has been learned, for `restore` after a restart."""

@@ -12,6 +12,7 @@ from aiohttp.typedefs import Handler
 
 from peer import limits
 from peer.errors import TipoffError, UsageError
+from peer.transport.accepting import accepting
 from peer.transport.addresses import Endpoint, bind
 from peer.web import Failure
 
@@ -84,9 +85,10 @@ async def serving(app: web.Application, listen: Endpoint) -> AsyncIterator[Endpo
     with bind(listen) as bound:
         endpoint = Endpoint(*bound.getsockname()[:2])
         await runner.setup()
+        assert runner.server
         try:
-            await web.SockSite(runner, bound).start()
-            yield endpoint
+            async with accepting(bound, runner.server):
+                yield endpoint
         finally:
             await runner.cleanup()
 

@@ -33,8 +33,12 @@ async def seen_by(reader, author):
     return shelf and (shelf.likes.tolist(), shelf.misses.tolist())
 
 
+def indices(node, products):
+    return [node.history.catalogue.index[it.id] for it in products]
+
+
 async def suggested(swarm, node):
-    return [it.product.index for it in await swarm.services[node].ratings.suggest()]
+    return indices(node, [it.product for it in await swarm.services[node].ratings.suggest()])
 
 
 async def tipoff(swarm, home, *arguments, status=0, typed="", stdin=asyncio.subprocess.PIPE):

@@ -112,7 +112,7 @@ async def test_after_leaving_the_history_says_that_members_see_nothing(swarm):
     await swarm.stop(member)
     listed, said = await tipoff(swarm, "member", "history")
     assert ("on your shelf" in listed, "Members see your shelf" in said) == (True, True)
-    await tipoff(swarm, "member", "leave")
+    await tipoff(swarm, "member", "leave", "--yes")
     listed, said = await tipoff(swarm, "member", "history")
     assert ("on your shelf" in listed, "Members see your shelf" in said) == (False, False)
     assert "Alien" in listed

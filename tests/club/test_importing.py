@@ -29,7 +29,7 @@ async def gain_brazil(swarm):
 async def test_a_preview_shares_nothing_and_is_what_members_then_see(swarm, member, service):
     reader = await swarm.join()
     preview = await service.transfer.preview(HISTORY, "ratings.csv")
-    assert [(it.index, it.good) for it in preview.shown] == [(0, True), (1, False)]
+    assert [(it.id, it.good) for it in preview.shown] == [("1", True), ("2", False)]
     assert await seen_by(reader, member) == ([], [])
     assert (await service.transfer.unmatched()).total == 0
     summary = (await service.transfer.apply(preview.ticket)).summary
@@ -39,10 +39,10 @@ async def test_a_preview_shares_nothing_and_is_what_members_then_see(swarm, memb
 
 async def test_importing_twice_changes_not_even_the_shelfs_version(member, service):
     await bring(service, HISTORY)
-    before = member.answerer.display(b""), member.history.revision, await service.transfer.export()
+    before = member.signer.shelf(b""), member.history.revision, await service.transfer.export()
     summary = await bring(service, HISTORY)
     assert (summary.imported, summary.changed) == (2, 0)
-    after = member.answerer.display(b""), member.history.revision, await service.transfer.export()
+    after = member.signer.shelf(b""), member.history.revision, await service.transfer.export()
     assert after == before
 
 

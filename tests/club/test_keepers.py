@@ -1,11 +1,11 @@
 import pytest
 
-from peer.errors import Unreachable
+from peer.errors import Refused, Unreachable
 from peer.protocol.messages import Deposit, Kept
 from peer.protocol.statements import Display
 from peer.shelf import Shelf
 from tests.club.support import seen_by, suggested
-from tests.support.swarm import run_search
+from tests.support.swarm import products, run_search
 
 
 @pytest.fixture
@@ -17,7 +17,7 @@ async def visit(swarm, name, *likes):
     """A member comes online, likes these products, and closes the laptop."""
     node = await swarm.join(name)
     for product in likes:
-        change = await swarm.services[node].ratings.rate(product, "good")
+        change = await swarm.services[node].ratings.rate(f"p{product}", "good")
         assert (change.delivery.reached, change.delivery.warning) == (1, None)
     await swarm.stop(node)
     return node
@@ -57,12 +57,12 @@ async def test_a_keeper_that_searches_hears_the_shelves_it_holds(swarm, keeper):
 @pytest.mark.parametrize("fraud", ["its own signature", "an altered byte", "another's shelf"])
 async def test_a_keeper_cannot_forge_or_alter_a_shelf(swarm, keeper, fraud):
     author, other = await visit(swarm, "author", 7), await visit(swarm, "other", 9)
-    true = author.answerer.display(b"")[1]
+    true = author.signer.shelf(b"")[1]
     assert b"\x07\0\0\0" in true
     frauds = {
-        "its own signature": keeper.identity.sign(Display.of(2**62, Shelf.of([9]))),
+        "its own signature": keeper.identity.sign(Display.of(2**62, Shelf.of([9]), products(10))),
         "an altered byte": true.replace(b"\x07\0\0\0", b"\x09\0\0\0"),
-        "another's shelf": other.answerer.display(b"")[1],
+        "another's shelf": other.signer.shelf(b"")[1],
     }
     hand_out(keeper, frauds[fraud])
     reader = await swarm.join()
@@ -73,7 +73,7 @@ async def test_a_keeper_cannot_forge_or_alter_a_shelf(swarm, keeper, fraud):
 
 
 async def test_a_keeper_cannot_roll_back_a_shelf_even_after_the_reader_restarts(swarm, keeper):
-    old = (await visit(swarm, "author", 7)).answerer.display(b"")[1]
+    old = (await visit(swarm, "author", 7)).signer.shelf(b"")[1]
     author = await visit(swarm, "author", 8)
     reader = await swarm.join("reader")
     assert sorted(await suggested(swarm, reader)) == [7, 8]
@@ -84,12 +84,13 @@ async def test_a_keeper_cannot_roll_back_a_shelf_even_after_the_reader_restarts(
 
 
 async def test_a_keeper_takes_neither_an_older_shelf_nor_one_in_anothers_name(swarm, keeper):
-    old = (await visit(swarm, "author", 7)).answerer.display(b"")[1]
+    old = (await visit(swarm, "author", 7)).signer.shelf(b"")[1]
     await visit(swarm, "author", 8)
     author, other = await swarm.join("author"), await swarm.join()
     [contact] = author.presence.keepers
-    await author.depositor.deposit()
-    await author.router.request(contact, Deposit(old))
+    await author.publisher.publish(redial=False)
+    with pytest.raises(Refused, match="stale"):
+        await author.router.request(contact, Deposit(old))
     with pytest.raises(Unreachable):
         await other.router.request(contact, Deposit(old))
     await swarm.stop(author)
@@ -97,11 +98,11 @@ async def test_a_keeper_takes_neither_an_older_shelf_nor_one_in_anothers_name(sw
 
 
 async def test_a_keepers_own_voice_counts_once(swarm, keeper):
-    await swarm.services[keeper].ratings.rate(5, "good")
+    await swarm.services[keeper].ratings.rate("p5", "good")
     for name in "abc":
         await visit(swarm, name, 7)
     reader = await swarm.join()
-    hand_out(keeper, keeper.answerer.display(b"")[1])
+    hand_out(keeper, keeper.signer.shelf(b"")[1])
     await reader.survey()
     await reader.survey()
     voices = [member for member, shelf, _ in reader.strategy.shelves() if 5 in shelf.likes]
@@ -119,9 +120,9 @@ async def test_a_like_is_withdrawn_from_old_and_new_readers(swarm, keeper, how):
     author = await swarm.join("author")
     service = swarm.services[author]
     if how in ("bad", "private"):
-        await service.ratings.rate(7, "bad" if how == "bad" else "good", how == "private")
+        await service.ratings.rate("p7", "bad" if how == "bad" else "good", how == "private")
     elif how.startswith("forget"):
-        await service.ratings.forget(7)
+        await service.ratings.forget("p7")
     elif how == "leave":
         await service.swarm.leave()
     else:
@@ -141,7 +142,7 @@ async def test_forgetting_while_the_keeper_is_away_says_so_and_is_sent_later(swa
     await visit(swarm, "author", 7)
     await swarm.stop(keeper)
     author = await swarm.join("author")
-    delivery = (await swarm.services[author].ratings.forget(7)).delivery
+    delivery = (await swarm.services[author].ratings.forget("p7")).delivery
     assert (delivery.keepers, delivery.reached) == (1, 0)
     assert "could not be reached" in delivery.warning
     await swarm.stop(author)

@@ -4,6 +4,7 @@ from peer.errors import TipoffError
 from peer.narrow import Reply
 from peer.rating import GOOD
 from peer.service import narrowing
+from tests.club.support import indices
 
 
 async def test_answers_lead_to_the_product_and_nothing_is_sent_or_stored(swarm):
@@ -15,7 +16,7 @@ async def test_answers_lead_to_the_product_and_nothing_is_sent_or_stored(swarm):
     question = await narrow.start()
     assert member.counts["answers"] == 6
     before = member.counts["asks"], member.history.revision
-    while target not in (pair := [it.index for it in question.pair]):
+    while target not in (pair := indices(member, question.pair)):
         closer = abs(pair[0] - target) < abs(pair[1] - target)
         reply = Reply.FIRST if closer else Reply.SECOND
         question = await narrow.answer(question.search, question.answered, reply)
@@ -36,7 +37,7 @@ async def test_searches_are_bounded_and_share_a_map_until_a_shelf_changes(swarm,
     author, member, built = await swarm.join(), await swarm.join(), []
     build = narrowing.build_map
     monkeypatch.setattr(narrowing, "build_map", lambda *it: built.append(it) or build(*it))
-    await author.record({1: GOOD})
+    await swarm.services[author].ratings.rate("p1", "good")
     narrow = swarm.services[member].narrow
     first, *_ = [await narrow.start() for _ in range(narrowing.SEARCHES + 1)]
     assert len(built) == 1

@@ -1,10 +1,9 @@
-import shutil
-
 import pytest
 
 from peer import limits
 from peer.errors import TipoffError, UsageError
 from peer.rating import BAD, GOOD
+from peer.service.lookup import Shown
 from peer.strategies import Ask
 from tests.club.support import FILMS, seen_by, suggested
 
@@ -18,7 +17,7 @@ async def test_private_ratings_guide_suggestions_and_never_leave_the_machine(swa
     for name, taste in tastes.items():
         member = await swarm.join(name)
         for product in taste[:5]:
-            change = await swarm.services[member].ratings.rate(product, "5", private=True)
+            change = await swarm.services[member].ratings.rate(f"p{product}", "5", private=True)
             assert change.delivery is None
         assert set((await suggested(swarm, member))[:5]) == set(taste[5:])
         [answer] = await other.asker.ask(Ask("tip", members=(member.identity.key,)))
@@ -34,7 +33,7 @@ async def test_a_changed_grade_stays_private_until_made_public(swarm):
     await ratings.rate("p7", "3", private=True)
     assert (await ratings.rate("Product 7", "5")).product.rating.private
     assert await seen_by(reader, member) == ([], [])
-    await ratings.rate(7, "5", private=False)
+    await ratings.rate("p7", "5", private=False)
     assert await seen_by(reader, member) == ([7], [])
 
 
@@ -42,7 +41,7 @@ async def test_a_repeated_call_tells_the_strategy_of_a_verdict_once(swarm):
     member, told = await swarm.join(), []
     member.strategy.probed = lambda *verdict: told.append(verdict)
     for grade in ("4", "4", "5", "bad"):
-        await swarm.services[member].ratings.rate(7, grade)
+        await swarm.services[member].ratings.rate("p7", grade)
     assert told == [(7, True), (7, False)]
 
 
@@ -50,10 +49,10 @@ async def test_a_skip_is_no_grade_and_can_be_taken_back(swarm):
     author, member = await swarm.join(), await swarm.join()
     await author.record({7: GOOD})
     service = swarm.services[member]
-    await service.searching.skip(7)
+    await service.ratings.skip("p7")
     assert await suggested(swarm, member) == []
     assert await seen_by(author, member) == ([], [])
-    assert (await service.ratings.forget(7)).skipped
+    assert (await service.ratings.forget("p7")).skipped
     assert await suggested(swarm, member) == [7]
 
 
@@ -61,18 +60,22 @@ async def test_history_tells_the_shelf_from_what_is_past_it_or_private(swarm):
     member, reader = await swarm.join(), await swarm.join()
     await member.record(dict.fromkeys(range(limits.SHELF_LIKES + 4), GOOD) | {900: BAD})
     ratings = swarm.services[member].ratings
-    await ratings.rate(901, "good", private=True)
+    await ratings.rate("p901", "good", private=True)
     listing = await ratings.history()
     likes, misses = await seen_by(reader, member)
-    assert {it.index for it in listing.entries if it.visibility == "shelf"} == {*likes, *misses}
-    assert listing.counts == {"shelf": len(likes) + 1, "overflow": 4, "retired": 0, "private": 1}
-    assert 901 not in [it.index for it in listing.entries]
-    assert [it.index for it in (await ratings.history(True, 0, 2)).entries] == [901, 900]
+    assert {int(it.id[1:]) for it in listing.entries if it.visibility == "shelf"} == {
+        *likes,
+        *misses,
+    }
+    counts = {place: count for place, count in listing.counts.items() if count}
+    assert counts == {"shelf": len(likes) + 1, "overflow": 4, "private": 1}
+    assert "p901" not in [it.id for it in listing.entries]
+    assert [it.id for it in (await ratings.history(True, 0, 2)).entries] == ["p901", "p900"]
 
 
 @pytest.mark.parametrize(
     ("product", "grade", "error"),
-    [("Dune", "5", TipoffError), ("Heat", "8", UsageError), (-1, "5", UsageError)],
+    [("Dune", "5", TipoffError), ("Heat", "8", UsageError), (Shown("2", "Cats"), "5", TipoffError)],
 )
 async def test_a_doubtful_product_or_grade_rates_nothing(swarm, product, grade, error):
     await swarm.start_tracker(FILMS)
@@ -88,14 +91,3 @@ async def test_catalogue_search_shows_the_members_own_grade(swarm):
     await service.ratings.rate("Dune 2021", "good")
     found = await service.products.search("dun")
     assert [(it.id, it.rating) for it in found] == [("3", None), ("4", GOOD)]
-
-
-async def test_a_lost_catalogue_is_never_taken_for_an_empty_log(swarm):
-    member = await swarm.join("member")
-    await member.record({7: GOOD})
-    await swarm.stop(member)
-    shutil.rmtree(swarm.home("member").pages)
-    service = swarm.services[await swarm.join("member", online=False, serve=False)]
-    for call in (service.ratings.history, service.transfer.export):
-        with pytest.raises(TipoffError, match="missing"):
-            await call()

@@ -49,7 +49,8 @@ class AnyEdits(RuleBasedStateMachine):
 
     @rule(product=products)
     def retire(self, product):
-        self.changes(self.history.adopt, self.history.catalogue.retiring([str(product)]))
+        catalogue = self.history.catalogue.retiring([str(product)])
+        self.changes(self.history.reset, catalogue, self.history.ratings, self.history.skipped)
         self.retired.add(product)
 
     def changes(self, edit, *arguments):

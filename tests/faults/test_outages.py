@@ -1,5 +1,6 @@
 """The tracker goes away, peers vanish, and clocks disagree."""
 
+import os
 import signal
 import socket
 from collections import Counter
@@ -86,7 +87,7 @@ def test_clocks_a_day_apart_change_nothing(club, tmp_path):
         folder = tmp_path / f"clock{seconds}"
         folder.mkdir()
         (folder / "sitecustomize.py").write_text(WRONG_CLOCK.format(seconds=seconds))
-        return {"PYTHONPATH": str(folder)}
+        return {"PYTHONPATH": os.pathsep.join([str(folder), os.environ.get("PYTHONPATH", "")])}
 
     club.start_tracker()
     club.invite = club.processes.invite("--ephemeral", "--expires", "1h")  # It has the most times.

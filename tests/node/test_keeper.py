@@ -12,7 +12,7 @@ from tests.club.support import seen_by
 
 
 class Padded(Display, frozen=True, tag="display"):
-    padding: bytes
+    padding: bytes = b""
 
 
 @pytest.fixture
@@ -23,8 +23,8 @@ async def keeper(swarm):
 async def test_a_full_shelf_is_kept_and_a_padded_one_is_not(swarm, keeper):
     author = await swarm.join()
     await author.record({product: GOOD if product % 2 else BAD for product in range(1000)})
-    assert await author.depositor.deposit()
-    padded = author.identity.sign(Padded(2**62, b"", b"", bytes(30_000)))
+    assert (await author.publisher.publish(redial=False)).reached
+    padded = author.identity.sign(Padded(2**62, b"", b"", b"", bytes(30_000)))
     with pytest.raises(Refused, match="oversized"):
         await author.router.request(author.presence.keepers[0], Deposit(padded))
     await swarm.stop(author)
@@ -35,7 +35,7 @@ async def test_a_full_shelf_is_kept_and_a_padded_one_is_not(swarm, keeper):
 async def test_a_members_deposits_may_overlap_but_not_flood_the_disk(swarm, keeper):
     author = await swarm.join()
     await swarm.stop(author)
-    membership, signed = Membership(author.identity.key, None), author.answerer.display(b"")[1]
+    membership, signed = Membership(author.identity.key, None), author.signer.shelf(b"")[1]
     flood = [keeper.keeper.deposit(membership, signed) for _ in range(20)]
     replies = await asyncio.gather(*flood, return_exceptions=True)
     assert [isinstance(reply, Rejected) for reply in replies] == [False] * 4 + [True] * 16
@@ -45,7 +45,7 @@ async def test_a_members_deposits_may_overlap_but_not_flood_the_disk(swarm, keep
 async def test_a_shelf_lasts_as_long_as_the_membership_that_came_with_it(swarm, keeper):
     author = await swarm.join()
     await swarm.stop(author)
-    key, signed, now = author.identity.key, author.answerer.display(b"")[1], keeper.presence.now
+    key, signed, now = author.identity.key, author.signer.shelf(b"")[1], keeper.presence.now
     for until, expected in ((now - 1, None), (now + 10**6, signed)):
         await keeper.keeper.deposit(Membership(key, until), signed)
         assert (await keeper.keeper.fetch([(key, 0)])).displays == [expected]
@@ -58,9 +58,9 @@ async def test_a_shelf_lasts_as_long_as_the_membership_that_came_with_it(swarm, 
 
 async def test_what_is_rated_after_leaving_stays_on_the_machine(swarm, keeper):
     author, reader = await swarm.join(), await swarm.join()
-    assert await author.depositor.deposit()
+    assert (await author.publisher.publish(redial=False)).reached
     assert await seen_by(reader, author) == ([], [])
     await swarm.services[author].swarm.leave()
-    change = await swarm.services[author].ratings.rate(7, "good")
+    change = await swarm.services[author].ratings.rate("p7", "good")
     assert "stays on your machine" in change.delivery.warning
     assert await seen_by(reader, author) in (None, ([], []))

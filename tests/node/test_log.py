@@ -6,12 +6,16 @@ import pytest
 from peer.errors import TipoffError
 from peer.log import FILE, Log
 from peer.rating import BAD, GOOD, Rating
+from tests.support.swarm import products
+
+CATALOGUE = products(10)
 
 
 @asynccontextmanager
-async def opened(folder):
+async def opened(folder, catalogue=CATALOGUE):
     log = await Log.open(folder)
     try:
+        await log.adopt(catalogue)
         yield log
     finally:
         await log.database.close()

@@ -2,9 +2,7 @@ import pytest
 from msgspec.structs import replace
 
 from peer.errors import TipoffError
-from peer.protocol.identity import fingerprint
 from peer.rating import GOOD
-from peer.service.switching import switch
 from peer.strategies import Ask
 from peer.transport.addresses import Endpoint
 
@@ -29,9 +27,9 @@ async def test_shelf_versions_rise_across_a_restart(swarm):
     versions = []
     for product in range(3):
         await before.record({product: GOOD})
-        versions.append(before.answerer.display(b"")[0])
+        versions.append(before.signer.shelf(b"")[0])
     await swarm.stop(before)
-    assert (await swarm.join("ann")).answerer.display(b"")[0] > max(versions)
+    assert (await swarm.join("ann")).signer.shelf(b"")[0] > max(versions)
 
 
 async def test_a_revoked_member_can_come_back_only_by_a_new_invite_and_keeps_its_log(swarm):
@@ -47,7 +45,7 @@ async def test_a_revoked_member_can_come_back_only_by_a_new_invite_and_keeps_its
             await swarm.join("ann", invite=invite)
     after = await swarm.join("ann", invite=await swarm.office.invite())
     assert after.identity.key != before.identity.key
-    assert after.history.ratings == {7: GOOD}
+    assert after.history.ratings == {7: replace(GOOD, private=True)}
 
 
 async def test_an_invite_to_another_swarm_cannot_take_over_a_home(swarm):
@@ -70,16 +68,3 @@ async def test_a_join_that_fails_spends_no_invite(swarm):
         await swarm.join("ann", invite=invite)
     await swarm.start_tracker()
     assert (await swarm.join("ann", invite=invite)).presence.problem is None
-
-
-async def test_switching_swarms_and_back_loses_nothing(swarm):
-    before = await swarm.join("ann")
-    await before.record({7: GOOD})
-    await swarm.stop(before)
-    home, own = swarm.home("ann"), fingerprint(before.identity.swarm)
-    assert await switch(home, own) is None
-    assert await switch(home, "another") == home.aside(own)
-    assert not home.peer.exists()
-    await switch(home, own)
-    after = await swarm.join("ann")
-    assert (after.identity.key, after.history.ratings) == (before.identity.key, {7: GOOD})

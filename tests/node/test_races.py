@@ -8,12 +8,13 @@ import pytest
 from peer.database import StorageError
 from peer.rating import BAD, GOOD, Rating
 from peer.search import Tally
+from peer.service.searching import Turn
 from peer.strategies import Probe
 from tests.node.test_log import opened
 from tests.support.waiting import eventually
 
 
-async def full_disk(*arguments):
+async def full_disk(*arguments, **named):
     raise StorageError("The disk is full.")
 
 
@@ -58,9 +59,9 @@ async def test_verdicts_expire_on_a_full_disk_and_after_a_restart(tmp_path):
 async def test_a_verdict_cannot_publish_a_rating_that_is_being_made_private(swarm):
     node = await swarm.join()
     service = swarm.services[node]
-    await service.ratings.rate(7, "good")
+    await service.ratings.rate("p7", "good")
     await asyncio.gather(
-        service.ratings.set_private(7, True),
-        service.searching.report(Tally(), Probe(7, ""), BAD),
+        service.ratings.set_private("p7", True),
+        service.searching.report(Turn(Tally(), Probe(7, ""), node.history.catalogue.row(7)), BAD),
     )
     assert node.history.ratings[7] == Rating(False, 0, private=True)

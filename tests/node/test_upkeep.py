@@ -46,10 +46,10 @@ async def test_a_revocation_holds_even_if_the_catalogue_cannot_be_fetched(swarm)
 
 async def test_a_catalogue_that_met_a_full_disk_is_saved_when_there_is_room(swarm):
     node = await swarm.join("ann")
-    node.log.remember = full_disk
+    node.log.save = full_disk
     await swarm.office.load(products(1001))
     await swarm.catch_up()
-    del node.log.remember
+    del node.log.save
     await swarm.catch_up()
     await swarm.stop(node)
     await swarm.stop_tracker()
@@ -61,6 +61,6 @@ async def test_a_peer_starts_without_memories_that_it_cannot_read(swarm, name):
     node = await swarm.join("ann")
     await node.record({7: GOOD})
     await node.memory.save()
-    await node.log.remember({name: b"\xc1"})
+    await node.log.save_checkpoints({name: b"\xc1"})
     await swarm.stop(node)
     assert (await swarm.join("ann")).history.ratings == {7: GOOD}

@@ -196,10 +196,24 @@ def test_a_like_that_goes_because_the_product_is_retired_is_no_withdrawal():
     member.hear({b"honest": Shelf.of([1, 2, 3]), b"hides": Shelf.of([1, 4, 5])})
     member.rate(1, good=False)
     member.rate(4, good=False)
-    member.log.adopt(member.log.catalogue.retiring(["p1", "p2"]))
+    member.log.reset(
+        member.log.catalogue.retiring(["p1", "p2"]), member.log.ratings, member.log.skipped
+    )
     member.hear({b"honest": Shelf.of([3]), b"hides": Shelf.of([5])})
     assert member.beliefs()[b"honest"] == 1
     assert member.beliefs()[b"hides"] < 0.05
+
+
+def test_a_member_that_heard_of_a_retirement_first_is_forgiven():
+    member = Member()
+    member.hear({b"honest": Shelf.of([1, 3])})
+    member.rate(1, good=False)
+    member.hear({b"honest": Shelf.of([3])})
+    assert member.beliefs()[b"honest"] < 0.05
+    member.restart()
+    member.log.reset(member.log.catalogue.retiring(["p1"]), member.log.ratings, member.log.skipped)
+    member.hear({b"honest": Shelf.of([3])})
+    assert member.beliefs()[b"honest"] == 1
 
 
 def test_silence_and_an_equal_shelf_change_nothing():
@@ -230,7 +244,7 @@ def test_it_follows_the_log_and_the_catalogue_as_they_change():
     member.log.record(2, BAD)
     assert member.top(9) == [3]
     member.log.forget(2)
-    member.log.adopt(catalogue(20).retiring(["p3"]))
+    member.log.reset(catalogue(20).retiring(["p3"]), member.log.ratings, member.log.skipped)
     assert member.top(9) == [2, 12]
 
 

@@ -3,11 +3,14 @@
 import asyncio
 import gc
 import socket
+from contextlib import AsyncExitStack, asynccontextmanager
 
 import pytest
+from aiohttp import web
 
 from peer.transport.addresses import Endpoint
 from peer.transport.listener import Capacity, Listener
+from peer.web.guard import serving
 from tests.support.waiting import DEADLINE
 from tests.tracker.checks import get
 from tests.wire.cast import Host
@@ -46,15 +49,26 @@ async def test_on_windows_a_failed_accept_does_not_close_the_listener(monkeypatc
     assert (bound.failures, bound.fileno(), caplog.records) == (0, -1, [])
 
 
+@asynccontextmanager
+async def public_port():
+    async with listening() as host:
+        yield host.endpoint
+
+
+def loopback_api():
+    return serving(web.Application(), Endpoint("127.0.0.1", 0))
+
+
 @pytest.mark.parametrize("turns", range(6))
-async def test_a_caller_that_arrives_as_the_listener_closes_is_hung_up_on(turns):
+@pytest.mark.parametrize("server", [public_port, loopback_api])
+async def test_a_caller_that_arrives_as_the_server_closes_is_hung_up_on(server, turns):
     gc.disable()  # Or it might close a socket that was forgotten.
     try:
-        async with listening() as host:
-            with socket.create_connection(host.endpoint) as caller:
+        async with AsyncExitStack() as running:
+            with socket.create_connection(await running.enter_async_context(server())) as caller:
                 for _ in range(turns):
                     await asyncio.sleep(0)
-                await host.listener.close()
+                await running.aclose()
                 assert await asyncio.to_thread(is_hung_up_on, caller)
     finally:
         gc.enable()

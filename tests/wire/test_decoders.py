@@ -100,11 +100,11 @@ def test_a_genuine_signature_on_nonsense_is_rejected(body, kind):
 
 
 @repeatable
-@given(st.binary(max_size=12), st.binary(max_size=12), st.integers(0, 2**31))
-def test_a_shelf_that_is_accepted_lies_within_the_catalogue(likes, misses, products):
+@given(st.binary(max_size=12), st.binary(max_size=12), st.binary(max_size=24))
+def test_a_shelf_that_is_accepted_lies_within_the_catalogue(likes, misses, prefixes):
     with suppress(Rejected):
-        shelf = Display(1, likes, misses).shelf(products)
-        assert all(0 <= product < products for product in [*shelf.likes, *shelf.misses])
+        shelf = Display(1, likes, misses, prefixes).shelf(Catalogue.of(list("abcdef")))
+        assert all(0 <= product < 6 for product in shelf.products)
 
 
 @repeatable

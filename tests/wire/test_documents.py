@@ -15,15 +15,17 @@ from peer.protocol.invite import Invite
 from peer.protocol.messages import AskTip, Data
 from peer.protocol.statements import Display, Statement, Tip
 from peer.shelf import Shelf
+from tests.support.swarm import products
 from tests.wire.cast import ALICE, BOB, SWARM, Host, box_of, hello, membership_of
 
 DOCS = Path(__file__).parents[2] / "docs"
+CATALOGUE = products(1000)
 
 
 def vectors(monkeypatch):
     ephemerals = (X25519PrivateKey.from_private_bytes(bytes([fill]) * 32) for fill in (1, 2))
     monkeypatch.setattr(noise, "X25519PrivateKey", SimpleNamespace(generate=ephemerals.__next__))
-    host, tip = Host(), BOB.sign(Tip(700))
+    host, tip = Host(), BOB.sign(Tip.of(700, 1, CATALOGUE))
     host.reply = lambda question: Data(tip)
     handshake = hello(ALICE)
     welcome = host.receive(HELLO + handshake.message)
@@ -41,7 +43,7 @@ def vectors(monkeypatch):
         "alice_card": ALICE.card,
         "alice_membership": membership_of(ALICE),
         "bob_tip": tip,
-        "bob_display": BOB.sign(Display.of(1, Shelf.of([700, 3], [5]))),
+        "bob_display": BOB.sign(Display.of(1, Shelf.of([700, 3], [5]), CATALOGUE)),
         "hello": HELLO + handshake.message,
         "welcome": welcome,
         "handshake_hash": handshake.hash,

@@ -12,7 +12,7 @@ from peer.errors import Cause, TipoffError
 from peer.protocol import identity, noise
 from peer.protocol.codec import pack
 from peer.protocol.envelope import refusal
-from peer.protocol.statements import Card, Tip
+from peer.protocol.statements import Card
 from peer.rating import BAD, GOOD
 from peer.transport.channel import Channel
 from tests.wire.sockets import mock_server
@@ -70,6 +70,7 @@ async def overheard(swarm, route):
         invites = [replace(await swarm.office.invite(""), urls=urls) for _ in range(2)]
         asker, member = [await swarm.join(invite=invite) for invite in invites]
         await member.record(dict.fromkeys(LIKES, GOOD) | dict.fromkeys(MISSES, BAD))
+        await member.publisher.publish(redial=False)
         [contact] = await asker.directory.locate([member.identity.key])
         address = await tap.before(contact.address) if route == "direct" else None
         for _ in range(4):
@@ -81,7 +82,7 @@ async def overheard(swarm, route):
     secrets = {
         "invite": invites[0].secret,
         "title": b"Private Passion",
-        "tip": pack(Tip(tip)),
+        "tip": pack("tip") + pack(tip),
         "likes": shelf.likes.astype("<i4").tobytes(),
         "misses": shelf.misses.astype("<i4").tobytes(),
         "member": member.identity.key,

@@ -1,10 +1,14 @@
 import pytest
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
+from peer import limits
+from peer.catalogue import Catalogue
 from peer.errors import Cause, Rejected
 from peer.protocol import identity
 from peer.protocol.identity import Verifier, are_twins
 from peer.protocol.statements import Card, Display, Membership, Revocations, Tip
+from peer.shelf import Shelf
+from tests.support.swarm import products
 from tests.wire.cast import ALICE, MALLORY, SWARM, box_of, member
 
 # Short statements and long ones are remembered in different ways.
@@ -84,4 +88,36 @@ def test_a_box_key_that_is_no_twin_needs_its_owners_signature():
     ],
 )
 def test_a_shelf_names_products_of_the_catalogue_once_each(likes, misses, cause):
-    assert cause_of(Display(1, likes, misses).shelf, 10) == cause
+    prefixes = Display.of(1, Shelf.of([9]), products(10)).prefixes
+    assert cause_of(Display(1, likes, misses, prefixes).shelf, products(20)) == cause
+
+
+def read(likes, misses, authors, readers):
+    shelf = Display.of(1, Shelf.of(likes, misses), authors).shelf(readers)
+    return shelf.likes.tolist(), shelf.misses.tolist()
+
+
+def test_a_reader_whose_catalogue_is_behind_uses_the_rest_of_a_shelf():
+    assert read([700, 1000, 3], [999], products(1001), products(1000)) == ([700, 3], [999])
+    unnamed = Display(1, (1000).to_bytes(4, "little"), (3).to_bytes(4, "little"))
+    assert unnamed.shelf(products(1000)).products == [3]
+
+
+@pytest.mark.parametrize("other", [("cats", "Cats"), ("dune", "Cats"), ("cats", "Dune")])
+def test_an_index_is_never_read_against_another_catalogue(other):
+    before = products(100).merged(Catalogue.of(["dune"], ["Dune"]))
+    after = products(100).merged(Catalogue.of(*zip(other)))
+    assert read([100, 7], [8], before, after) == ([7], [8])
+    assert Tip.of(100, 1, before).read(after) is None
+    assert Tip.of(99, 1, before).read(after) == 99
+
+
+def test_renaming_or_retiring_a_product_leaves_shelves_readable():
+    edited = products(100).merged(Catalogue.of(["p7"], ["Seven"])).retiring(["p8"])
+    assert read([99, 7], [8], products(100), edited) == ([99, 7], [8])
+
+
+def test_the_largest_shelf_fits_a_keeper():
+    likes, misses = range(limits.SHELF_LIKES), range(500, 500 + limits.SHELF_MISSES)
+    display = Display.of(2**63 - 2, Shelf.of(likes, misses), products(1000))
+    assert len(ALICE.sign(display)) <= limits.DISPLAY_BYTES

@@ -16,8 +16,8 @@ from tipoff.cli.streams import prepare_streams
 
 # Each module has a Typer called `commands`. Help lists them in this order.
 MODULES = (
-    *("member", "search", "ratings", "transfer", "narrow", "page"),
-    *("tracker", "owner", "catalog", "cluster", "simulate", "compose"),
+    *("member", "search", "ratings", "transfer", "share", "narrow", "page"),
+    *("tracker", "owner", "catalog", "backup", "cluster", "simulate", "compose"),
 )
 
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from peer.database import storage_error
 from peer.errors import TipoffError, UsageError
 from peer.home import Home
 from peer.node import Settings
@@ -16,6 +17,7 @@ from peer.service.opening import has_peer, read_door, require_member, running_do
 
 # Several times what a goodbye can take.
 STOP_SECONDS = 30
+STARTING = "Starting."
 ONLY_CALLING = Settings(online=False, serve=False)
 
 
@@ -29,13 +31,20 @@ async def start_in_background(home: Home, settings: Settings, invite: Invite | N
                 raise AlreadyRunning(home, door)
         return
     log = home.peer / "peer.log"
+    try:
+        # Were there no room for this, there would be none for the peer to say what stopped it.
+        home.peer.mkdir(mode=0o700, parents=True, exist_ok=True)
+        log.write_text(f"{STARTING}\n")
+    except OSError as error:
+        raise storage_error(log, error) from None
     child = _spawn(home, settings, invite, log)
     while child.poll() is None:
         if read_door(home):
             child.returncode = 0  # It is meant to outlive us, so Popen need not warn.
             return
         await asyncio.sleep(POLL_SECONDS)
-    said = log.read_text(errors="replace").strip() or f"The peer died. See {log}."
+    said = log.read_text(errors="replace").removeprefix(STARTING).strip()
+    said = said or f"The peer died without a word (status {child.returncode})."
     failure = UsageError if child.returncode == 2 else TipoffError
     raise failure(said.splitlines()[-1].removeprefix("tipoff: "))
 
@@ -68,7 +77,7 @@ def _spawn(
             command += [f"--{option}", str(value)]
     # Other users can read a process's arguments, but not its environment.
     environment = os.environ | {"TIPOFF_INVITE": invite.encode() if invite else ""}
-    with log.open("wb") as output:
+    with log.open("ab") as output:
         return subprocess.Popen(
             command,
             env=environment,

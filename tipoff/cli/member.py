@@ -1,16 +1,20 @@
 """Joining a swarm, checking on the peer, and stopping or leaving."""
 
+import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from peer.errors import TipoffError
 from peer.home import Home as HomeFolder
-from tipoff.cli.options import Home, Json, Strategy
+from tipoff.cli.options import Home, Json, Strategy, Yes
 from tipoff.cli.output import note, say, say_json
 from tipoff.cli.running import blocking, service_at
+from tipoff.cli.share import note_unshared, offer_to_share
 from tipoff.text import counted
 
 if TYPE_CHECKING:
+    from peer.service import Service
     from peer.service.swarm import Status
 
 commands = typer.Typer()
@@ -44,13 +48,15 @@ async def join(
         bool, typer.Option("--switch", help="Set this home's present swarm aside, with its log.")
     ] = False,
     strategy: Strategy = "",
+    yes: Annotated[
+        bool, typer.Option("--yes", "-y", help="On joining again, share your log without asking.")
+    ] = False,
     home: Home = None,
     as_json: Json = False,
 ) -> None:
     """Join a swarm, and run a peer until it is stopped."""
     from peer.node import Settings
     from peer.process import log_to_stderr, until_stopped
-    from peer.protocol.identity import fingerprint
     from peer.protocol.invite import Invite
     from peer.service import hosting
     from peer.service.switching import switch as switch_home
@@ -65,17 +71,25 @@ async def join(
         keeper=keeper,
         strategy=strategy,
     )
-    if switch and decoded and (aside := await switch_home(folder, fingerprint(decoded.swarm))):
+
+    async def welcome(service: "Service") -> None:
+        _welcome(now := await service.swarm.status(), as_json)
+        if decoded or yes:
+            await offer_to_share(service, now, yes)
+        else:
+            note_unshared(now)
+
+    if switch and decoded and (aside := await switch_home(folder, settings, decoded)):
         note(f"Your log of the last swarm is safe, and `--home {aside.root}` opens it.")
     if background:
         await start_in_background(folder, settings, decoded)
         async with service_at(home) as service:
-            _welcome(await service.swarm.status(), as_json)
+            await welcome(service)
         note("The peer is running in the background. Try `tipoff search`; `tipoff stop` ends it.")
         return
     log_to_stderr()
     async with hosting(folder, settings, decoded) as service:
-        _welcome(await service.swarm.status(), as_json)
+        await welcome(service)
         note("Try `tipoff search` in another terminal. Ctrl-C stops the peer.")
         await until_stopped(service.swarm.stopping)
 
@@ -98,6 +112,7 @@ async def status(home: Home = None, as_json: Json = False) -> None:
         say(f"Log        {counted(now.ratings, 'rating')}")
         if now.running:
             say(f"Traffic    {now.answered:,} questions answered; rejected: {rejected or 'none'}")
+    note_unshared(now)
     if now.tracker_problem:
         raise typer.Exit(1)
 
@@ -116,10 +131,18 @@ async def stop(home: Home = None, as_json: Json = False) -> None:
 
 @commands.command()
 @blocking
-async def leave(home: Home = None, as_json: Json = False) -> None:
+async def leave(yes: Yes = False, home: Home = None, as_json: Json = False) -> None:
     """Leave the swarm for good, and withdraw your shelf. Your log stays on this machine."""
+    from peer.service.opening import require_member
     from tipoff.cli.background import stop_peer
+    from tipoff.cli.prompt import ask
 
+    require_member(HomeFolder.at(home), None)
+    if not (yes or sys.stdin.isatty()):
+        raise TipoffError("You have not left, because there is no terminal to ask on. Add --yes.")
+    question = "Leave this swarm for good? Coming back takes a new invite. [y/N] "
+    if not yes and (await ask(question) or "").lower() not in ("y", "yes"):
+        raise TipoffError("You have not left.")
     async with service_at(home, online=False) as service:
         await service.swarm.leave()
     await stop_peer(HomeFolder.at(home))

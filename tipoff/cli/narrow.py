@@ -90,6 +90,7 @@ async def _converse(
 
 
 async def _offer_to_rate(service: "Service", product: "Product") -> None:
+    from peer.service.lookup import Shown
     from tipoff.cli.prompt import ask
 
     while typed := await ask(
@@ -98,7 +99,7 @@ async def _offer_to_rate(service: "Service", product: "Product") -> None:
         grade = typed.lower().removesuffix("private").strip()
         try:
             change = await service.ratings.rate(
-                product.index, grade, grade != typed.lower() or None
+                Shown(product.id, product.title), grade, grade != typed.lower() or None
             )
         except UsageError as error:
             note(str(error))

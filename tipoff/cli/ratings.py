@@ -33,6 +33,9 @@ SEEN = {
     "overflow": "no room on your shelf",
     "retired": "retired from the catalogue",
     "private": "private",
+    "waiting": "not in the catalogue now",
+    "withdrawn": "withdrawn",
+    "unshared": "not shared from this copy",
 }
 
 
@@ -49,6 +52,10 @@ async def suggest(
         now = await service.swarm.status()
     if now.tracker_problem:
         note(f"{now.tracker_problem} These come from the members that this peer remembers.")
+    if now.superseded:
+        from peer.service.delivery import SUPERSEDED
+
+        note(SUPERSEDED)
     rows = [(it.product.id, it.product.title, it.why) for it in found]
     if as_json:
         say_json([{"id": id_, "title": title, "why": why} for id_, title, why in rows])
@@ -84,24 +91,21 @@ async def rate(
     """Grade a product, or change its grade."""
     async with service_at(home) as service:
         change = await service.ratings.rate(product, grade, private)
-    if as_json:
-        say_json(change_as_json(change))
-    else:
-        say(rated(change))
-    warn(change.delivery)
+    _report(change, rated(change), as_json)
 
 
 @commands.command()
 @blocking
 async def skip(product: Named, home: Home = None, as_json: Json = False) -> None:
     """Stop suggesting a product for a while. It gets no grade, and no member learns of it."""
-    from peer.service.searching import SKIP_SECONDS
+    from peer.service.lookup import Shown
+    from peer.service.ratings import SKIP_SECONDS
 
     async with service_at(home, online=False) as service:
         found = await service.products.resolve(product)
         if found.rating:
             raise TipoffError(f"You have rated {found.title!r}, so it is never suggested.")
-        await service.searching.skip(found.index)
+        await service.ratings.skip(Shown(found.id, found.title))
     days = SKIP_SECONDS // (24 * 3600)
     if as_json:
         return say_json({"id": found.id, "title": found.title, "days": days})
@@ -134,11 +138,8 @@ async def forget(
     title = change.product.title
     if not (change.before or change.skipped):
         raise TipoffError(f"You have not rated or skipped {title!r}. See `tipoff history --all`.")
-    if as_json:
-        say_json(change_as_json(change))
-    else:
-        say(f"Forgot {title} ({graded(change.before) if change.before else 'skipped'}).")
-    return warn(change.delivery)
+    was = graded(change.before) if change.before else "skipped"
+    return _report(change, f"Forgot {title} ({was}).", as_json)
 
 
 @commands.command()
@@ -157,14 +158,14 @@ async def history(
     async with service_at(home, online=False) as service:
         if unmatched:
             return await _list_unmatched(service, as_json)
+        await service.swarm.check()
         listing = await service.ratings.history(everything)
     if as_json:
         more = ("scale", "visibility") if everything else ()
         fields = ("id", "title", "grade", "good", *more)
         return say_json([{name: getattr(it, name) for name in fields} for it in listing.entries])
     if listing.entries:
-        seen = SEEN | {"shelf": "withdrawn", "overflow": "withdrawn"} if listing.withdrawn else SEEN
-        rows = ((it.id, it.title, graded(it), seen[it.visibility]) for it in listing.entries)
+        rows = ((it.id, it.title, graded(it), SEEN[it.visibility]) for it in listing.entries)
         say_table(("ID", "TITLE", "GRADE", "WHERE"), rows)
     return _explain(listing, everything)
 
@@ -204,6 +205,22 @@ def warn(delivery: "Delivery | None") -> None:
         note(delivery.warning)
 
 
+def _report(change: "Change", text: str, as_json: bool) -> None:
+    """A withdrawal that will never reach the members is a failure, though the log has it."""
+    delivery = change.delivery
+    failed = change.withdraws and delivery and delivery.superseded
+    if as_json:
+        say_json(change_as_json(change))
+    elif not failed:
+        say(text)
+    if delivery and failed:
+        raise TipoffError(
+            f"{change.product.title} is changed in this log, but is not withdrawn. "
+            f"{delivery.warning}"
+        )
+    warn(delivery)
+
+
 def row_name(row: "Row") -> str:
     name = row.title or row.id or row.imdb or row.isbn or row.goodreads
     year = f" ({row.year})" if row.year and not name.endswith(f"({row.year})") else ""
@@ -232,11 +249,11 @@ def _explain(listing: "Listing", everything: bool) -> None:
     counts = listing.counts
     if not any(counts.values()):
         return note("You have no ratings yet. Try `tipoff import FILE` or `tipoff rate`.")
-    if listing.withdrawn:
-        note("You are no longer a member, so your shelf is withdrawn.")
-    else:
-        note(f"Members see your shelf of {counts['shelf']:,}: likes, best first, and misses.")
-    if counts["overflow"] and not listing.withdrawn:
+    seen = f"Members see your shelf of {counts['shelf']:,}: likes, best first, and misses."
+    note(listing.notice or seen)
+    if counts["waiting"]:
+        note(f"Waiting for the catalogue to have their products again: {counts['waiting']:,}.")
+    if counts["overflow"]:
         note(
             f"It holds your best {SHELF_LIKES} likes and latest {SHELF_MISSES} misses, which "
             f"leaves out {counts['overflow']:,}. Those are not private, and may come into view."

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 QUESTION = "Good or bad? [y, n, 0-5 stars, skip, quit] "
+NOTICE = "Members will see each verdict. To keep one to yourself, add 'private', as in '2 private'."
 
 
 @commands.command()
@@ -109,6 +110,8 @@ async def search(
     from tipoff.loop import run_search  # Bad options are refused before its slow imports.
 
     notes = Notes(note, lambda text: note(f"tipoff: {text}"))
+    if command is None:
+        note(NOTICE)
     _show(await run_search(plan, command or _ask_person, notes), printed, as_json)
 
 
@@ -138,11 +141,12 @@ async def _ask_person(product: "Product") -> "Ruling":
         if word in ("s", "skip"):
             return SKIP
         try:
-            rating = parse_grade({"g": "good", "b": "bad"}.get(word, typed))
+            grade = word.removesuffix("private").strip()
+            rating = parse_grade({"g": "good", "b": "bad"}.get(grade, grade))
         except TipoffError as error:
             note(str(error))
         else:
             stars = None if rating.scale == "verdict" else round(5 * rating.merit, 2)
-            return Verdict(rating.good, stars=stars)
+            return Verdict(rating.good, stars=stars, private=grade != word)
     note("Your verdicts are saved. `tipoff search` carries on from here.")
     return QUIT

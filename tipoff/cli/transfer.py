@@ -9,7 +9,7 @@ import typer
 
 from peer.errors import TipoffError, UsageError
 from peer.home import Home as HomeFolder
-from tipoff.cli.options import Home, Json
+from tipoff.cli.options import Home, Json, Yes
 from tipoff.cli.output import note, say, say_json
 from tipoff.cli.ratings import as_text, graded, row_name, warn
 from tipoff.cli.running import blocking, service_at
@@ -37,7 +37,7 @@ class Scale(StrEnum):
 @blocking
 async def import_(
     file: Annotated[Path, typer.Argument(help="An export, or a table of product and grade.")],
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Share without asking.")] = False,
+    yes: Yes = False,
     private: Annotated[
         bool, typer.Option("--private", help="Guide your suggestions, and share nothing.")
     ] = False,
@@ -103,7 +103,14 @@ async def export(
         sys.stdout.buffer.write(data)
         sys.stdout.flush()
     else:
-        _write_privately(output, data)
+        from peer.files import write_atomically
+
+        try:
+            write_atomically(output, data)
+        except OSError as error:
+            raise TipoffError(
+                f"Cannot write {output}: {error.strerror}. It is unchanged."
+            ) from None
         note(f"Wrote {output}. It includes any private ratings.")
 
 
@@ -160,15 +167,31 @@ def _is_empty(summary: "Summary") -> bool:
     return not (summary.imported or summary.unmatched or summary.unrated or left_out)
 
 
+def show_shelf(shown: "Sequence[Entry]") -> None:
+    likes = sum(it.good for it in shown)
+    note(f"Every member will see that you liked {likes:,} and did not like {len(shown) - likes:,}:")
+    list_some(shown)
+
+
+def list_some(entries: "Sequence[Entry]") -> None:
+    _list(entries[:SHOWN])
+    if len(entries) > SHOWN:
+        note(f"  and {len(entries) - SHOWN:,} more")
+
+
+async def agrees_to_share(shown: "Sequence[Entry]") -> bool:
+    from tipoff.cli.prompt import ask
+
+    choices = "[y/N, or l to list all]" if len(shown) > SHOWN else "[y/N]"
+    while (typed := (await ask(f"Share them? {choices} ") or "").lower()) in ("l", "list"):
+        _list(shown)
+    return typed in ("y", "yes")
+
+
 def _show(preview: "Preview") -> None:
     summary, shown = preview.summary, preview.shown
     if shown:
-        likes = sum(it.good for it in shown)
-        misses = len(shown) - likes
-        note(f"Every member will see that you liked {likes:,} and did not like {misses:,}:")
-        _list(shown[:SHOWN])
-    if len(shown) > SHOWN:
-        note(f"  and {len(shown) - SHOWN:,} more")
+        show_shelf(shown)
     if spare := summary.changed - summary.private - len(shown):
         note(f"Not on your shelf for now, but not private: {counted(spare, 'rating')}.")
     if waiting := summary.unmatched - summary.unmatched_private:
@@ -182,17 +205,12 @@ def _list(entries: "Sequence[Entry]") -> None:
 
 
 async def _confirm(preview: "Preview") -> None:
-    from tipoff.cli.prompt import ask
-
     if not sys.stdin.isatty():
         raise TipoffError(
             "Nothing was imported or shared, because there is no terminal to ask on. "
             "Add --yes to share these ratings, or --private to keep them to yourself."
         )
-    choices = "[y/N, or l to list all]" if len(preview.shown) > SHOWN else "[y/N]"
-    while (typed := (await ask(f"Share them? {choices} ") or "").lower()) in ("l", "list"):
-        _list(preview.shown)
-    if typed not in ("y", "yes"):
+    if not await agrees_to_share(preview.shown):
         raise TipoffError("Nothing was imported or shared. With --private they only guide you.")
 
 
@@ -218,11 +236,3 @@ def _note_left_out(summary: "Summary") -> None:
         note(f"Skipped line {row.line}: {row.reason}.")
     if summary.unreadable > SHOWN:
         note(f"Skipped {counted(summary.unreadable - SHOWN, 'more line')}.")
-
-
-def _write_privately(path: Path, data: bytes) -> None:
-    try:
-        path.touch(mode=0o600)
-        path.write_bytes(data)
-    except OSError as error:
-        raise TipoffError(f"Cannot write {path}: {error.strerror}. Choose another file.") from None

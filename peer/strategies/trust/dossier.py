@@ -36,6 +36,10 @@ class Dossier(Struct, gc=False):
     checked: bool = False  # It has answered again, so its conduct has been seen.
     helped: bool = False  # A product that it was backing has proved good.
     worth: float = 1.0  # Its say in the latest decision, where 1 is average.
+    # The likes that it last withdrew, and the doubt that this added. It may only have heard of
+    # their retirement before the asker did.
+    withdrawn: tuple[int, ...] = ()
+    charged: float = 0.0
 
     @classmethod
     def of(cls, shelf: Shelf, ratings: Mapping[int, Rating]) -> Self:
@@ -45,6 +49,8 @@ class Dossier(Struct, gc=False):
     def update(
         self, shelf: Shelf, ratings: Mapping[int, Rating], retired: AbstractSet[int]
     ) -> Change:
+        if self.withdrawn and all(like in retired for like in self.withdrawn):
+            self.doubt, self.withdrawn = max(self.doubt - self.charged, 0.0), ()
         old, self.shelf, self.checked = self.shelf, shelf, True
         if shelf.likes.tobytes() == old.likes.tobytes():
             return Change.NONE if shelf.misses.tobytes() == old.misses.tobytes() else Change.NEWS
@@ -60,6 +66,8 @@ class Dossier(Struct, gc=False):
         # Owning up to a miss is no cover-up: it is what honest members do when a server dies.
         if failed and failed.difference(shelf.misses.tolist()):
             doubt += COVER_UP
+        if doubt and len(withdrawn) <= TURNOVER:
+            self.withdrawn, self.charged = tuple(withdrawn), min(doubt, MOST_DOUBT - self.doubt)
         self.blame(doubt)
         return Change.WITHDRAWAL if doubt else Change.NEWS
 

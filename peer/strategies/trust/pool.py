@@ -53,11 +53,11 @@ class Pool:
         """Let go of the advisers that count least, and of the seekers longest unheard."""
         if self._overfull():
             for member in sorted(self.advisers, key=lambda each: self.advisers[each].worth):
-                self._let_go(member)
+                self.let_go(member)
                 if not self._overfull():
                     break
         while len(self.seekers) > SEEKERS:
-            self._let_go(next(iter(self.seekers)))
+            self.let_go(next(iter(self.seekers)))
         while len(self.grudges) > GRUDGES:
             del self.grudges[next(iter(self.grudges))]
 
@@ -70,7 +70,7 @@ class Pool:
     def _overfull(self) -> bool:
         return len(self.advisers) > ADVISERS or self._listings > LISTINGS
 
-    def _let_go(self, member: Member) -> None:
+    def let_go(self, member: Member) -> None:
         dossier = self.remove(member)
         if dossier and dossier.doubt:
             self.grudges[member] = dossier.doubt

@@ -22,19 +22,24 @@ class _Entry(Struct, array_like=True):
     checked: bool
     helped: bool
     worth: float
+    withdrawn: tuple[int, ...] = ()
+    charged: float = 0.0
+    version: int = 0
 
     @classmethod
     def of(cls, member: Member, dossier: Dossier) -> "_Entry":
         likes = dossier.shelf.likes.astype(PRODUCT).tobytes()
         misses = dossier.shelf.misses.astype(PRODUCT).tobytes()
-        return cls(member, likes, misses, *msgspec.structs.astuple(dossier)[1:])
+        entry = cls(member, likes, misses, *msgspec.structs.astuple(dossier)[1:])
+        entry.version = dossier.shelf.version
+        return entry
 
     def dossier(self) -> Dossier:
         likes = np.frombuffer(self.likes, PRODUCT).astype(np.int32)
         misses = np.frombuffer(self.misses, PRODUCT).astype(np.int32)
         if len(likes) != len(self.hindsight):
             raise ValueError("a shelf does not match its provenance")
-        return Dossier(Shelf(likes, misses), *msgspec.structs.astuple(self)[3:])
+        return Dossier(Shelf(likes, misses, self.version), *msgspec.structs.astuple(self)[3:-1])
 
 
 class _Saved(Struct):

@@ -83,7 +83,7 @@ class Trust(Strategy):
         return [(member, dossier.shelf, belief) for (member, dossier), belief in held]
 
     def drop(self, member: Member) -> None:
-        self._pool.remove(member)
+        self._pool.let_go(member)
 
     def save(self) -> bytes:
         return codec.encode(self._pool, self._record)

@@ -38,9 +38,15 @@ class Abuse(Attack):
     def enter(self, node: Node) -> None:
         self.node = node
         self._asked = False
-        self._version = node.account.epoch << 31
         node.gate.serve = self._serve
         node.handler = self._handle
+
+    def statement(self, products: list[int], tip: bool) -> Statement:
+        signer, catalogue = self.node.signer, self.node.history.catalogue
+        signer.last_version += 1
+        if tip:
+            return Tip.of(next(iter(products), None), signer.last_version, catalogue)
+        return Display.of(signer.last_version, Shelf.of(products), catalogue)
 
     def hello(self, victim: Contact, key: bytes, card: bytes, membership: bytes | None) -> bytes:
         """An opening envelope that makes these claims, whether or not they are true."""
@@ -58,11 +64,8 @@ class Abuse(Attack):
         if not isinstance(question, AskTip | AskShelf):
             return self.node.answerer.serve(caller, question, origin)
         self._asked = True
-        self._version += 1
         junk = self.oracle.junk(caller.key, 5, self.rng)
-        if isinstance(question, AskTip):
-            return self.reply(Tip(next(iter(junk), None)))
-        return self.reply(Display.of(self._version, Shelf.of(junk)))
+        return self.reply(self.statement(junk, tip=isinstance(question, AskTip)))
 
     def _handle(self, envelope: bytes, origin: Origin) -> bytes | Awaitable[bytes]:
         self._asked = False
@@ -133,9 +136,7 @@ class Garbage(Abuse):
         if self.rng.random() < 0.25:
             return Kept([])
         outside = self.node.history.catalogue.size + self.rng.randrange(1000, 2**20)
-        if isinstance(statement, Display):
-            return super().reply(Display.of(statement.version, Shelf.of([outside])))
-        return super().reply(Tip(outside))
+        return super().reply(self.statement([outside], tip=isinstance(statement, Tip)))
 
     def tamper(self, envelope: bytes) -> bytes:
         oversized = envelope + bytes(limits.ANSWER_BYTES)

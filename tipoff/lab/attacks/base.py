@@ -37,7 +37,7 @@ class Attack:
 
     def enter(self, node: "Node") -> None:
         """Take over a live peer."""
-        node.answerer.responder = self
+        node.signer.responder = self
 
     async def pester(self, victim: "Contact") -> None:
         """Called now and then on a live peer, for attacks that do not wait to be asked."""

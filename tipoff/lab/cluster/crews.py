@@ -11,7 +11,7 @@ from peer.node import Commons, Node, Settings
 from peer.protocol.identity import fingerprint
 from peer.protocol.invite import Invite
 from peer.search import Search, Tally
-from peer.strategies import Probe, load_strategy
+from peer.strategies import Probe
 from peer.transport.dialer import Dialer
 from tipoff.lab.attacks import Attack, Oracle, load_attack
 from tipoff.lab.cluster.board import Board
@@ -101,12 +101,12 @@ class HonestCrew(Crew):
     async def _set_log(self, user: int, node: Node, plan: Plan) -> None:
         """A peer that restarts in the middle of a run carries on with the log it has."""
         run = str(plan.run).encode()
-        if await node.log.recall("test run") != run:
+        if (await node.log.checkpoints()).get("test run") != run:
             await node.forget(list(node.history.ratings))
             known = self._start.known[user]
             await node.record({product: self._start.rating(user, product) for product in known})
-            node.strategy = load_strategy(plan.scenario.strategy)(node.history, node.rng)
-            await node.log.remember({"test run": run})
+            node.strategies.reset(plan.scenario.strategy)
+            await node.log.save_checkpoints({"test run": run})
 
     async def _search(
         self, user: int, node: Node, search: Search, plan: Plan, reporter: Reporter

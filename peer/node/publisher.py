@@ -1,0 +1,248 @@
+"""Publishes this member's shelf: its version to the tracker, and its contents to the keepers.
+
+A version is a generation, which only the tracker grants, and then a count of the changes since.
+The tracker grants the next generation only to the copy of the home that holds the last. So nothing
+that an outdated copy signs can pass for the current shelf, and that copy finds out.
+"""
+
+import asyncio
+import secrets
+from collections.abc import Callable
+from contextlib import suppress
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from peer.database import StorageError
+from peer.errors import Cause, Refused, Rejected, Unreachable
+from peer.log import Log
+from peer.node.presence import Presence
+from peer.node.signer import Signer
+from peer.protocol.identity import Verifier
+from peer.protocol.messages import AskKept, Deposit, Kept, ShelfClaim
+from peer.protocol.statements import Contact, Display, ShelfRecord
+from peer.shelf import Member
+from peer.state import Publication
+from peer.transport.router import Request
+
+GENERATION = 2**31
+# Versions set aside at each start, so that signing one needs no write.
+RESERVED_VERSIONS = 2**16
+UNANSWERED_CLAIMS = 16
+
+
+class PublishResult(Struct, frozen=True):
+    recorded: bool  # The tracker has the version, so members use no earlier shelf.
+    keepers: int  # Those online, and those away that may hold an earlier shelf.
+    reached: int  # Of those, the ones that have the shelf as it now stands.
+    refusal: str | None = None  # Why a keeper that answered has not stored it.
+
+
+class ShelfPublisher:
+    def __init__(
+        self,
+        me: Member,
+        store: Log,
+        signer: Signer,
+        presence: Presence,
+        request: Request,
+        verifier: Verifier,
+        clock: Callable[[], float],
+    ) -> None:
+        self.signer = signer
+        self._me = me
+        self._store = store
+        self._presence = presence
+        self._request = request
+        self._verifier = verifier
+        self._clock = clock
+        self._state = store.state.get("publication", Publication())
+        self._deposited: dict[Member, tuple[int, bytes]] = {}
+        self._latest_kept = 0  # The highest version of another copy's that a keeper has shown.
+        self._claiming: Publication | None = None  # The state, should the tracker grant the claim.
+        self._next_claim = 0.0
+        self._lock = asyncio.Lock()
+        presence.silent = self.superseded
+
+    @property
+    def superseded(self) -> bool:
+        return self._state.superseded
+
+    @property
+    def withheld(self) -> bool:
+        """Without its catalogue, a log would show an empty shelf."""
+        return self._presence.outside or self.superseded or not self._presence.has_catalogue
+
+    @property
+    def last_published(self) -> Display:
+        return self._state.shelf
+
+    @property
+    def changed(self) -> bool:
+        state = self._state
+        return state.changes != self._changes or state.shelf != self._display(state.shelf.version)
+
+    async def start(self) -> None:
+        state = self._state
+        unchanged = state.shelf.version and state.changes == self._changes
+        self.signer.restart(
+            state.record.version, state.shelf if unchanged else None, state.reserved
+        )
+        self._state = replace(state, reserved=state.reserved + RESERVED_VERSIONS)
+        await self._save()
+
+    def review(self) -> None:
+        """Compare the tracker's record of this member's shelf with this copy's own."""
+        state, record = self._state, self._presence.shelf_record
+        if record is None or (record.version, record.token) == _claimed(state.record):
+            return
+        if self._claiming and self._claiming.record == record:
+            self._state = self._claiming
+            self.signer.restart(record.version, self._state.shelf, record.version)
+        elif record.token in state.unanswered:  # The answer was lost. What it stood for is unknown.
+            reserved = max(state.reserved, record.version + RESERVED_VERSIONS)
+            self._state = replace(state, record=record, changes=-1, reserved=reserved)
+        elif record.version >= state.record.version:
+            self._supersede()
+
+    async def publish(self, redial: bool) -> PublishResult:
+        """Now, for a command that will say how far it got. The tracker may be back by now."""
+        async with self._lock:
+            if redial and self._presence.problem and not self._presence.outside:
+                await self._presence.announce()
+            return await self._publish(claim=True)
+
+    async def keep_up(self) -> None:
+        """A search changes the shelf at every probe, and each claim costs the tracker a write."""
+        async with self._lock:
+            await self._publish(claim=self._clock() >= self._next_claim)
+
+    async def withdraw(self) -> None:
+        """Have the keepers overwrite the shelf now, rather than when they hear of a revocation."""
+        async with self._lock:
+            deposit = Deposit(self.signer.empty_shelf())
+            keepers = self._presence.keepers
+            await asyncio.gather(*(self._send(keeper, deposit) for keeper in keepers))
+
+    async def current_shelf(self) -> Display | None:
+        """The shelf that another copy has published, if a keeper has it."""
+        record = self._presence.shelf_record or ShelfRecord()
+        kept = await asyncio.gather(*map(self._kept_by, self._presence.keepers))
+        current = [it for it in kept if it and it.version >= record.version]
+        return max(current, key=lambda it: it.version, default=None)
+
+    async def take_over(self, replacing: ShelfRecord | None) -> None:
+        """Make this the copy that publishes, unless the record is no longer `replacing`."""
+        async with self._lock:
+            state, record = self._state, replacing or self._state.record
+            reserved = max(state.reserved, record.version, self._latest_kept) + RESERVED_VERSIONS
+            state = replace(state, record=record, changes=-1, reserved=reserved, superseded=False)
+            await self._store.save(publication=state)
+            self._state, self._presence.silent = state, False
+            self.signer.restart(record.version, None, reserved - RESERVED_VERSIONS)
+            self.review()
+
+    @property
+    def _changes(self) -> int:
+        return self._store.state.get("changes", 0)
+
+    @property
+    def _recorded(self) -> bool:
+        """A tracker that has been restored has an earlier record, or doubts the one it has."""
+        record = self._presence.shelf_record
+        return record == self._state.record and not (self.changed or self.withheld)
+
+    def _display(self, version: int) -> Display:
+        history = self._store.history
+        return Display.of(version, history.shelf(), history.catalogue)
+
+    async def _publish(self, claim: bool) -> PublishResult:
+        presence, refusals = self._presence, []
+        if presence.online:
+            if claim and not (self._recorded or self.withheld or presence.problem):
+                await self._claim()
+            # A version that could not be reserved may be signed again, for other contents.
+            if (await self._save() or not self.changed) and not self.withheld:
+                refusals = await asyncio.gather(*map(self._deposit, presence.keepers))
+                await self._save()
+        online = {keeper.key for keeper in presence.keepers}
+        if not online <= (known := self._store.state.get("keepers", set())):
+            with suppress(StorageError):  # The tracker lists only those online.
+                await self._store.save(keepers=known | online)
+        return PublishResult(
+            recorded=self._recorded,
+            keepers=len((known | online) - presence.revoked),
+            reached=refusals.count(None),
+            refusal=next((it for it in refusals if it not in (None, "away")), None),
+        )
+
+    async def _claim(self) -> None:
+        state, theirs = self._state, self._presence.shelf_record
+        if theirs is None or self._presence.standing is None:
+            return
+        self._next_claim = self._clock() + self._presence.standing.interval
+        if not self.changed:
+            await self._presence.announce(ShelfClaim(*_claimed(state.record), theirs.token))
+            return
+        version = (max(state.reserved, self.signer.last_version) // GENERATION + 1) * GENERATION
+        record = ShelfRecord(version, secrets.token_bytes(16))
+        self._claiming = Publication(
+            record, self._display(version), self._changes, reserved=version + RESERVED_VERSIONS
+        )
+        # Saved first, or a kill would leave this copy taking its own claim for another's.
+        unanswered = (*state.unanswered, record.token)[-UNANSWERED_CLAIMS:]
+        self._state = replace(state, unanswered=unanswered)
+        if await self._save():
+            await self._presence.announce(ShelfClaim(version, record.token, theirs.token))
+
+    async def _deposit(self, keeper: Contact) -> str | None:
+        """None if the keeper has the shelf, and otherwise why not."""
+        version, signed = self.signer.shelf(keeper.key)
+        # A keeper holds a shelf as long as the membership that came with it, so renew both.
+        deposit = version, self._presence.standing.membership if self._presence.standing else b""
+        if self._deposited.get(keeper.key) == deposit:
+            return None
+        refusal = await self._send(keeper, Deposit(signed))
+        if refusal is None:
+            self._deposited[keeper.key] = deposit
+        elif refusal == Cause.STALE and (kept := await self._kept_by(keeper)):
+            ours = self._display(kept.version)
+            # Only this member's own signature is believed, or a keeper could silence anyone.
+            if kept == ours:
+                self._deposited[keeper.key], refusal = deposit, None
+            elif kept.version >= version:
+                self._supersede()
+        return refusal
+
+    async def _send(self, keeper: Contact, deposit: Deposit) -> str | None:
+        try:
+            await self._request(keeper, deposit)
+        except Refused as refused:
+            return refused.reason
+        except (Rejected, Unreachable):
+            return "away"
+        return None
+
+    async def _kept_by(self, keeper: Contact) -> Display | None:
+        with suppress(Rejected, Unreachable):
+            reply = await self._request(keeper, AskKept([(self._me, 0)]))
+            if isinstance(reply, Kept) and (signed := next(iter(reply.displays), None)):
+                kept = self._verifier.open(signed, self._me, Display)
+                self._latest_kept = max(self._latest_kept, kept.version)
+                return kept
+        return None
+
+    def _supersede(self) -> None:
+        self._state, self._presence.silent = replace(self._state, superseded=True), True
+
+    async def _save(self) -> bool:
+        if self._state != self._store.state.get("publication"):
+            try:
+                await self._store.save(publication=self._state)
+            except StorageError:
+                return False
+        return True
+
+
+def _claimed(record: ShelfRecord) -> tuple[int, bytes]:
+    return record.version, record.token

@@ -1,0 +1,110 @@
+"""`tipoff backup` and `tipoff restore`."""
+
+import shutil
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import typer
+
+from peer.errors import TipoffError, UsageError
+from peer.home import Home as HomeFolder
+from tipoff.cli.options import Home, Json, Store
+from tipoff.cli.output import note, say, say_json
+from tipoff.cli.running import blocking, service_at
+from tipoff.text import counted
+
+commands = typer.Typer()
+
+STREAM = Path("-")
+
+
+@commands.command()
+@blocking
+async def backup(
+    file: Annotated[Path, typer.Argument(help="The file to write, or - for stdout.")],
+    store: Store = None,
+    home: Home = None,
+    as_json: Json = False,
+) -> None:
+    """Save this home's log and its tracker's swarm in one file. They can be running."""
+    from peer.files import replacing
+    from tipoff.backup import back_up
+
+    folder = HomeFolder.at(home)
+    if file == STREAM and (as_json or sys.stdout.isatty()):
+        raise UsageError("A backup is no text. Name a file, or redirect stdout and drop --json.")
+    try:
+        with ExitStack() as stack:
+            if file == STREAM:
+                target = sys.stdout.buffer
+            else:
+                target = stack.enter_context(stack.enter_context(replacing(file)).open("wb"))
+            contents = await back_up(folder, store, target)
+    except OSError as error:
+        raise TipoffError(f"Cannot write {file}: {error.strerror}. Choose another file.") from None
+    if as_json:
+        return say_json(contents)
+    saved = [f"swarm {contents.swarm}"] * bool(contents.swarm)
+    saved += [counted(len(contents.logs), "log")] * bool(contents.logs)
+    return note(f"Backed up {' and '.join(saved)}. The file has private keys, so keep it private.")
+
+
+@commands.command()
+@blocking
+async def restore(
+    file: Annotated[Path, typer.Argument(help="A backup or a log.db, or - for stdin.")],
+    store: Store = None,
+    home: Home = None,
+    as_json: Json = False,
+) -> None:
+    """Put a backup in place. The tracker can be running, and a log that is there is kept."""
+    from peer.node import Settings
+    from peer.service.opening import has_peer, running_door
+    from tipoff import backup
+    from tipoff.cli.background import start_in_background, stop_peer
+
+    folder, name = HomeFolder.at(home), typer.format_filename(file)
+    with ExitStack() as stack:
+        if file == STREAM:
+            file = Path(stack.enter_context(TemporaryDirectory()), "stdin")
+            _save_stdin(file)
+        files = stack.enter_context(backup.unpacked(file, name))
+        places = await backup.check(folder, files, name)
+        running = [it for it in places.values() if has_peer(it) and await running_door(it)]
+        for place in running:
+            await stop_peer(place)
+        try:
+            restored = await backup.restore(folder, store, files, places)
+        finally:
+            for place in running:
+                await start_in_background(place, Settings(), None)
+                note(f"The peer of {place.root} was running, and now runs in the background.")
+    if as_json:
+        say_json(restored)
+    elif swarm := restored.swarm:
+        size = f"{counted(swarm.members, 'member')}, {counted(swarm.products, 'product')}"
+        say(f"Restored swarm {swarm.swarm}: {size}.")
+    for line in restored.swarm.redo if restored.swarm else ():
+        note(line)
+    for path in restored.logs if not as_json else ():
+        say(f"Restored {folder.root / path}.")
+    for earlier in restored.set_aside:
+        note(f"The log that was there is now {earlier}. `tipoff restore` takes that too.")
+    if folder in places.values():
+        await _note_whether_shared(home)
+
+
+def _save_stdin(path: Path) -> None:
+    with path.open("wb") as file:
+        shutil.copyfileobj(sys.stdin.buffer, file)
+
+
+async def _note_whether_shared(home: Path | None) -> None:
+    from tipoff.cli.share import note_unshared
+
+    async with service_at(home, online=False) as service:
+        await service.swarm.check()
+        note_unshared(await service.swarm.status())
