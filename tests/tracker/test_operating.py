@@ -110,7 +110,8 @@ def test_a_user_without_channel_rights_is_told_so_and_the_advice_works(processes
             assert "lacks a right" in line
             client.execute_command("ACL", "SETUSER", "ann", "&tipoff:*", "-subscribe")
         advice = line.partition("SETUSER NAME")[2].split()
-        client.execute_command("ACL", "SETUSER", "ann", "reset", *rights[:2], *advice)
+        client.execute_command("ACL", "SETUSER", "ann", "reset", *rights[:2], "resetchannels")
+        client.execute_command("ACL", "SETUSER", "ann", *advice)
     assert processes.tracker(*store).stop() == 0
 
 
