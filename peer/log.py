@@ -13,6 +13,7 @@ from sqlite3 import Connection
 from typing import Any, NamedTuple, Self, Unpack, cast, get_type_hints
 
 from msgspec import msgpack
+from msgspec.structs import replace
 
 from peer.catalogue import Catalogue, Prefix, ProductName
 from peer.database import Database, StorageError
@@ -78,23 +79,31 @@ class Log:
             await self._whole(change)
 
     async def record(
-        self, ratings: Mapping[int, Rating], now: float, catalogue: Catalogue | None = None
+        self,
+        ratings: Mapping[int, Rating],
+        now: float,
+        catalogue: Catalogue | None = None,
+        unapproved: bool = False,
     ) -> None:
         """All or none. A rating replaces any earlier one, and any skip, of its product.
 
         The indices are those of `catalogue`, which by default is the present one.
         """
         catalogue = catalogue or self.history.catalogue
+        held = {at: replace(it, private=True) for at, it in ratings.items() if unapproved}
+        held = {at: it for at, it in held.items() if it != ratings[at]}
+        ratings = {**ratings, **held}
 
         def store(db: Connection) -> bool:
             public = _delete(db, catalogue, ratings)
             columns = "id, title, first_title, cells, good, grade, scale, imported, private"
             db.executemany(
-                f"INSERT INTO ratings ({columns}, expires, at) VALUES ({', '.join('?' * 11)})",
+                f"INSERT INTO ratings ({columns}, expires, at, unapproved) VALUES ({', '.join('?' * 12)})",
                 (
                     (
                         *(*catalogue.name(product), packed_cells(catalogue, product)),
                         *(it.good, it.grade, it.scale, it.imported, it.private, it.expires, now),
+                        product in held,
                     )
                     for product, it in ratings.items()
                 ),
@@ -170,6 +179,7 @@ class Log:
             lasting = "NOT private AND expires IS NULL"
             for table in ("ratings", "indexed_ratings")[: 1 + needs_catalogue(db)]:
                 db.execute(f"UPDATE {table} SET private = 1, unapproved = 1 WHERE {lasting}")
+            state["unmatched_unapproved"] = bool(db.execute("SELECT 1 FROM unmatched").fetchall())
             _write_state(db, state)
 
         await self.database.write(store)

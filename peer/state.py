@@ -66,4 +66,5 @@ class PeerState(TypedDict, total=False):
     keepers: set[Member]  # All that may hold a shelf of this member's.
     pending: PendingProbe
     forgotten: set[str]  # The ids of products that an import must not bring back unasked.
+    unmatched_unapproved: bool  # Unmatched rows are from before this member joined again.
     matched: bytes  # Names the catalogue against which unmatched rows were last tried.

@@ -1,6 +1,7 @@
 """What outlives an import: rows that wait for their product, and products not to bring back."""
 
 import sqlite3
+import time
 from collections.abc import Iterable, Sequence
 
 import msgspec
@@ -91,7 +92,8 @@ class Backlog:
                 lambda matcher: _arrivals(matcher, rows, held, forgotten)
             )
             if ratings:
-                await self._node.record(ratings)
+                unapproved = log.state.get("unmatched_unapproved", False)
+                await log.record(ratings, time.time(), unapproved=unapproved)
             await self.drop(done)
             await log.save(matched=mark)
 

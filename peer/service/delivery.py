@@ -33,8 +33,10 @@ async def deliver(node: Node) -> Delivery:
 
 
 def _warning(node: Node, result: PublishResult, delivered: bool) -> str | None:
-    if node.presence.outside:
+    if node.account.ended:
         return "You are no longer a member, so this stays on your machine."
+    if node.presence.barred:
+        return f"{node.presence.problem} Members see this only once you are back."
     if node.publisher.superseded:
         return SUPERSEDED
     serving, missed = node.settings.serve, result.keepers - result.reached

@@ -91,6 +91,7 @@ class Sharing:
             for log, ratings in ((node.log.waiting, plan.waiting), (node.history, plan.changes)):
                 if ratings:
                     await node.record(ratings, log.catalogue)
+            await node.log.save(unmatched_unapproved=False)
             plan.revision, plan.changes, plan.waiting = node.history.revision, {}, {}
         if node.publisher.superseded:
             await node.publisher.take_over(plan.record)

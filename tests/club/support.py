@@ -4,6 +4,9 @@ import asyncio
 import json
 import os
 import sys
+from contextlib import contextmanager
+
+import pytest
 
 from peer.catalogue import Catalogue
 from peer.strategies import Ask
@@ -39,6 +42,29 @@ def indices(node, products):
 
 async def suggested(swarm, node):
     return indices(node, [it.product for it in await swarm.services[node].ratings.suggest()])
+
+
+@contextmanager
+def terminal(typed):
+    """A standard input on which a person has typed this."""
+    if not hasattr(os, "openpty"):
+        pytest.skip("needs a pseudo-terminal")
+    keyboard, device = os.openpty()
+    with os.fdopen(keyboard, "wb", buffering=0) as keys, os.fdopen(device, "rb") as stdin:
+        keys.write(typed.encode())
+        yield stdin
+
+
+async def logged(swarm, node):
+    """Each rating's title, grade and place."""
+    listing = await swarm.services[node].ratings.history(private=True)
+    return {it.title: (it.grade, it.visibility) for it in listing.entries}
+
+
+async def titles_seen(reader, author):
+    """The titles on the author's shelf, as the reader is given it now."""
+    likes, misses = await seen_by(reader, author) or ([], [])
+    return {reader.history.catalogue.titles[product] for product in likes + misses}
 
 
 async def tipoff(swarm, home, *arguments, status=0, typed="", stdin=asyncio.subprocess.PIPE):

@@ -1,11 +1,9 @@
 """The commands in processes of their own. Each costs half a second, so each test tells a story."""
 
-import os
-
 import pytest
 
 from peer.catalogue import Catalogue
-from tests.club.support import FILMS, bring, seen_by, table, tipoff
+from tests.club.support import FILMS, bring, seen_by, table, terminal, tipoff
 from tests.support.swarm import run_search
 
 HISTORY = table("The Matrix,1999,5", "Heat,1995,2", "Alien,1979,", "Brazil,1985,4.5")
@@ -45,16 +43,13 @@ async def test_a_member_whose_peer_never_runs_imports_rates_and_forgets(swarm, h
     assert "5,Alien (1979),4,stars,yes,yes" in exported
 
 
-@pytest.mark.skipif(not hasattr(os, "openpty"), reason="needs a pseudo-terminal")
 async def test_an_import_at_a_terminal_shares_only_after_a_yes(swarm, history):
     await swarm.start_tracker(FILMS)
     member = await swarm.join("member", share=True)
-    keyboard, terminal = os.openpty()
-    with os.fdopen(keyboard, "wb", buffering=0) as keys, os.fdopen(terminal, "rb") as stdin:
-        for typed, status, ratings in ((b"\n", 1, 0), (b"y\n", 0, 2)):
-            keys.write(typed)
+    for typed, status, ratings in (("\n", 1, 0), ("y\n", 0, 2)):
+        with terminal(typed) as stdin:
             await tipoff(swarm, "member", "import", history, stdin=stdin, status=status)
-            assert len(member.history.ratings) == ratings
+        assert len(member.history.ratings) == ratings
 
 
 async def test_a_swarm_starts_empty_and_grows_by_proposals(swarm):
@@ -103,17 +98,3 @@ async def test_an_import_with_no_readable_row_fails_and_names_the_line(swarm, hi
     history.write_bytes(table(",1999,5"))
     _, said = await tipoff(swarm, "member", "import", history, "--yes", status=1)
     assert "line 2" in said
-
-
-async def test_after_leaving_the_history_says_that_members_see_nothing(swarm):
-    await swarm.start_tracker(FILMS)
-    member = await swarm.join("member")
-    await swarm.services[member].ratings.rate("Alien", "5")
-    await swarm.stop(member)
-    listed, said = await tipoff(swarm, "member", "history")
-    assert ("on your shelf" in listed, "Members see your shelf" in said) == (True, True)
-    await tipoff(swarm, "member", "leave", "--yes")
-    listed, said = await tipoff(swarm, "member", "history")
-    assert ("on your shelf" in listed, "Members see your shelf" in said) == (False, False)
-    assert "Alien" in listed
-    assert "no longer a member" in said

@@ -4,7 +4,6 @@ import asyncio
 import json
 import signal
 import sqlite3
-import subprocess
 from contextlib import closing, suppress
 from random import Random
 
@@ -107,33 +106,6 @@ def test_a_killed_tracker_keeps_every_acknowledged_membership(club, kills):
     club.join("ann", "ben")
     club.like("ann")
     club.assert_finds("ben")
-
-
-@pytest.fixture
-def small_disk(tmp_path):
-    """Mounts 8 MB on a home, and returns a function that fills it."""
-    mounted = []
-
-    def mount(home):
-        folder = tmp_path / home
-        folder.mkdir()
-        try:
-            command = ["mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", folder]
-            subprocess.run(command, check=True, capture_output=True)
-        except (OSError, subprocess.CalledProcessError):
-            pytest.skip("a full disk needs Linux and root")
-        mounted.append(folder)
-
-        def fill():
-            with suppress(OSError):
-                (folder / "filler").write_bytes(bytes(8 * 2**20))
-            return folder / "filler"
-
-        return fill
-
-    yield mount
-    for folder in mounted:
-        subprocess.run(["umount", "--lazy", folder], check=True)
 
 
 def test_a_peer_with_a_full_disk_says_so_keeps_answering_and_loses_nothing(small_disk, club):

@@ -3,10 +3,12 @@
 import asyncio
 
 import pytest
+from msgspec.structs import replace
 
 from peer.errors import TipoffError
 from peer.home import Home
 from peer.node import Settings
+from peer.rating import GOOD
 from peer.service import AlreadyRunning, open_service
 from peer.service.opening import read_door
 from tests.support.waiting import eventually
@@ -58,3 +60,22 @@ async def test_a_member_that_left_does_not_resume_while_the_tracker_is_away(swar
     await swarm.stop_tracker()
     with pytest.raises(TipoffError, match="has left"):
         await swarm.join("ann")
+
+
+async def test_a_stopped_peer_suggests_by_the_strategy_that_it_joined_with(swarm):
+    await (await swarm.join()).record({7: GOOD})
+    await swarm.stop(await swarm.join("ann", strategy="paper"))
+    async with service_at(swarm.home("ann").root) as service:
+        [suggestion] = await service.ratings.suggest()
+    assert "best product so far" in suggestion.why
+
+
+async def test_a_log_is_listed_without_the_plug_in_that_its_peer_joined_with(swarm):
+    ann = await swarm.join("ann")
+    await ann.record({7: GOOD})
+    await ann.log.save(account=replace(ann.account, settings=Settings(strategy="gone:Gone")))
+    await swarm.stop(ann)
+    async with service_at(swarm.home("ann").root) as service:
+        assert len((await service.ratings.history()).entries) == 1
+        with pytest.raises(TipoffError, match="gone:Gone"):
+            await service.ratings.suggest()
