@@ -96,9 +96,8 @@ class Log:
 
         def store(db: Connection) -> bool:
             public = _delete(db, catalogue, ratings)
-            columns = "id, title, first_title, cells, good, grade, scale, imported, private"
             db.executemany(
-                f"INSERT INTO ratings ({columns}, expires, at, unapproved) VALUES ({', '.join('?' * 12)})",
+                f"INSERT INTO ratings VALUES (NULL{', ?' * 12})",
                 (
                     (
                         *(*catalogue.name(product), packed_cells(catalogue, product)),

@@ -33,7 +33,7 @@ async def go_online(node: "Node", invite: Invite | None, stack: AsyncExitStack) 
         await _listen(node, stack)
     with suppress(StorageError):  # A peer with a full disk can still ask and answer.
         await node.log.save(account=node.account)
-    await node.publisher.start()
+    await node.publisher.reserve_versions()
     port = node.endpoint.port if node.endpoint else None
     presence.announcement = Announcement(port, settings.advertise, settings.keeper)
     presence.online = True

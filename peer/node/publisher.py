@@ -56,13 +56,15 @@ class ShelfPublisher:
         self._request = request
         self._verifier = verifier
         self._clock = clock
-        self._state = store.state.get("publication", Publication())
+        self._state = state = store.state.get("publication", Publication())
         self._deposited: dict[Member, tuple[int, bytes]] = {}
         self._latest_kept = 0  # The highest version of another copy's that a keeper has shown.
         self._claiming: Publication | None = None  # The state, should the tracker grant the claim.
         self._next_claim = 0.0
         self._lock = asyncio.Lock()
         presence.silent = self.superseded
+        unchanged = state.shelf if state.shelf.version and state.changes == self._changes else None
+        signer.restart(state.record.version, unchanged, state.reserved)
 
     @property
     def superseded(self) -> bool:
@@ -82,13 +84,8 @@ class ShelfPublisher:
         state = self._state
         return state.changes != self._changes or state.shelf != self._display(state.shelf.version)
 
-    async def start(self) -> None:
-        state = self._state
-        unchanged = state.shelf.version and state.changes == self._changes
-        self.signer.restart(
-            state.record.version, state.shelf if unchanged else None, state.reserved
-        )
-        self._state = replace(state, reserved=state.reserved + RESERVED_VERSIONS)
+    async def reserve_versions(self) -> None:
+        self._state = replace(self._state, reserved=self._state.reserved + RESERVED_VERSIONS)
         await self._save()
 
     def review(self) -> None:

@@ -73,3 +73,9 @@ async def test_many_long_titles_go_in_batches_until_the_tracker_is_full(swarm, m
     sent = await service.products.propose_unmatched()
     assert 100 < sent.proposed == len(await swarm.office.store.proposals())
     assert sent.deferred == 200 - sent.proposed > 0
+
+
+def test_adding_a_file_clears_personal_columns_that_were_published_before():
+    published = Catalogue({"id": ["1"], "title": ["Emma"], "private_notes": ["A present"]})
+    cleaned = with_file(published, Catalogue.of(["2"], ["Dune"]))
+    assert dict(cleaned.columns) == {"id": ["1", "2"], "title": ["Emma", "Dune"]}

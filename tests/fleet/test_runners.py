@@ -1,4 +1,5 @@
 import asyncio
+import shutil
 import time
 
 import pytest
@@ -238,3 +239,39 @@ async def test_the_loopback_api_imports_no_module_that_a_caller_names(fleet, tmp
     assert not (tmp_path / "planted.py.ran").exists()
     with pytest.raises(UsageError, match="tipoff stop"):
         await fleet.run(strategy=IN_ORDER)
+
+
+async def test_a_grade_in_stars_outlasts_the_ttl_and_a_measurement_does_not(fleet):
+    await fleet.start()
+    verdicts = iter([Verdict(False, cost=2), Verdict(True, stars=4.5)])
+    await fleet.run(judge=lambda mirror: next(verdicts), strategy=IN_ORDER)
+    measured, graded = (await ratings_of(fleet.swarm)).values()
+    assert (measured.expires is None, graded) == (False, Rating(True, 4.5, "stars"))
+
+
+@pytest.mark.parametrize("earlier", [None, True, False])
+async def test_a_skipped_product_stays_set_aside_when_the_others_run_out(fleet, earlier):
+    await fleet.start(3)
+    if earlier is not None:
+        await fleet.run(judge=lambda mirror: earlier, want=3)
+    await fleet.run(judge=lambda mirror: SKIP if mirror.id == "m1" else False)
+    assert (await fleet.run()).end == "exhausted"
+    assert sorted(fleet.probed) == ["m0", "m2"]
+
+
+async def test_a_row_that_one_search_cannot_use_is_there_for_the_next(fleet):
+    await fleet.start(urls=["", "http://m1.invalid/"])
+    await fleet.run(columns=["url"])
+    await fleet.run()
+    assert "m0" in fleet.probed
+
+
+async def test_a_runner_in_an_outdated_copy_of_a_home_says_so(fleet):
+    await fleet.start(3)
+    await fleet.run("original")
+    shutil.copytree(fleet.swarm.home("original").root, fleet.swarm.home("copy").root)
+    fleet.working = {"m1"}
+    await fleet.run("original")
+    result = await fleet.run("copy")
+    assert result.best.id == "m1"
+    assert ["Another copy" in problem for problem in result.problems] == [True]

@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from bootstrap import sqlite
-from peer import log
+from peer import log_formats
+from peer.errors import TipoffError
 from peer.protocol.identity import fingerprint
 from peer.rating import BAD, GOOD, Rating
 from peer.strategies import Ask
@@ -18,7 +19,7 @@ FORMATS = sorted(path for path in Path(__file__).parent.iterdir() if path.name.i
 
 
 def test_the_current_formats_have_a_fixture():
-    assert max(len(log.MIGRATIONS), len(sqlite.MIGRATIONS)) <= int(FORMATS[-1].name)
+    assert max(len(log_formats.MIGRATIONS), len(sqlite.MIGRATIONS)) <= int(FORMATS[-1].name)
 
 
 @pytest.fixture(params=FORMATS, ids=lambda path: path.name)
@@ -59,3 +60,30 @@ async def test_a_stored_tracker_opens_whole_and_its_keeper_still_serves(stored):
     await stored.join("reader", invite=await office.invite(), keeper=True)
     answers = await (await stored.join()).asker.ask(Ask("shelf", strangers=8))
     assert sorted(sorted(it.shelf.likes.tolist()) for it in answers) == [[0, 2, 4], [7, 8]]
+
+
+async def test_what_format_2_added_opens_whole(swarm):
+    shutil.copytree(FORMATS[1] / "tracker", swarm.home("tracker").tracker)
+    shutil.copytree(FORMATS[1] / "peer", swarm.home("reader").peer)
+    node = await swarm.join("reader", online=False, serve=False)
+    assert node.history.catalogue.name(2)[1:] == ("Product 2, renamed", "Product 2")
+    assert b"gone,A Lost Book,5,stars,yes,no,no,,,Anonymous" in (
+        await swarm.services[node].transfer.export()
+    )
+    await swarm.start_tracker()
+    record = (await swarm.office.store.member(node.identity.key)).shelf
+    assert record.version == node.publisher.last_published.version > 2**31
+    assert not node.publisher.changed
+
+
+async def test_a_log_of_format_1_that_has_lost_its_catalogue_waits_for_the_tracker(swarm):
+    shutil.copytree(FORMATS[0] / "tracker", swarm.home("tracker").tracker)
+    shutil.copytree(FORMATS[0] / "peer", swarm.home("reader").peer)
+    shutil.rmtree(swarm.home("reader").pages)
+    node = await swarm.join("reader", online=False, serve=False)
+    with pytest.raises(TipoffError, match="tipoff status"):
+        await swarm.services[node].transfer.export()
+    await swarm.stop(node)
+    await swarm.start_tracker()
+    node = await swarm.join("reader", invite=await swarm.office.invite())
+    assert (list(node.history.ratings), node.history.skipped) == ([0, 1, 2, 3, 4], {5})

@@ -10,6 +10,7 @@ from peer.node import Settings
 from peer.rating import BAD, GOOD
 from peer.search import Search
 from peer.service import hosting
+from peer.service.opening import has_peer
 from peer.strategies import Probe, load_strategy
 from peer.transport.addresses import Endpoint
 
@@ -52,7 +53,7 @@ class Swarm(AsyncExitStack):
         if self.tracker is None and settings.get("online", True):
             await self.start_tracker()
         home = self.home(name or f"peer{len(self.services)}")
-        if invite is None and not home.peer.exists():
+        if invite is None and not has_peer(home):
             invite = await self.office.invite(name or "")
         nodes = []
 

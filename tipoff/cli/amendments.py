@@ -10,6 +10,7 @@ from peer.imports.facts import Facts
 from peer.imports.titles import folded
 from peer.rating import GOOD
 from peer.service.products import namesakes
+from peer.tables import without_personal_columns
 from peer.tables.cells import quoted
 
 # Any other column, such as a URL, could end up in a member's probe command.
@@ -33,7 +34,7 @@ def with_file(catalogue: Catalogue, products: Catalogue, rename: bool = False) -
             "Ratings follow the id: give new products new ids, or correct titles with "
             "`tipoff catalog add FILE --rename`."
         )
-    return catalogue.merged(products)
+    return without_personal_columns(catalogue).merged(products)
 
 
 def with_proposals(catalogue: Catalogue, proposals: Sequence[Proposal]) -> Catalogue:
