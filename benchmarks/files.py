@@ -18,8 +18,8 @@ from random import Random
 from typing import TypeVar
 
 from peer.catalogue import Catalogue
-from peer.imports import Matcher, read_export, write_export
-from peer.tables import read_catalogue
+from tipoff.files.exports import Matcher, read_export, write_export
+from tipoff.files.tables import read_catalogue
 from tipoff.lab.ratings import read_ratings
 
 Result = TypeVar("Result")

@@ -19,8 +19,8 @@ from threadpoolctl import threadpool_limits
 from benchmarks.results.page import table
 from peer import limits
 from peer.catalogue import Catalogue
-from peer.narrow import Narrowing, Reply, build_map
 from peer.shelf import Shelf
+from tipoff.narrow import Narrowing, Reply, build_map
 
 SHELVES = 400
 QUESTIONS = 30

@@ -13,12 +13,12 @@ import aiohttp
 
 from peer.catalogue import Catalogue
 from peer.events import Probed
-from peer.home import Home
 from peer.node import Node, Settings
 from peer.protocol.invite import Invite
 from peer.rating import BAD, GOOD
-from peer.service import hosting
-from peer.service.opening import read_door
+from peer.storage.home import Home
+from tipoff.app import hosting
+from tipoff.app.opening import read_door
 from tipoff.lab.cluster.client import session_with
 from tipoff.lab.cluster.controller import Controller
 from tipoff.lab.cluster.local import local_cluster

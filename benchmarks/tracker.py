@@ -28,18 +28,18 @@ from bootstrap.addresses import AddressPolicy, parse_networks
 from bootstrap.roster import Seat
 from bootstrap.server import serving
 from bootstrap.sqlite import FILE
-from bootstrap.stores import open_office
-from peer.home import Home
+from bootstrap.stores import open_admin
 from peer.process import run
 from peer.protocol.codec import Message
 from peer.protocol.identity import Identity, Verifier, new_seed
 from peer.protocol.invite import Invite
+from peer.protocol.link import LinkClient, data_of
 from peer.protocol.messages import Announce, AskSample, Attach, Join
 from peer.protocol.statements import Announcement, Contact, Sample
+from peer.storage.home import Home
 from peer.tasks import Tasks
 from peer.transport.addresses import Endpoint
-from peer.transport.dialer import Dialer
-from peer.transport.links import Links, data_of
+from peer.transport.client import Dialer
 
 SIZES = (1000, 100_000)
 ASKERS = 64
@@ -65,17 +65,17 @@ def fill(home: Home, count: int) -> None:
 async def track(home: Home, size: int, pipe: Connection) -> None:
     """Serve, and tell the CPU time so far whenever the pipe asks."""
     async with AsyncExitStack() as stack:
-        office = await stack.enter_async_context(open_office(home.tracker, found=True))
+        admin = await stack.enter_async_context(open_admin(home.tracker, create=True))
         fill(home, size - ASKERS)
         # Callers count as a proxy, so that the tracker dials nobody.
         policy = AddressPolicy(proxies=parse_networks(["127.0.0.1"]))
-        running = serving(office, Endpoint("127.0.0.1", 0), policy=policy)
+        running = serving(admin, Endpoint("127.0.0.1", 0), policy=policy)
         tracker, _ = await stack.enter_async_context(running)
         for number, key in enumerate(tracker.roster.members):
             address = f"http://203.0.113.{number % 256}:{10_000 + number // 256}"
-            contact = Contact(key, os.urandom(len(office.identity.card)), address)
+            contact = Contact(key, os.urandom(len(admin.identity.card)), address)
             tracker.roster.arrive(Seat(contact, None, False))
-        pipe.send(((await office.invite(uses=None)).encode(), size / tracker.interval))
+        pipe.send(((await admin.invite(uses=None)).encode(), size / tracker.interval))
         while await asyncio.to_thread(pipe.recv):
             pipe.send(time.process_time())
 
@@ -88,7 +88,7 @@ async def join(invite: Invite, dialer: Dialer, tasks: Tasks) -> Member:
     identity, verifier = Identity(new_seed(), invite.swarm), Verifier(invite.swarm)
     tracker = Contact(invite.swarm, await dialer.card(invite.urls[0]))
     channel = await dialer.own_channel(invite.urls[0], None, tasks)
-    links = Links(identity, verifier)
+    links = LinkClient(identity, verifier)
     ask = partial(links.ask, tracker, route=lambda envelope, _: channel.request(envelope, 60))
     announce = Announce(identity.sign(Announcement(1)))
     for question in (Join(invite.secret), announce, Attach()):

@@ -19,7 +19,7 @@ from peer import limits
 from peer.errors import UsageError
 from peer.protocol.statements import Announcement
 from peer.transport.addresses import Endpoint
-from peer.transport.listener import socket_address
+from peer.transport.server import socket_address
 
 Network = IPv4Network | IPv6Network
 

@@ -11,17 +11,17 @@ from msgspec import DecodeError, Struct, msgpack
 from msgspec.structs import replace
 
 from bootstrap import limits
+from bootstrap.admin import PRINTED, Admin, digest_of
 from bootstrap.damage import set_aside_if_damaged
-from bootstrap.office import PRINTED, Office, digest_of
 from bootstrap.startup_file import SETTINGS as STARTUP_FILE_SETTINGS
 from bootstrap.store import Dump, Enrolment, Ticket, TooManyRevocations
 from bootstrap.stores import open_store, remember_swarm
 from bootstrap.wording import some_of
 from peer.catalogue import Catalogue
-from peer.errors import Rejected, TipoffError
+from peer.errors import ProtocolError, TipoffError
+from peer.protocol.catalogue import assemble
 from peer.protocol.identity import Identity, Verifier, fingerprint
-from peer.protocol.pages import assemble
-from peer.protocol.statements import Contents
+from peer.protocol.statements import CatalogueManifest
 
 KIND = "tipoff swarm"
 FORMAT = 1
@@ -44,7 +44,7 @@ class Backup(Struct, frozen=True):
 
     dump: Dump
     swarm: bytes
-    contents: Contents
+    contents: CatalogueManifest
     catalogue: Catalogue
 
 
@@ -55,9 +55,9 @@ class Restored(Struct, frozen=True):
     redo: list[str]  # What the owner must do again or check, a sentence or two each.
 
 
-async def snapshot(office: Office) -> bytes:
+async def snapshot(admin: Admin) -> bytes:
     """It holds the swarm's private key."""
-    dump = msgpack.encode(await office.store.dump())
+    dump = msgpack.encode(await admin.store.dump())
     data = msgpack.encode(Snapshot(KIND, FORMAT, sha256(dump).digest(), dump))
     try:
         await asyncio.to_thread(_read, data)
@@ -77,13 +77,13 @@ async def restore(folder: Path, url: str | None, data: bytes) -> Restored:
     async with AsyncExitStack() as stack:
         store = await open_store(folder, url, create=True, seconds=limits.RESTORE_SECONDS)
         stack.push_async_callback(store.close)
-        office, done = Office(store, backup.dump.settings["seed"]), None
+        admin, done = Admin(store, backup.dump.settings["seed"]), None
         while done is None:  # A tracker may get in between the reading and the writing.
             held = await store.dump()
             if (seed := held.settings.get("seed")) is None:
-                done = await _fill(office, backup, held)
+                done = await _fill(admin, backup, held)
             elif (other := Identity(seed).swarm) == backup.swarm:
-                done = await _merge(office, backup, held)
+                done = await _merge(admin, backup, held)
             else:
                 fix = "an empty database in --store" if url else "another --home"
                 raise TipoffError(
@@ -112,11 +112,11 @@ def _read(data: bytes) -> Backup:
             raise ValueError
         dump = msgpack.decode(whole.dump, type=Dump)
         swarm = Identity(dump.settings["seed"]).swarm
-        contents = Contents(0, ["id", "title"], [])
+        contents = CatalogueManifest(0, ["id", "title"], [])
         if signed := dump.settings.get("contents"):
-            contents = Verifier(swarm).open(signed, swarm, Contents)
+            contents = Verifier(swarm).open(signed, swarm, CatalogueManifest)
         catalogue = assemble(contents, [dump.pages[digest] for digest in contents.pages])
-    except (DecodeError, ValueError, KeyError, Rejected):
+    except (DecodeError, ValueError, KeyError, ProtocolError):
         raise TipoffError(
             "This is not a whole backup of a swarm, so nothing was changed. "
             "Give a file that `tipoff backup` wrote."
@@ -124,24 +124,24 @@ def _read(data: bytes) -> Backup:
     return Backup(dump, swarm, contents, catalogue)
 
 
-async def _fill(office: Office, backup: Backup, held: Dump) -> list[str] | None:
+async def _fill(admin: Admin, backup: Backup, held: Dump) -> list[str] | None:
     """Into a store with no swarm, in one step."""
     dump = backup.dump
     # The owner could not tell it in the list, and the tracker would print it again.
-    printed = digest_of(office.printed_secret(dump.settings.get(PRINTED, b"")))
+    printed = digest_of(admin.printed_secret(dump.settings.get(PRINTED, b"")))
     unused = [it for it in dump.tickets if not it.flaw(time.time())]
     closing = [replace(it, closed=True) for it in unused if it.digest == printed]
     tickets = list({it.digest: it for it in (*dump.tickets, *closing)}.values())
     new = replace(dump, versions=dump.versions.next_epoch(), tickets=tickets)
-    if not await office.store.merge(new, held.versions.epochs):
+    if not await admin.store.merge(new, held.versions.epochs):
         return None
     closed = "The invite that the tracker had printed is closed. Send a new one if it was unused."
     return _after_a_loss(tickets) + [closed] * len(closing)
 
 
-async def _merge(office: Office, backup: Backup, held: Dump) -> list[str] | None:
+async def _merge(admin: Admin, backup: Backup, held: Dump) -> list[str] | None:
     """Over the same swarm. Who may take part stays as it is, and the catalogue goes back."""
-    store, redo = office.store, []
+    store, redo = admin.store, []
     tickets, members = _missing_tickets(backup.dump, held), _missing_members(backup.dump, held)
     if len({it.key for it in (*held.members, *members) if it.revoked}) > limits.REVOCATIONS:
         raise TooManyRevocations
@@ -158,10 +158,10 @@ async def _merge(office: Office, backup: Backup, held: Dump) -> list[str] | None
     while True:
         version = max((await store.versions()).catalogue, backup.contents.version) + 1
         try:
-            _, before = await office.catalogue()
-        except (TipoffError, Rejected):  # A damaged catalogue is a reason to restore.
+            _, before = await admin.catalogue()
+        except (TipoffError, ProtocolError):  # A damaged catalogue is a reason to restore.
             before = backup.catalogue
-        signed = office.identity.sign(replace(backup.contents, version=version))
+        signed = admin.identity.sign(replace(backup.contents, version=version))
         if await store.publish(version, signed, backup.dump.pages):
             return await asyncio.to_thread(_undone, before, backup.catalogue) + redo
 

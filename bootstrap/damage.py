@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 
 from bootstrap.sqlite import FILE
-from peer.database import StorageError
+from peer.storage.database import StorageError
 
 # The file goes first. Left without its journal, it might pass for a sound but older store.
 SUFFIXES = ("", "-wal", "-shm")

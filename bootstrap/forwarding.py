@@ -9,8 +9,8 @@ from msgspec import Struct, msgpack
 from bootstrap.relay import Relay
 from bootstrap.store import Bus
 from peer import limits
-from peer.database import StorageError
-from peer.errors import Refused
+from peer.errors import RemoteRefusal
+from peer.storage.database import StorageError
 from peer.tasks import Tasks
 
 # The other replica gives up on a silent member first, and says so.
@@ -56,7 +56,7 @@ class Forwarder:
         finally:
             del self._waiting[number]
         if receipt.refusal:
-            raise Refused(receipt.refusal)
+            raise RemoteRefusal(receipt.refusal)
         return receipt.envelope
 
     def hear(self, message: bytes) -> None:
@@ -70,7 +70,7 @@ class Forwarder:
         try:
             answer = await self._relay.deliver(parcel.member, parcel.envelope)
             receipt = Receipt(parcel.number, answer)
-        except Refused as refused:
+        except RemoteRefusal as refused:
             receipt = Receipt(parcel.number, refusal=refused.reason)
         with suppress(StorageError):
             await self._bus.publish(parcel.sender, msgpack.encode(receipt))

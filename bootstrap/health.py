@@ -7,15 +7,15 @@ from contextlib import contextmanager
 from aiohttp import web
 
 from bootstrap import limits
-from peer.bounded import Rate
+from peer.bounded import RateLimiter
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 
 class Health:
     def __init__(self) -> None:
         self._failing: set[str] = set()
-        self._complaints = Rate(limits.LOG_RATE)
+        self._complaints = RateLimiter(limits.LOG_RATE)
 
     @contextmanager
     def attempt(self, work: str) -> Iterator[None]:
@@ -25,7 +25,7 @@ class Health:
         except Exception:
             self.report(work, working=False)
             if self._complaints.allows(work):
-                log.exception("A failure in %s. It will be tried again.", work)
+                logger.exception("A failure in %s. It will be tried again.", work)
         else:
             self.report(work, working=True)
 

@@ -12,17 +12,17 @@ from bootstrap.addresses import AddressPolicy, private_network
 from bootstrap.deadlines import Deadlines
 from bootstrap.roster import HERE, Roster, Seat
 from bootstrap.store import Sighting
-from peer.bounded import Rate
-from peer.errors import Refused, Rejected, Unreachable
+from peer.bounded import RateLimiter
+from peer.errors import ProtocolError, RemoteRefusal, Unreachable
 from peer.protocol.gate import Caller, Socket
 from peer.protocol.identity import fingerprint
+from peer.protocol.link import LinkClient
 from peer.protocol.messages import Ping
 from peer.protocol.statements import Announcement, Contact
 from peer.transport.addresses import Endpoint
-from peer.transport.dialer import Dialer
-from peer.transport.links import Links
+from peer.transport.client import Dialer
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 UNSEEN = "the tracker cannot see its address from behind a proxy"
 
@@ -56,14 +56,14 @@ class Reception:
         self,
         roster: Roster,
         policy: AddressPolicy,
-        links: Links,
+        links: LinkClient,
         dialer: Dialer,
         clock: Callable[[], float],
         on_change: Callable[[bytes], None],
     ) -> None:
         self.visits: dict[bytes, Visit] = {}
         self.sightings: dict[bytes, Sighting] = {}  # Not yet written to the store.
-        self.dials = Rate(limits.DIAL_BACK_RATE)
+        self.dials = RateLimiter(limits.DIAL_BACK_RATE)
         self._roster = roster
         self._policy = policy
         self._links = links
@@ -95,7 +95,7 @@ class Reception:
     def attach(self, caller: Caller, socket: Socket | None, patience: float) -> None:
         """Behind a load balancer, the announcement may have gone to another replica."""
         if socket is None:
-            raise Refused("websocket_only")
+            raise RemoteRefusal("websocket_only")
         visit = self.visits.get(caller.key) or self._welcome(caller, patience)
         if visit.socket is not socket:
             if visit.socket:
@@ -125,7 +125,7 @@ class Reception:
     def dismiss_overdue(self) -> None:
         for key in self._deadlines.take_overdue(self._clock()):
             if (seat := self._roster.seats.get(key)) and seat.replica == HERE:
-                log.info("%s stopped announcing", fingerprint(key))
+                logger.info("%s stopped announcing", fingerprint(key))
             self.dismiss(key)
 
     def _welcome(self, caller: Caller, patience: float) -> Visit:
@@ -147,7 +147,7 @@ class Reception:
         route = partial(self._dialer.send, endpoint.url)
         try:
             await self._links.ask(Contact(key, visit.card), Ping(), route)
-        except (Rejected, Unreachable):
+        except (ProtocolError, Unreachable):
             return
         finally:
             self._links.forget(key)

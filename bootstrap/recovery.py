@@ -10,23 +10,23 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from bootstrap import limits
+from bootstrap.admin import Admin
 from bootstrap.evidence import MemberRecord
-from bootstrap.office import Office
 from bootstrap.register import Register
 from bootstrap.roster import Roster
 from bootstrap.store import Dump, Enrolment, Ticket, Versions
-from peer.errors import Cause, Refused, Rejected
+from peer.errors import Cause, ProtocolError, RemoteRefusal
 from peer.protocol.identity import fingerprint
 from peer.protocol.statements import (
     INVITE_BYTES,
+    AnnounceReply,
     Membership,
     RevocationPart,
     ShelfRecord,
-    Standing,
     content_digest,
 )
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 RESTORED = (
     "The store has gone back to an earlier state, as after a restore. Members and revocations "
@@ -39,37 +39,37 @@ RESTORED = (
 
 class Recovery:
     def __init__(
-        self, office: Office, roster: Roster, register: Register, clock: Callable[[], float]
+        self, admin: Admin, roster: Roster, register: Register, clock: Callable[[], float]
     ) -> None:
-        self._office = office
-        self._store = office.store
+        self._admin = admin
+        self._store = admin.store
         self._roster = roster
         self._register = register
         self._clock = clock
 
     async def take_standing(self, key: bytes, signed: bytes) -> Enrolment:
         """Returns the caller as the store then has it."""
-        office = self._office
-        standing = office.verifier.open(signed, office.identity.key, Standing)
-        membership = office.verifier.open(standing.membership, office.identity.key, Membership)
+        admin = self._admin
+        standing = admin.verifier.open(signed, admin.identity.key, AnnounceReply)
+        membership = admin.verifier.open(standing.membership, admin.identity.key, Membership)
         if membership.member != key:
-            raise Rejected(Cause.WRONG_IDENTITY, "the standing is another member's")
-        record = office.evidence.unseal(standing.record, key) if standing.record else None
+            raise ProtocolError(Cause.WRONG_IDENTITY, "the standing is another member's")
+        record = admin.evidence.unseal(standing.record, key) if standing.record else None
         stored, lasting = await self._store.member(key), membership.until is None
         if stored and stored.revoked:
-            raise Refused(Cause.REVOKED)
+            raise RemoteRefusal(Cause.REVOKED)
         lost = _member_is_behind(stored, lasting, standing, record)
         record = record or MemberRecord("", b"", standing.now)
         await self._weigh(standing, record.epoch, lost or await self._catalogue_is_behind(standing))
         if stored is None:
             if not lasting:
-                raise Refused(Cause.NOT_A_MEMBER)
+                raise RemoteRefusal(Cause.NOT_A_MEMBER)
             stored = await self._readmit(key, record, standing.shelf or ShelfRecord())
         return stored
 
     async def take_revocations(self, part: RevocationPart) -> None:
-        if not self._office.evidence.is_genuine(part):
-            raise Rejected(Cause.BAD_SIGNATURE)
+        if not self._admin.evidence.is_genuine(part):
+            raise ProtocolError(Cause.BAD_SIGNATURE)
         while True:
             await self._register.catch_up()
             versions = self._register.versions
@@ -77,7 +77,7 @@ class Recovery:
             if not members and not tickets:
                 return
             if len(self._register.revoked) + len(members) > limits.REVOCATIONS:
-                raise Refused("too_many_revocations")
+                raise RemoteRefusal("too_many_revocations")
             # An ephemeral key drops off the list by itself, and may then join again.
             proof = part.kind != "ephemeral" or part.number > versions.revocations
             restored = proof and part.number >= versions.epoch_start
@@ -85,17 +85,17 @@ class Recovery:
             if await self._merge(Dump(new, tickets=tickets, members=members), versions):
                 break
         for member in members:
-            log.warning("Recovered the revocation of %s", _label(member))
+            logger.warning("Recovered the revocation of %s", _label(member))
         for ticket in tickets:
-            log.warning("Closed the invite %s again", ticket.label)
+            logger.warning("Closed the invite %s again", ticket.label)
 
-    async def _catalogue_is_behind(self, standing: Standing) -> bool:
-        version, signed = await self._office.signed_contents()
+    async def _catalogue_is_behind(self, standing: AnnounceReply) -> bool:
+        version, signed = await self._admin.signed_contents()
         if standing.catalogue == version:
             return standing.catalogue_digest not in (b"", content_digest(signed))
         return standing.catalogue > version
 
-    async def _weigh(self, standing: Standing, epoch: bytes, behind: bool) -> None:
+    async def _weigh(self, standing: AnnounceReply, epoch: bytes, behind: bool) -> None:
         """Begin an epoch if the standing proves a restore that the store does not know of.
 
         Two revocation lists of one number prove nothing, since ephemeral keys drop off by
@@ -117,17 +117,17 @@ class Recovery:
     async def _merge(self, dump: Dump, versions: Versions) -> bool:
         if merged := await self._store.merge(dump, versions.epochs):
             if dump.versions.epochs != versions.epochs:
-                log.warning(RESTORED)
+                logger.warning(RESTORED)
             await self._register.catch_up()
         return merged
 
     async def _readmit(self, key: bytes, record: MemberRecord, shelf: ShelfRecord) -> Enrolment:
         if len(self._roster.members) >= limits.MEMBERS:
-            raise Refused("swarm_full")
+            raise RemoteRefusal("swarm_full")
         shelf = replace(shelf, confirmed=False)  # This may not be its latest standing.
         member = Enrolment(key, record.name, record.ticket, record.joined, None, False, True, shelf)
         if (stored := await self._store.readmit(member)) == member:
-            log.warning("Recovered the member %s", _label(member))
+            logger.warning("Recovered the member %s", _label(member))
         return stored
 
     def _to_revoke(self, part: RevocationPart) -> list[Enrolment]:
@@ -157,7 +157,7 @@ class Recovery:
 
 
 def _member_is_behind(
-    stored: Enrolment | None, lasting: bool, standing: Standing, record: MemberRecord | None
+    stored: Enrolment | None, lasting: bool, standing: AnnounceReply, record: MemberRecord | None
 ) -> bool:
     if stored is None or (record and record.joined != stored.joined):
         return lasting  # An ephemeral member expires and joins anew with no restore.

@@ -7,14 +7,14 @@ from collections.abc import Callable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bootstrap.office import Office
+from bootstrap.admin import Admin
 from bootstrap.roster import Roster
 from bootstrap.store import Enrolment, Revoked, Versions
 from peer.protocol.identity import fingerprint
 from peer.protocol.messages import Data
 from peer.protocol.statements import content_digest
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 UNREAD = Versions(-1, -1)
 
@@ -32,14 +32,14 @@ class Published(Struct, frozen=True):
 
 
 class Register:
-    def __init__(self, office: Office, roster: Roster, dismiss: Callable[[bytes], None]) -> None:
+    def __init__(self, admin: Admin, roster: Roster, dismiss: Callable[[bytes], None]) -> None:
         self.versions = UNREAD
         self.revoked: frozenset[bytes] = frozenset()
         self.revocations = self.contents = Published()
         self._listed = Revoked(-1, set(), set(), set())
         self._reload_due = False
-        self._office = office
-        self._store = office.store
+        self._admin = admin
+        self._store = admin.store
         self._roster = roster
         self._dismiss = dismiss
         self._turn = asyncio.Lock()
@@ -82,7 +82,7 @@ class Register:
 
     def remove(self, key: bytes, why: str) -> None:
         if key in self._roster.members:
-            log.info("%s %s", fingerprint(key), why)
+            logger.info("%s %s", fingerprint(key), why)
             self._dismiss(key)
             self._roster.remove(key)
 
@@ -91,7 +91,7 @@ class Register:
         if listed == earlier:
             return
         self._reload_due |= listed.number < earlier.number or not listed.lasting >= earlier.lasting
-        signed = self._office.identity.sign(self._office.evidence.revocations(listed))
+        signed = self._admin.identity.sign(self._admin.evidence.revocations(listed))
         self._listed, self.revocations = listed, Published.of(listed.number, signed)
         keys = frozenset(listed.lasting | listed.ephemeral)
         newly, self.revoked = keys - self.revoked, keys
@@ -99,8 +99,8 @@ class Register:
             self.remove(key, "left or was revoked")
 
     async def _follow_catalogue(self) -> None:
-        contents = Published.of(*await self._office.signed_contents())
+        contents = Published.of(*await self._admin.signed_contents())
         if contents != self.contents:
             self._reload_due |= contents.number <= self.contents.number
             self.contents = contents
-            log.info("Serving version %d of the catalogue", contents.number)
+            logger.info("Serving version %d of the catalogue", contents.number)

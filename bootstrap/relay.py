@@ -7,10 +7,10 @@ from bootstrap.addresses import LOOPBACK
 from bootstrap.reception import Reception
 from bootstrap.roster import HERE, Roster
 from peer import limits as wire
-from peer.bounded import AtOnce, Rate
-from peer.errors import Refused, Rejected, Unreachable
-from peer.protocol.envelope import QUESTION
-from peer.transport.dialer import Dialer
+from peer.bounded import ConcurrencyLimit, RateLimiter
+from peer.errors import ProtocolError, RemoteRefusal, Unreachable
+from peer.protocol.link import QUESTION
+from peer.transport.client import Dialer
 
 # Has this replica deliver to this member this envelope.
 Forward = Callable[[bytes, bytes, bytes], Awaitable[bytes]]
@@ -21,11 +21,11 @@ class Relay:
 
     def __init__(self, roster: Roster, reception: Reception, dialer: Dialer) -> None:
         self.forward: Forward | None = None
-        self.handshakes = Rate(limits.RELAYED_HANDSHAKE_RATE)
+        self.handshakes = RateLimiter(limits.RELAYED_HANDSHAKE_RATE)
         self._roster = roster
         self._reception = reception
         self._dialer = dialer
-        self._carrying = AtOnce(wire.RELAYS_AT_ONCE)
+        self._carrying = ConcurrencyLimit(wire.RELAYS_AT_ONCE)
 
     async def carry(self, sender: bytes, member: bytes, envelope: bytes) -> bytes:
         if not envelope.startswith(QUESTION):
@@ -39,13 +39,13 @@ class Relay:
             return await self.deliver(member, envelope)
 
     async def deliver(self, member: bytes, envelope: bytes) -> bytes:
-        """A failure is `Refused`, since it is the member's fault and not the sender's."""
+        """A failure is `RemoteRefusal`, since it is the member's fault and not the sender's."""
         try:
             return await self._deliver(member, envelope)
-        except Rejected as rejected:
-            raise Refused(rejected.cause) from None
+        except ProtocolError as rejected:
+            raise RemoteRefusal(rejected.cause) from None
         except Unreachable:
-            raise Refused("away") from None
+            raise RemoteRefusal("away") from None
 
     async def _deliver(self, member: bytes, envelope: bytes) -> bytes:
         seat, visit = self._roster.seats.get(member), self._reception.visits.get(member)

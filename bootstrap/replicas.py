@@ -19,10 +19,10 @@ from bootstrap.deadlines import Deadlines
 from bootstrap.roster import HERE, Seat
 from bootstrap.store import Bus, Enrolment
 from bootstrap.tracker import Tracker
-from peer.database import StorageError
+from peer.storage.database import StorageError
 from peer.tasks import wait_for_event
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 HEARTBEAT_SECONDS = 0.5
 # Together, 20,000 members a second at most: the server drops a subscriber that falls behind.
@@ -52,7 +52,7 @@ class Sibling:
 class Replicas:
     def __init__(self, tracker: Tracker, bus: Bus) -> None:
         self.id = secrets.token_bytes(8)
-        self.channel = b"roster:" + tracker.office.identity.swarm.hex().encode()
+        self.channel = b"roster:" + tracker.admin.identity.swarm.hex().encode()
         self.siblings: dict[bytes, Sibling] = {}
         self._tracker = tracker
         self._roster = tracker.roster
@@ -158,7 +158,7 @@ class Replicas:
         if missed:
             self._members_in_doubt.set()
         else:
-            log.info("Sharing the swarm with replica %s", sender.hex())
+            logger.info("Sharing the swarm with replica %s", sender.hex())
         self._wanted.add(sender)
         self._retell(sender)
         return sibling
@@ -211,7 +211,7 @@ class Replicas:
 
     def _lose(self, replica: bytes, how: str) -> None:
         """Its members who can be dialled are still there, and get time to announce elsewhere."""
-        log.info("Replica %s %s", replica.hex(), how)
+        logger.info("Replica %s %s", replica.hex(), how)
         del self.siblings[replica]
         due = self._tracker.clock() + self._tracker.patience
         for key in self._roster.seated_at(replica):

@@ -7,19 +7,19 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from aiohttp import web
 
 from bootstrap.addresses import AddressPolicy, own_urls
+from bootstrap.admin import Admin
 from bootstrap.forwarding import Forwarder
-from bootstrap.office import Office
 from bootstrap.replicas import Replicas
 from bootstrap.store import Bus
 from bootstrap.tracker import Tracker
 from peer import limits
-from peer.database import StorageError
-from peer.metrics import Metric, monitoring_pages
 from peer.process import open_file_limit
+from peer.storage.database import StorageError
 from peer.tasks import Tasks, wait_for_event
 from peer.transport.addresses import Endpoint, bind
-from peer.transport.dialer import CARD_PATH, Dialer
-from peer.transport.listener import Capacity, Listener
+from peer.transport.client import CARD_PATH, Dialer
+from peer.transport.metrics import Metric, monitoring_pages
+from peer.transport.server import Listener, ServerLimits
 
 # The store is consulted this often, and sooner when a member has come or gone.
 UPKEEP_SECONDS = 0.5
@@ -28,7 +28,7 @@ UPKEEP_PAUSE_SECONDS = 0.1
 
 @asynccontextmanager
 async def serving(
-    office: Office,
+    admin: Admin,
     listen: Endpoint,
     public_urls: Sequence[str] = (),
     policy: AddressPolicy | None = None,
@@ -38,24 +38,24 @@ async def serving(
         bound = bind(listen)
         stack.callback(bound.close)
         endpoint = Endpoint(*bound.getsockname()[:2])
-        await office.point_invites(public_urls, own_urls(endpoint))
-        if not (await office.store.versions()).catalogue:
-            await office.amend(lambda empty: empty)
+        await admin.set_public_urls(public_urls, own_urls(endpoint))
+        if not (await admin.store.versions()).catalogue:
+            await admin.update_catalogue(lambda empty: empty)
         # The open files that the listener leaves are for dialling members.
         dials = open_file_limit() // 8
         dialer = Dialer(at_once=dials, kept=dials)
         stack.push_async_callback(dialer.close)
-        tracker = Tracker(office, policy, dialer)
+        tracker = Tracker(admin, policy, dialer)
         await tracker.catch_up()
         replicas = None
-        if bus := office.store.bus:
+        if bus := admin.store.bus:
             replicas = await stack.enter_async_context(_replicating(tracker, bus))
         else:
             await tracker.register.load()
         pages = monitoring_pages(lambda: _measure(tracker, replicas), policy.source)
         pages["/healthz"] = tracker.health.page
-        pages[CARD_PATH] = lambda _: web.Response(body=office.identity.card)
-        capacity = Capacity.of_process(limits.ANSWER_BYTES)  # Relayed answers come in this way.
+        pages[CARD_PATH] = lambda _: web.Response(body=admin.identity.card)
+        capacity = ServerLimits.of_process(limits.ANSWER_BYTES)  # Relayed answers come in this way.
         listener = Listener(tracker.gate.receive, tracker.reject, pages, capacity, policy.source)
         stack.push_async_callback(listener.close)
         await listener.start(bound)

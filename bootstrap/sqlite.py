@@ -23,10 +23,10 @@ from bootstrap.store import (
     Versions,
     enrol,
 )
-from peer.database import Database
-from peer.errors import Cause, Refused
+from peer.errors import Cause, RemoteRefusal
 from peer.protocol.messages import ShelfClaim
 from peer.protocol.statements import ShelfRecord
+from peer.storage.database import Database
 
 Result = TypeVar("Result")
 
@@ -120,7 +120,7 @@ class SqliteStore:
             if enrolled := _member(db, enrolment.key):
                 return enrolled
             if (ticket := _ticket_of(db, enrolment.ticket)) and ticket.revoked:
-                raise Refused(Cause.REVOKED)
+                raise RemoteRefusal(Cause.REVOKED)
             return _add(db, enrolment)
 
         return await self._write(readmit)

@@ -8,10 +8,10 @@ from typing import Protocol
 from msgspec import Struct
 
 from bootstrap import limits
-from peer.database import StorageError
-from peer.errors import Refused, TipoffError
+from peer.errors import RemoteRefusal, TipoffError
 from peer.protocol.messages import ShelfClaim
 from peer.protocol.statements import ShelfRecord
+from peer.storage.database import StorageError
 
 EPOCH_BYTES = 8
 FIRST_EPOCH = bytes(EPOCH_BYTES)
@@ -147,9 +147,9 @@ class Dump(Struct, array_like=True, frozen=True):
 def enrol(ticket: Ticket | None, key: bytes, now: float, lifetime: int) -> Enrolment:
     """The rule of admission, for a store to apply inside its transaction."""
     if ticket is None:
-        raise Refused("invite_unknown")
+        raise RemoteRefusal("invite_unknown")
     if flaw := ticket.flaw(now):
-        raise Refused(flaw)
+        raise RemoteRefusal(flaw)
     until = int(now) + lifetime if ticket.ephemeral else None
     return Enrolment(key, ticket.name, ticket.digest, now, until)
 
@@ -192,7 +192,7 @@ class Store(Protocol):
     async def readmit(self, enrolment: Enrolment) -> Enrolment:
         """Put back a member that is missing, and spend a use of its ticket if there is one.
 
-        Raises `Refused` if the ticket is revoked.
+        Raises `RemoteRefusal` if the ticket is revoked.
         """
 
     async def claim(self, key: bytes, claim: ShelfClaim) -> Enrolment | None:

@@ -9,14 +9,14 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from bootstrap.office import Office
+from bootstrap.admin import Admin
 from bootstrap.sqlite import FILE, SqliteStore
 from bootstrap.store import NoSwarm, Store
 from peer.errors import TipoffError
-from peer.files import write_atomically
 from peer.protocol.identity import fingerprint
+from peer.storage.files import write_atomically
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 
 async def open_store(
@@ -40,29 +40,29 @@ async def open_store(
 
 
 @asynccontextmanager
-async def open_office(
-    folder: Path, url: str | None = None, *, found: bool = False
-) -> AsyncIterator[Office]:
-    """With `found`, a swarm is created if need be, but never in place of one that is lost."""
+async def open_admin(
+    folder: Path, url: str | None = None, *, create: bool = False
+) -> AsyncIterator[Admin]:
+    """With `create`, a swarm is created if need be, but never in place of one that is lost."""
     earlier = _remembered_swarm(folder, url)
     fix = f"Run `tipoff restore FILE`, or move {folder} aside to found a new swarm."
     if not url and (path := folder / FILE).is_file() and not path.stat().st_size:
         raise NoSwarm(f"{path} is empty, so its swarm is lost. {fix}")
     async with AsyncExitStack() as stack:
         try:
-            store = await open_store(folder, url, create=found and not earlier)
+            store = await open_store(folder, url, create=create and not earlier)
             stack.push_async_callback(store.close)
-            office = await Office.open(store, found=found and not earlier)
+            admin = await Admin.open(store, create=create and not earlier)
         except NoSwarm:
             if not earlier:
                 raise
             where = "The store" if url else folder / FILE
             raise NoSwarm(f"{where} has lost the swarm {earlier}. {fix}") from None
-        if found and earlier != (swarm := fingerprint(office.identity.swarm)):
+        if create and earlier != (swarm := fingerprint(admin.identity.swarm)):
             if earlier:
-                log.warning("The store holds the swarm %s, and held %s before", swarm, earlier)
-            remember_swarm(folder, url, office.identity.swarm)
-        yield office
+                logger.warning("The store holds the swarm %s, and held %s before", swarm, earlier)
+            remember_swarm(folder, url, admin.identity.swarm)
+        yield admin
 
 
 def remember_swarm(folder: Path, url: str | None, swarm: bytes) -> None:

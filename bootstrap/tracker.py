@@ -11,41 +11,41 @@ from msgspec.structs import replace
 
 from bootstrap import limits
 from bootstrap.addresses import AddressPolicy
+from bootstrap.admin import Admin, digest_of
 from bootstrap.health import Health
-from bootstrap.office import Office, digest_of
 from bootstrap.reception import Reception, Visit
 from bootstrap.recovery import Recovery
 from bootstrap.register import Register
 from bootstrap.relay import Relay
 from bootstrap.roster import Roster
 from bootstrap.store import Enrolment
-from peer.bounded import AtOnce, Rate, neighbourhood
-from peer.database import StorageError
-from peer.errors import Cause, Refused, Rejected, TipoffError
+from peer.bounded import ConcurrencyLimit, RateLimiter, rate_limit_key
+from peer.errors import Cause, ProtocolError, RemoteRefusal, TipoffError
 from peer.protocol import messages as said
 from peer.protocol.codec import Message
 from peer.protocol.gate import Caller, Gate, Origin, Reply
 from peer.protocol.identity import fingerprint
+from peer.protocol.link import LinkClient
 from peer.protocol.messages import Data, Done
 from peer.protocol.statements import (
     UNKNOWN_VERSION,
     Announcement,
+    AnnounceReply,
     Membership,
     Sample,
     ShelfRecord,
-    Standing,
     Statement,
 )
-from peer.transport.dialer import Dialer
-from peer.transport.links import Links
+from peer.storage.database import StorageError
+from peer.transport.client import Dialer
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 
 class Tracker:
-    def __init__(self, office: Office, policy: AddressPolicy, dialer: Dialer) -> None:
-        self.office = office
-        self.store = office.store
+    def __init__(self, admin: Admin, policy: AddressPolicy, dialer: Dialer) -> None:
+        self.admin = admin
+        self.store = admin.store
         self.clock = time.time
         self.announce_seconds: tuple[float, float] = limits.ANNOUNCE_SECONDS
         self.ephemeral_seconds = limits.EPHEMERAL_SECONDS
@@ -56,23 +56,23 @@ class Tracker:
         # Told of each member whose seat or enrolment this tracker changes.
         self.watchers: list[Callable[[bytes], None]] = []
         self.roster = Roster(Random())
-        identity, verifier = office.identity, office.verifier
-        links = Links(identity, verifier)
+        identity, verifier = admin.identity, admin.verifier
+        links = LinkClient(identity, verifier)
         self.reception = Reception(
             self.roster, policy, links, dialer, lambda: self.clock(), self._changed
         )
-        self.register = Register(office, self.roster, self.reception.dismiss)
-        self.recovery = Recovery(office, self.roster, self.register, lambda: self.clock())
+        self.register = Register(admin, self.roster, self.reception.dismiss)
+        self.recovery = Recovery(admin, self.roster, self.register, lambda: self.clock())
         self.relay = Relay(self.roster, self.reception, dialer)
         self.gate = Gate(
             *(identity, verifier, said.TRACKER_QUESTIONS, self.serve, self.reject),
             clock=time.monotonic,
             links=limits.LINKS,
         )
-        self.strangers = Rate(limits.JOIN_RATE)
-        self.costly = Rate(limits.COSTLY_RATE)
-        self._waiting = AtOnce(limits.WAITING_AT_ONCE)
-        self._claiming = AtOnce(limits.CLAIMS_AT_ONCE)
+        self.strangers = RateLimiter(limits.JOIN_RATE)
+        self.costly = RateLimiter(limits.COSTLY_RATE)
+        self._waiting = ConcurrencyLimit(limits.WAITING_AT_ONCE)
+        self._claiming = ConcurrencyLimit(limits.CLAIMS_AT_ONCE)
 
     @property
     def interval(self) -> float:
@@ -103,9 +103,9 @@ class Tracker:
     def note_store(self, error: StorageError | None) -> None:
         """Log the start and the end of trouble, and not each question that it spoils."""
         if error and not self.store_trouble:
-            log.error("%s", error)
+            logger.error("%s", error)
         elif self.store_trouble and not error:
-            log.info("The store answers again")
+            logger.info("The store answers again")
         self.store_trouble = str(error) if error else None
 
     def serve(self, caller: Caller, question: Message, origin: Origin) -> Reply:
@@ -122,7 +122,7 @@ class Tracker:
             case said.AskSample(count=count, offline_too=offline_too):
                 network = self.reception.network_of(key, origin.address)
                 drawn = roster.sample(count, key, network, offline_too)
-                return Data(self.office.identity.sign_sample(*drawn))
+                return Data(self.admin.identity.sign_sample(*drawn))
             case said.Announce():
                 return self._announce(caller, question, origin)
             case said.Relay(to=member, envelope=envelope):
@@ -149,7 +149,7 @@ class Tracker:
     async def _serve_stranger(self, caller: Caller, question: Message, origin: Origin) -> Message:
         """It is joining, or it joined at another replica a moment ago, or it is turned away."""
         key = caller.key
-        self.strangers.charge(neighbourhood(origin.address))
+        self.strangers.charge(rate_limit_key(origin.address))
         if isinstance(question, said.Recover):
             self.costly.charge(key)
             return await self._serve_from_store(key, question)
@@ -157,17 +157,19 @@ class Tracker:
         try:
             if isinstance(question, said.Join):
                 if len(self.roster.members) >= limits.MEMBERS:
-                    raise Refused("swarm_full")
+                    raise RemoteRefusal("swarm_full")
                 digest, now = digest_of(question.secret), self.clock()
                 enrolment = await self.store.admit(digest, key, now, self.ephemeral_seconds)
             elif (enrolment := await self.store.member(key)) is None:
-                raise Refused(Cause.NOT_A_MEMBER)  # Routine: a peer announces before it joins.
+                raise RemoteRefusal(
+                    Cause.NOT_A_MEMBER
+                )  # Routine: a peer announces before it joins.
         except StorageError as error:
             raise self._store_failed(error) from None
         if not self.register.enrol(enrolment):
-            raise Rejected(Cause.REVOKED)
+            raise ProtocolError(Cause.REVOKED)
         if isinstance(question, said.Join):
-            log.info("%s joined", fingerprint(key))
+            logger.info("%s joined", fingerprint(key))
             self._changed(key)
         reply = self._serve_member(caller, question, origin)
         return reply if isinstance(reply, Message) else await reply
@@ -178,14 +180,14 @@ class Tracker:
                 match question:
                     case said.AskPage(digest=digest):
                         if (page := await self.store.page(digest)) is None:
-                            raise Refused("no_such_page")
+                            raise RemoteRefusal("no_such_page")
                         return Data(page)
                     case said.Propose(products=products):
                         self.costly.charge(key)
                         await self._propose(key, [dict(pairs) for pairs in products])
                     case said.Leave():
                         if len(self.register.revoked) >= limits.REVOCATIONS_FOR_LEAVING:
-                            raise Refused("too_many_revocations")
+                            raise RemoteRefusal("too_many_revocations")
                         await self.store.revoke([key])
                         await self.catch_up()
                     case said.Recover(standing=signed):
@@ -211,7 +213,7 @@ class Tracker:
         if earlier and earlier.announced and earlier.announced[0] == signed:
             asked = earlier.announced[1]
         else:
-            asked = self.office.verifier.open(signed, key, Announcement)
+            asked = self.admin.verifier.open(signed, key, Announcement)
         # Before it is seated, so that it is not handed out with the version that it replaces.
         claimed = await self._claim(key, question.claim) if question.claim else None
         enrolment, now = self._current(key), int(self.clock())
@@ -226,7 +228,7 @@ class Tracker:
                 register.enrol(replace(self._current(key), until=until))
         enrolment = self._current(key)
         membership, record = self._credentials(enrolment, visit)
-        standing = Standing(
+        standing = AnnounceReply(
             now=now,
             interval=interval,
             membership=membership,
@@ -262,16 +264,18 @@ class Tracker:
         """Bring memory, here and at other replicas, to what the store has just said."""
         if stored is None:
             self.register.remove(key, "is no longer a member")
-            raise Refused(Cause.NOT_A_MEMBER)
+            raise RemoteRefusal(Cause.NOT_A_MEMBER)
         if not self.register.enrol(stored, before):
-            raise Refused(Cause.REVOKED)
+            raise RemoteRefusal(Cause.REVOKED)
         self._changed(key)
         return stored
 
     def _current(self, key: bytes) -> Enrolment:
         """A member can be removed while its question waits."""
         if (enrolment := self.roster.members.get(key)) is None:
-            raise Refused(Cause.REVOKED if key in self.register.revoked else Cause.NOT_A_MEMBER)
+            raise RemoteRefusal(
+                Cause.REVOKED if key in self.register.revoked else Cause.NOT_A_MEMBER
+            )
         return enrolment
 
     def _credentials(self, enrolment: Enrolment, visit: Visit | None) -> tuple[bytes, bytes]:
@@ -280,30 +284,30 @@ class Tracker:
         facts = enrolment.until, enrolment.joined, epoch
         if visit and visit.credentials and visit.credentials[0] == facts:
             return visit.credentials[1:]
-        membership = self.office.identity.sign(Membership(enrolment.key, enrolment.until))
-        record = self.office.evidence.seal(enrolment, epoch)
+        membership = self.admin.identity.sign(Membership(enrolment.key, enrolment.until))
+        record = self.admin.evidence.seal(enrolment, epoch)
         if visit:
             visit.credentials = facts, membership, record
         return membership, record
 
     async def _propose(self, key: bytes, rows: list[dict[str, str]]) -> None:
-        from peer.tables import catalogue_of  # Few trackers ever need the table reader.
+        from tipoff.files.tables import catalogue_of  # Few trackers ever need the table reader.
 
         try:
             products = catalogue_of(rows)
         except TipoffError:
-            raise Rejected(Cause.MALFORMED) from None
+            raise ProtocolError(Cause.MALFORMED) from None
         by_id = {products.ids[each]: products.row(each) for each in range(products.size)}
         if not await self.store.propose(key, by_id):
-            raise Refused("too_many_proposals")
+            raise RemoteRefusal("too_many_proposals")
 
-    def _store_failed(self, error: StorageError) -> Refused:
+    def _store_failed(self, error: StorageError) -> RemoteRefusal:
         self.note_store(error)
-        return Refused("storage")
+        return RemoteRefusal("storage")
 
     def _changed(self, key: bytes) -> None:
         for watcher in self.watchers:
             watcher(key)
 
     def _signed(self, statement: Statement) -> Data:
-        return Data(self.office.identity.sign(statement))
+        return Data(self.admin.identity.sign(statement))

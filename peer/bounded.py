@@ -8,13 +8,13 @@ from ipaddress import ip_address
 from typing import TypeVar
 
 from peer import limits
-from peer.errors import Cause, Rejected
+from peer.errors import Cause, ProtocolError
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
 
 
-class Recent(OrderedDict[Key, Value]):
+class LRU(OrderedDict[Key, Value]):
     """Keeps the `capacity` entries that were last put or used."""
 
     def __init__(self, capacity: int) -> None:
@@ -34,14 +34,14 @@ class Recent(OrderedDict[Key, Value]):
         return value
 
 
-def neighbourhood(address: str | None) -> str | None:
+def rate_limit_key(address: str | None) -> str | None:
     """What counts as one caller. A single IPv6 machine can speak from a whole /64."""
     if address is None or ":" not in address:
         return address
     return ip_address(address).packed[:8].hex()
 
 
-class Allowance:
+class TokenBucket:
     """A token bucket."""
 
     __slots__ = ("_burst", "_left", "_per_second", "_then")
@@ -60,7 +60,7 @@ class Allowance:
         return True
 
 
-class Rate:
+class RateLimiter:
     """An allowance for each member or address, so that none takes more than its share."""
 
     def __init__(
@@ -68,20 +68,20 @@ class Rate:
     ) -> None:
         self.rate = rate
         self._clock = clock
-        self._allowances: Recent[Hashable, Allowance] = Recent(limits.ADDRESSES_TRACKED)
+        self._allowances: LRU[Hashable, TokenBucket] = LRU(limits.ADDRESSES_TRACKED)
 
     def allows(self, who: Hashable) -> bool:
         now = self._clock()
-        allowance = self._allowances.get(who) or Allowance(self.rate, now)
+        allowance = self._allowances.get(who) or TokenBucket(self.rate, now)
         self._allowances.put(who, allowance)
         return allowance.spend(now)
 
     def charge(self, who: Hashable) -> None:
         if not self.allows(who):
-            raise Rejected(Cause.FLOOD)
+            raise ProtocolError(Cause.FLOOD)
 
 
-class AtOnce:
+class ConcurrencyLimit:
     def __init__(self, most: int) -> None:
         self._most = most
         self._busy: Counter[bytes] = Counter()
@@ -89,7 +89,7 @@ class AtOnce:
     @contextmanager
     def turn(self, member: bytes) -> Iterator[None]:
         if self._busy[member] >= self._most:
-            raise Rejected(Cause.FLOOD)
+            raise ProtocolError(Cause.FLOOD)
         self._busy[member] += 1
         try:
             yield

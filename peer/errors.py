@@ -30,7 +30,7 @@ class Cause(StrEnum):
     TIMEOUT = "timeout"
 
 
-class Rejected(Exception):
+class ProtocolError(Exception):
     """The other side broke the protocol. It is counted, and is never a crash."""
 
     def __init__(self, cause: Cause, detail: str = "") -> None:
@@ -42,7 +42,7 @@ class Unreachable(Exception):
     """No answer came: the other side is down or cut off, or it refused."""
 
 
-class Refused(Unreachable):
+class RemoteRefusal(Unreachable):
     """The other side understood, and said no."""
 
     def __init__(self, reason: str) -> None:

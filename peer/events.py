@@ -20,11 +20,11 @@ class Probed(Struct, frozen=True, tag=True, array_like=True):
     adviser: Member | None
 
 
-class Rejection(Struct, frozen=True, tag=True, array_like=True):
+class ProtocolErrorEvent(Struct, frozen=True, tag=True, array_like=True):
     cause: Cause
 
 
-Event = Asked | Probed | Rejection
+Event = Asked | Probed | ProtocolErrorEvent
 Observer = Callable[[Event], None]
 
 

@@ -24,15 +24,15 @@ __all__ = [
 
 if TYPE_CHECKING:
     from tipoff.api import search
-    from tipoff.command import Command
-    from tipoff.verdicts import QUIT, SKIP, Judge, NothingFound, Product, Result, Verdict
+    from tipoff.judges import Command
+    from tipoff.types import QUIT, SKIP, Judge, NothingFound, Product, Result, Verdict
 else:
 
     def __getattr__(name):
         # Every command imports this package, and most need neither aiohttp nor NumPy.
         if name not in __all__:
             raise AttributeError(f"module 'tipoff' has no attribute {name!r}")
-        module = {"search": "api", "Command": "command"}.get(name, "verdicts")
+        module = {"search": "api", "Command": "judges"}.get(name, "types")
         return getattr(import_module(f"tipoff.{module}"), name)
 
     def __dir__():

@@ -4,15 +4,15 @@ from collections.abc import Set as AbstractSet
 from random import Random
 
 from peer.catalogue import Catalogue
-from peer.history import History
+from peer.ratings import RatingLog
 from peer.search import End, Search, Tally
-from peer.service.searching import Turn
 from peer.strategies.solo import Solo
+from tipoff.app.searching import Turn
 
 
 class Alone:
     def __init__(self, catalogue: Catalogue, tried: AbstractSet[str]) -> None:
-        self._history = History(catalogue)
+        self._history = RatingLog(catalogue)
         self._strategy = Solo(self._history, Random())
         for product_id in tried:
             if product_id in catalogue.index:

@@ -5,12 +5,12 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from peer.home import Home
+from peer.storage.home import Home
 from tipoff.loop import run_search
 from tipoff.plan import PROBE_SECONDS, TTL_SECONDS, Notes, Plan
-from tipoff.verdicts import Judge, Result
+from tipoff.types import Judge, Result
 
-log = logging.getLogger("tipoff")
+logger = logging.getLogger("tipoff")
 
 
 async def search(
@@ -63,4 +63,4 @@ async def search(
         fallback_catalog=Path(fallback_catalog) if fallback_catalog else None,
         strategy=strategy,
     )
-    return await run_search(plan, judge, Notes(log.info, log.warning))
+    return await run_search(plan, judge, Notes(logger.info, logger.warning))

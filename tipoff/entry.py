@@ -8,15 +8,15 @@ from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
 
-from peer.database import StorageError
 from peer.errors import TipoffError, UsageError
-from peer.home import Home
 from peer.node import Settings
 from peer.node.account import Barred, NotJoined
 from peer.protocol.identity import fingerprint
 from peer.protocol.invite import Invite
-from peer.service import Service, open_service
-from peer.service.searching import Outline
+from peer.storage.database import StorageError
+from peer.storage.home import Home
+from tipoff.app import Service, open_service
+from tipoff.app.searching import Outline
 from tipoff.plan import Notes, Plan
 
 # Longer than a dial of the tracker may take, so that a peer which knows its keepers still starts.

@@ -10,13 +10,13 @@ from peer.catalogue import Catalogue
 from peer.errors import TipoffError, UsageError
 from peer.rating import Rating
 from peer.search import End, Tally
-from peer.service import Service
-from peer.service.delivery import SUPERSEDED
-from peer.service.lookup import Shown
-from peer.service.ratings import SKIP_SECONDS
-from peer.service.searching import Turn
 from peer.strategies import load_strategy
 from tipoff.alone import Alone
+from tipoff.app import Service
+from tipoff.app.delivery import SUPERSEDED
+from tipoff.app.lookup import Shown
+from tipoff.app.ratings import SKIP_SECONDS
+from tipoff.app.searching import Turn
 from tipoff.entry import Entry
 from tipoff.plan import TTL_SECONDS, Notes, Plan
 
@@ -147,7 +147,7 @@ class Guide:
         path = self._plan.fallback_catalog
         if path is None:
             raise failure
-        from peer.tables import read_catalogue  # Its spreadsheet readers are slow to load.
+        from tipoff.files.tables import read_catalogue  # Its spreadsheet readers are slow to load.
 
         self._notes.problem(f"{failure} Probing alone, from {path}.")
         catalogue = await asyncio.to_thread(read_catalogue, path)

@@ -12,16 +12,15 @@ from functools import partial
 from peer.errors import UsageError
 from peer.rating import Rating, Scale
 from peer.search import Tally
-from peer.service.searching import Turn, tallied
 from peer.strategies import Probe
 from peer.tasks import timeout_on
-from tipoff.command import Command
+from tipoff.app.searching import Turn, tallied
 from tipoff.guide import Guide
+from tipoff.judges import Command, flaw_in
 from tipoff.plan import Notes, Plan
-from tipoff.template import flaw_in
 from tipoff.text import counted
 from tipoff.threads import in_thread
-from tipoff.verdicts import QUIT, Ending, Judge, Pass, Product, Result, Verdict
+from tipoff.types import QUIT, Ending, Judge, Pass, Product, Result, Verdict
 
 # Leaving the shelf may run this far past the deadline.
 GRACE_SECONDS = 1.0

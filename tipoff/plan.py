@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from peer.errors import UsageError
-from peer.home import Home
+from peer.storage.home import Home
 
 # Most healthy servers answer in a second, and a dead one should not hold up a build for long.
 PROBE_SECONDS = 10.0

@@ -7,12 +7,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.exchange.timing import MEMBERS, PRODUCT, Exchange
-from bootstrap.office import Office
+from bootstrap.admin import Admin
 from bootstrap.server import serving
-from bootstrap.stores import open_office
+from bootstrap.stores import open_admin
 from peer.catalogue import Catalogue
 from peer.node import Node, Settings
-from peer.node.commons import Commons
+from peer.node.resources import SharedResources
 from peer.protocol.statements import Contact
 from peer.rating import GOOD
 from peer.transport.addresses import Endpoint
@@ -24,12 +24,12 @@ UNLIMITED = (1e9, 1e9)
 async def exchanges() -> AsyncIterator[dict[str, list[Exchange]]]:
     async with AsyncExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()))
-        office = await stack.enter_async_context(open_office(folder / "tracker", found=True))
+        admin = await stack.enter_async_context(open_admin(folder / "tracker", create=True))
         names = [str(product) for product in range(1000)]
-        await office.load(Catalogue.of(names, names))
-        await stack.enter_async_context(serving(office, Endpoint("127.0.0.1", 0)))
+        await admin.load(Catalogue.of(names, names))
+        await stack.enter_async_context(serving(admin, Endpoint("127.0.0.1", 0)))
         regular, stranger, *members = [
-            await _join(stack, office, folder / str(place)) for place in range(2 + MEMBERS)
+            await _join(stack, admin, folder / str(place)) for place in range(2 + MEMBERS)
         ]
         contacts = await regular.directory.locate([member.identity.key for member in members])
         yield {
@@ -41,13 +41,13 @@ async def exchanges() -> AsyncIterator[dict[str, list[Exchange]]]:
         }
 
 
-async def _join(stack: AsyncExitStack, office: Office, folder: Path) -> Node:
+async def _join(stack: AsyncExitStack, admin: Admin, folder: Path) -> Node:
     def unlimit(node: Node) -> None:
         node.gate.member_rate = node.gate.hellos.rate = UNLIMITED
 
-    commons = Commons(folder / "pages")
-    stack.push_async_callback(commons.close)
-    running = Node.running(folder, commons, Settings(), await office.invite(""), unlimit)
+    resources = SharedResources(folder / "pages")
+    stack.push_async_callback(resources.close)
+    running = Node.running(folder, resources, Settings(), await admin.invite(""), unlimit)
     node = await stack.enter_async_context(running)
     await node.record({PRODUCT: GOOD})
     return node
@@ -63,5 +63,5 @@ async def _meet(asker: Node, member: Node, contact: Contact) -> None:
     """Only a link in regular use earns a kept socket, so this asker never has one."""
     asker.links.forget(contact.key)
     for node in (asker, member):
-        node.commons.verifier(node.identity.swarm).forget()
+        node.resources.verifier(node.identity.swarm).forget()
     await _ask(asker, contact)

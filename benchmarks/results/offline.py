@@ -11,17 +11,17 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.results.page import Settings, paragraphs, table
-from bootstrap.office import Office
+from bootstrap.admin import Admin
 from bootstrap.server import serving
-from bootstrap.stores import open_office
-from peer.home import Home
+from bootstrap.stores import open_admin
 from peer.node import Node
 from peer.node import Settings as PeerSettings
 from peer.rating import GOOD
 from peer.search import Search
-from peer.service import Service, hosting
+from peer.storage.home import Home
 from peer.strategies import Probe
 from peer.transport.addresses import Endpoint
+from tipoff.app import Service, hosting
 from tipoff.lab.world import World, rated_world
 
 MEMBERS = 25
@@ -50,16 +50,16 @@ CONDITIONS = (
 class Club(AsyncExitStack):
     """A member that is offline has really stopped: its port and its log are closed."""
 
-    def __init__(self, office: Office, folder: Path) -> None:
+    def __init__(self, admin: Admin, folder: Path) -> None:
         super().__init__()
-        self._office = office
+        self._admin = admin
         self._folder = folder
         self._online: dict[int, AsyncExitStack] = {}
 
     @asynccontextmanager
     async def running(self, name: str, keeper: bool = False) -> AsyncIterator[Node]:
         home, nodes = Home(self._folder / name), list[Node]()
-        invite = None if home.peer.exists() else await self._office.invite()
+        invite = None if home.peer.exists() else await self._admin.invite()
         settings = PeerSettings(keeper=keeper)
         async with hosting(home, settings, invite, share=False, prepare=nodes.append):
             yield nodes[0]
@@ -76,10 +76,10 @@ async def club_probes(world: World, users: range, condition: Condition, folder: 
     """The first users are the members, and the rest come one at a time, search and leave."""
     members, rng = users[:MEMBERS], Random(users.start)
     async with AsyncExitStack() as stack:
-        office = await stack.enter_async_context(open_office(folder / "tracker", found=True))
-        await office.load(world.catalogue)
-        await stack.enter_async_context(serving(office, Endpoint("127.0.0.1", 0)))
-        club = await stack.enter_async_context(Club(office, folder))
+        admin = await stack.enter_async_context(open_admin(folder / "tracker", create=True))
+        await admin.load(world.catalogue)
+        await stack.enter_async_context(serving(admin, Endpoint("127.0.0.1", 0)))
+        club = await stack.enter_async_context(Club(admin, folder))
         if condition.keeper:
             await club.enter_async_context(club.running("keeper", keeper=True))
         for member in members:

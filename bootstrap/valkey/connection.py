@@ -13,12 +13,12 @@ from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
 from bootstrap import limits
-from peer.bounded import Rate
-from peer.database import StorageError
+from peer.bounded import RateLimiter
 from peer.errors import UsageError
+from peer.storage.database import StorageError
 from peer.tasks import Tasks
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 CONNECTIONS = 32
 RECONNECT_SECONDS = 0.25
@@ -112,7 +112,7 @@ class Connection:
             wanted["maxmemory-policy"] = "noeviction"
             for setting, value in wanted.items():
                 if (await self.client.config_get(setting)).get(setting, value) != value:
-                    log.warning("The store can lose members. Set `%s %s` in it.", setting, value)
+                    logger.warning("The store can lose members. Set `%s %s` in it.", setting, value)
 
 
 def _brief(error: Exception) -> str:
@@ -146,7 +146,7 @@ class Channels:
             await tasks.close()
 
     async def _keep_listening(self, hearers: Hearers, subscribed: asyncio.Future[None]) -> None:
-        complaints = Rate(limits.LOG_RATE)
+        complaints = RateLimiter(limits.LOG_RATE)
         while True:
             try:
                 await self._listen(hearers, subscribed)
@@ -154,12 +154,12 @@ class Channels:
                 if not subscribed.done():
                     subscribed.set_exception(error)
                 elif complaints.allows(self):
-                    log.error("%s", error)
+                    logger.error("%s", error)
             except StorageError:
                 pass  # The tracker's upkeep reports an outage.
             except Exception:
                 if complaints.allows(self):
-                    log.exception("Listening to other replicas failed, and will be tried again")
+                    logger.exception("Listening to other replicas failed, and will be tried again")
             await asyncio.sleep(RECONNECT_SECONDS)
 
     async def _listen(self, hearers: Hearers, subscribed: asyncio.Future[None]) -> None:

@@ -26,7 +26,7 @@ from bootstrap.store import (
 from bootstrap.valkey import layout
 from bootstrap.valkey.connection import Channels, Connection
 from bootstrap.valkey.script import FORMAT, KEYS, SCRIPT
-from peer.errors import Cause, Refused, TipoffError
+from peer.errors import Cause, RemoteRefusal, TipoffError
 from peer.protocol.messages import ShelfClaim
 
 
@@ -81,7 +81,7 @@ class ValkeyStore:
     async def readmit(self, enrolment: Enrolment) -> Enrolment:
         if row := await self._run("admit", layout.member_row(enrolment), True):
             return layout.enrolment(row)
-        raise Refused(Cause.REVOKED)
+        raise RemoteRefusal(Cause.REVOKED)
 
     async def claim(self, key: bytes, claim: ShelfClaim) -> Enrolment | None:
         version = layout.digits(claim.version)

@@ -5,10 +5,10 @@ from hashlib import sha256
 from msgspec.structs import replace
 
 from peer.errors import TipoffError
-from peer.log import Log
 from peer.protocol.identity import fingerprint, new_seed
 from peer.protocol.invite import Invite
-from peer.state import Account, Settings
+from peer.storage.rating_store import RatingStore
+from peer.storage.state import Account, Settings
 from peer.strategies import DEFAULT
 
 
@@ -21,7 +21,7 @@ class Barred(TipoffError):
     """The tracker will not have this member."""
 
 
-async def load_account(log: Log, invite: Invite | None) -> Account:
+async def load_account(log: RatingStore, invite: Invite | None) -> Account:
     """A new key is on disk before an invite can be spent on it."""
     account = log.state.get("account")
     if invite is None:

@@ -8,10 +8,10 @@ import msgspec
 from msgspec.structs import replace
 
 from peer import limits
-from peer.bounded import Recent
+from peer.bounded import LRU
 from peer.errors import Unreachable
-from peer.node.presence import Presence
-from peer.node.uplink import Uplink
+from peer.node.tracker_client import TrackerClient
+from peer.node.tracker_sync import TrackerSync
 from peer.protocol.messages import AskSample, Locate
 from peer.protocol.statements import Contact, Sample
 
@@ -20,7 +20,7 @@ BATCH = 64
 BATCH_SECONDS = 5
 
 
-class Urn:
+class LazySample:
     """Independent uniform draws from a whole swarm, of which only a sample has been fetched.
 
     Picture the swarm in a random order. Draw places in it, and look up who stands at a place
@@ -45,15 +45,15 @@ class Urn:
 
 class Directory:
     def __init__(
-        self, uplink: Uplink, presence: Presence, rng: Random, clock: Callable[[], float]
+        self, uplink: TrackerClient, presence: TrackerSync, rng: Random, clock: Callable[[], float]
     ) -> None:
         self._uplink = uplink
         self._presence = presence
         self._rng = rng
         self._clock = clock
-        self._known: Recent[bytes, Contact] = Recent(limits.CONTACTS)
-        self._doubted: Recent[bytes, bool] = Recent(limits.CONTACTS)
-        self._urn: Urn | None = None
+        self._known: LRU[bytes, Contact] = LRU(limits.CONTACTS)
+        self._doubted: LRU[bytes, bool] = LRU(limits.CONTACTS)
+        self._sample: LazySample | None = None
 
     def __len__(self) -> int:
         return len(self._known)
@@ -68,7 +68,7 @@ class Directory:
 
     def refresh(self) -> None:
         """The swarm has changed, so draw from a new sample."""
-        self._urn = None
+        self._sample = None
 
     def doubt(self, member: bytes) -> None:
         """It may have moved or gone, so look it up before asking it again."""
@@ -77,15 +77,15 @@ class Directory:
     async def strangers(self, count: int) -> list[Contact]:
         """With a keeper to speak for them, offline members are drawn too."""
         drawn = None
-        if self._urn and self._clock() < self._urn.expires:
-            drawn = self._urn.draw(count, self._rng)
+        if self._sample and self._clock() < self._sample.expires:
+            drawn = self._sample.draw(count, self._rng)
         if drawn is None and not self._presence.refilling:
             with suppress(Unreachable):
                 sample = await self._learn(
                     AskSample(max(count, BATCH), bool(self._presence.keepers))
                 )
-                self._urn = Urn(sample, self._clock() + BATCH_SECONDS)
-                drawn = self._urn.draw(count, self._rng)
+                self._sample = LazySample(sample, self._clock() + BATCH_SECONDS)
+                drawn = self._sample.draw(count, self._rng)
         if drawn is None:
             drawn = self._rng.sample(list(self._known.values()), min(count, len(self._known)))
         return drawn

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from peer import limits
-from peer.bounded import AtOnce
-from peer.database import Database, StorageError
-from peer.errors import Cause, Refused, Rejected
+from peer.bounded import ConcurrencyLimit
+from peer.errors import Cause, ProtocolError, RemoteRefusal
 from peer.node.directory import Directory
-from peer.node.presence import Presence
+from peer.node.tracker_sync import TrackerSync
 from peer.protocol.identity import Verifier
-from peer.protocol.messages import Done, Kept
-from peer.protocol.statements import UNKNOWN_VERSION, Display, Membership
+from peer.protocol.messages import Done, KeptShelves
+from peer.protocol.statements import UNKNOWN_VERSION, Membership, SignedShelf
+from peer.storage.database import Database, StorageError
 
 # A sweep reads every shelf. Until then, those that have expired are only withheld.
 SWEEP_SECONDS = 600
@@ -20,7 +20,7 @@ SWEEP_SECONDS = 600
 
 class Keeper:
     def __init__(
-        self, database: Database, verifier: Verifier, presence: Presence, directory: Directory
+        self, database: Database, verifier: Verifier, presence: TrackerSync, directory: Directory
     ) -> None:
         self.held = 0
         self._database = database
@@ -30,22 +30,22 @@ class Keeper:
         self._purged: frozenset[bytes] = frozenset()
         self._next_sweep = 0
         self._away = True  # It may have missed deposits.
-        self._depositing = AtOnce(limits.DEPOSITS_AT_ONCE)
+        self._depositing = ConcurrencyLimit(limits.DEPOSITS_AT_ONCE)
 
     async def deposit(self, membership: Membership, signed: bytes) -> Done:
         """A member can deposit only its own shelf, and only a newer one replaces it."""
         member = membership.member
         if len(signed) > limits.DISPLAY_BYTES:
-            raise Rejected(Cause.OVERSIZED)
-        display = self._verifier.open(signed, member, Display)
+            raise ProtocolError(Cause.OVERSIZED)
+        display = self._verifier.open(signed, member, SignedShelf)
 
         def store(db: sqlite3.Connection) -> bytes | None:
             query = "SELECT version, display FROM kept WHERE member = ?"
             version, held = db.execute(query, (member,)).fetchone() or (-1, None)
             if held is None and self.held >= limits.SHELVES_KEPT:
-                raise Refused("keeper_full")
+                raise RemoteRefusal("keeper_full")
             if version >= display.version and held != signed:
-                raise Refused(Cause.STALE)
+                raise RemoteRefusal(Cause.STALE)
             row = (member, display.version, membership.until, signed)
             db.execute("REPLACE INTO kept VALUES (?, ?, ?, ?)", row)
             return bytes(held) if held else None
@@ -54,15 +54,15 @@ class Keeper:
             with self._depositing.turn(member):
                 replaced = await self._database.write(store)
         except StorageError:
-            raise Refused("storage") from None
+            raise RemoteRefusal("storage") from None
         if replaced is None:
             self.held += 1
-        elif not self._verifier.open(replaced, member, Display).listed <= display.listed:
+        elif not self._verifier.open(replaced, member, SignedShelf).listed <= display.listed:
             with suppress(StorageError):
                 await self._database.scrub()
         return Done()
 
-    async def fetch(self, wanted: Sequence[tuple[bytes, int]]) -> Kept:
+    async def fetch(self, wanted: Sequence[tuple[bytes, int]]) -> KeptShelves:
         now = self._presence.now
         query = """
             SELECT display FROM kept
@@ -73,8 +73,8 @@ class Keeper:
                 lambda db: [db.execute(query, (*each, now)).fetchone() for each in wanted]
             )
         except StorageError:
-            raise Refused("storage") from None
-        return Kept(
+            raise RemoteRefusal("storage") from None
+        return KeptShelves(
             [
                 row[0] if row and member not in self._presence.revoked else None
                 for (member, _), row in zip(wanted, rows, strict=True)

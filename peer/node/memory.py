@@ -4,16 +4,16 @@ import asyncio
 import logging
 from collections.abc import Callable, Mapping
 
-from peer.log import Log
+from peer.storage.rating_store import RatingStore
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 # Saves come a second apart at first, when there is most to lose, and slow down to this.
 LONGEST_SECONDS = 60
 
 
 class Memory:
-    def __init__(self, store: Log, checkpoints: Callable[[], Mapping[str, bytes]]) -> None:
+    def __init__(self, store: RatingStore, checkpoints: Callable[[], Mapping[str, bytes]]) -> None:
         self._store = store
         self._checkpoints = checkpoints
         self._unsaved = asyncio.Event()
@@ -30,7 +30,7 @@ class Memory:
             await self._store.save_checkpoints(self._checkpoints())
             saved = True
         except Exception as error:
-            log.warning("What was learned of other members is not saved: %s", error)
+            logger.warning("What was learned of other members is not saved: %s", error)
         finally:
             if not saved:
                 self.touch()

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from peer.metrics import Metric, monitoring_pages
-from peer.transport.listener import Capacity, Listener
+from peer.transport.metrics import Metric, monitoring_pages
+from peer.transport.server import Listener, ServerLimits
 
 if TYPE_CHECKING:
     from peer.node.node import Node
@@ -26,5 +26,5 @@ def listener_for(node: "Node") -> Listener:
         ]
 
     # Everyone calls on a keeper, and a whole fleet may do so at once.
-    capacity = Capacity.of_process() if node.keeper else Capacity()
+    capacity = ServerLimits.of_process() if node.keeper else ServerLimits()
     return Listener(node.receive, node.reject, monitoring_pages(measure), capacity)

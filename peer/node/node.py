@@ -15,62 +15,66 @@ import msgspec
 from peer import limits
 from peer.catalogue import Catalogue
 from peer.errors import Cause
-from peer.events import Asked, Observer, Probed, Rejection, ignore
-from peer.log import Log
+from peer.events import Asked, Observer, Probed, ProtocolErrorEvent, ignore
 from peer.node.account import choose_settings, load_account
-from peer.node.answerer import Answerer
-from peer.node.asker import Asker
-from peer.node.commons import Commons
+from peer.node.answer import RequestHandler
+from peer.node.ask import PeerClient
 from peer.node.directory import Directory
 from peer.node.keeper import Keeper
 from peer.node.memory import Memory
 from peer.node.online import go_online
-from peer.node.presence import Presence
 from peer.node.publisher import ShelfPublisher
+from peer.node.resources import SharedResources
 from peer.node.signer import Signer
 from peer.node.strategies import Strategies
+from peer.node.tracker_client import TrackerClient
+from peer.node.tracker_sync import TrackerSync
 from peer.node.upkeep import Upkeep
-from peer.node.uplink import Uplink
 from peer.protocol.gate import Gate, Handler, Origin
 from peer.protocol.identity import Identity
 from peer.protocol.invite import Invite
+from peer.protocol.link import LinkClient
 from peer.protocol.messages import PEER_QUESTIONS
 from peer.rating import Rating
-from peer.responder import Honest
+from peer.ratings import Honest
 from peer.search import End, Search
 from peer.shelf import Member
-from peer.state import Account, Settings
+from peer.storage.rating_store import RatingStore
+from peer.storage.state import Account, Settings
 from peer.strategies import Answer, Ask, Probe, Strategy
 from peer.transport.addresses import Endpoint
-from peer.transport.links import Links
 from peer.transport.router import Router
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 
 class Node:
-    def __init__(self, store: Log, account: Account, commons: Commons, settings: Settings) -> None:
+    def __init__(
+        self, store: RatingStore, account: Account, resources: SharedResources, settings: Settings
+    ) -> None:
         self.log = store
         self.history = store.history
         self.account = account
         self.settings = settings
-        self.commons = commons
+        self.resources = resources
         self.observer: Observer = ignore
         self.endpoint: Endpoint | None = None
         self.counts: Counter[str] = Counter()
         self.rejected: Counter[str] = Counter()
         self.rng = Random()
         self.identity = identity = Identity(account.seed, account.swarm)
-        verifier, clock = commons.verifier(account.swarm), time.monotonic
-        self.uplink = uplink = Uplink(identity, account.urls, commons)
-        self.presence = presence = Presence(
-            identity, account, store, uplink, commons, self._on_news
+        verifier, clock = resources.verifier(account.swarm), time.monotonic
+        self.uplink = uplink = TrackerClient(identity, account.urls, resources)
+        self.presence = presence = TrackerSync(
+            identity, account, store, uplink, resources, self._on_news
         )
         self.directory = Directory(uplink, presence, self.rng, clock)
-        self.links = Links(identity, verifier)
-        self.router = Router(self.links, commons.dialer, uplink.relay, clock)
+        self.links = LinkClient(identity, verifier)
+        self.router = Router(self.links, resources.dialer, uplink.relay, clock)
         request = self.router.request
-        self.asker = Asker(request, self.directory, presence, self.history, verifier, self.reject)
+        self.asker = PeerClient(
+            request, self.directory, presence, self.history, verifier, self.reject
+        )
         self.keeper = None
         if settings.keeper:
             self.keeper = Keeper(store.database, verifier, presence, self.directory)
@@ -78,7 +82,7 @@ class Node:
         self.publisher = ShelfPublisher(
             identity.key, store, self.signer, presence, request, verifier, clock
         )
-        self.answerer = Answerer(identity.swarm, self.publisher, presence, self.keeper)
+        self.answerer = RequestHandler(identity.swarm, self.publisher, presence, self.keeper)
         self.gate = Gate(
             identity, verifier, PEER_QUESTIONS, self.answerer.serve, self.reject, clock
         )
@@ -103,7 +107,7 @@ class Node:
     async def running(
         cls,
         folder: Path,
-        commons: Commons,
+        resources: SharedResources,
         settings: Settings,
         invite: Invite | None = None,
         prepare: Callable[[Self], None] | None = None,
@@ -114,12 +118,12 @@ class Node:
         `prepare` may replace the observer, responder or handler before anyone can ask.
         """
         async with AsyncExitStack() as stack:
-            store = await Log.open(folder, in_memory=read_only)
+            store = await RatingStore.open(folder, in_memory=read_only)
             stack.push_async_callback(store.database.close)
             store.database.read_only = read_only
             account = await load_account(store, invite)
             settings = choose_settings(account, settings, invite is not None)
-            node = cls(store, account, commons, settings)
+            node = cls(store, account, resources, settings)
             stack.push_async_callback(node.uplink.close)
             store.database.read_only = False  # A migration may have to finish, in memory.
             await node._restore()
@@ -187,7 +191,7 @@ class Node:
 
     def reject(self, cause: Cause) -> None:
         self.rejected[cause] += 1
-        self.observer(Rejection(cause))
+        self.observer(ProtocolErrorEvent(cause))
 
     async def _ask(self, ask: Ask) -> list[Answer]:
         answers = await self.asker.ask(ask)
@@ -210,7 +214,7 @@ class Node:
                 if name in saved:
                     restore(saved.pop(name))
             except msgspec.DecodeError as error:
-                log.warning("Cannot read the saved %s: %s", name, error)
+                logger.warning("Cannot read the saved %s: %s", name, error)
         self._on_news()
 
     def _on_change(self) -> None:

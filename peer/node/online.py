@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from peer import limits
-from peer.database import StorageError
 from peer.errors import Cause, TipoffError, Unreachable
 from peer.node.account import Barred
 from peer.node.directory import BATCH
-from peer.node.presence import REFUSALS
+from peer.node.tracker_sync import REFUSALS
 from peer.protocol.invite import Invite
 from peer.protocol.messages import Goodbye
 from peer.protocol.statements import Announcement
+from peer.storage.database import StorageError
 from peer.tasks import Tasks
 from peer.transport.addresses import Endpoint, bind, is_loopback
 

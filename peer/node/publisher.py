@@ -13,16 +13,16 @@ from contextlib import suppress
 from msgspec import Struct
 from msgspec.structs import replace
 
-from peer.database import StorageError
-from peer.errors import Cause, Refused, Rejected, Unreachable
-from peer.log import Log
-from peer.node.presence import Presence
+from peer.errors import Cause, ProtocolError, RemoteRefusal, Unreachable
 from peer.node.signer import Signer
+from peer.node.tracker_sync import TrackerSync
 from peer.protocol.identity import Verifier
-from peer.protocol.messages import AskKept, Deposit, Kept, ShelfClaim
-from peer.protocol.statements import Contact, Display, ShelfRecord
+from peer.protocol.messages import AskKeptShelves, Deposit, KeptShelves, ShelfClaim
+from peer.protocol.statements import Contact, ShelfRecord, SignedShelf
 from peer.shelf import Member
-from peer.state import Publication
+from peer.storage.database import StorageError
+from peer.storage.rating_store import RatingStore
+from peer.storage.state import Publication
 from peer.transport.router import Request
 
 GENERATION = 2**31
@@ -42,9 +42,9 @@ class ShelfPublisher:
     def __init__(
         self,
         me: Member,
-        store: Log,
+        store: RatingStore,
         signer: Signer,
-        presence: Presence,
+        presence: TrackerSync,
         request: Request,
         verifier: Verifier,
         clock: Callable[[], float],
@@ -76,7 +76,7 @@ class ShelfPublisher:
         return self._presence.outside or self.superseded or not self._presence.has_catalogue
 
     @property
-    def last_published(self) -> Display:
+    def last_published(self) -> SignedShelf:
         return self._state.shelf
 
     @property
@@ -121,7 +121,7 @@ class ShelfPublisher:
             keepers = self._presence.keepers
             await asyncio.gather(*(self._send(keeper, deposit) for keeper in keepers))
 
-    async def current_shelf(self) -> Display | None:
+    async def current_shelf(self) -> SignedShelf | None:
         """The shelf that another copy has published, if a keeper has it."""
         record = self._presence.shelf_record or ShelfRecord()
         kept = await asyncio.gather(*map(self._kept_by, self._presence.keepers))
@@ -149,9 +149,9 @@ class ShelfPublisher:
         record = self._presence.shelf_record
         return record == self._state.record and not (self.changed or self.withheld)
 
-    def _display(self, version: int) -> Display:
+    def _display(self, version: int) -> SignedShelf:
         history = self._store.history
-        return Display.of(version, history.shelf(), history.catalogue)
+        return SignedShelf.of(version, history.shelf(), history.catalogue)
 
     async def _publish(self, claim: bool) -> PublishResult:
         presence, refusals = self._presence, []
@@ -214,17 +214,17 @@ class ShelfPublisher:
     async def _send(self, keeper: Contact, deposit: Deposit) -> str | None:
         try:
             await self._request(keeper, deposit)
-        except Refused as refused:
+        except RemoteRefusal as refused:
             return refused.reason
-        except (Rejected, Unreachable):
+        except (ProtocolError, Unreachable):
             return "away"
         return None
 
-    async def _kept_by(self, keeper: Contact) -> Display | None:
-        with suppress(Rejected, Unreachable):
-            reply = await self._request(keeper, AskKept([(self._me, 0)]))
-            if isinstance(reply, Kept) and (signed := next(iter(reply.displays), None)):
-                kept = self._verifier.open(signed, self._me, Display)
+    async def _kept_by(self, keeper: Contact) -> SignedShelf | None:
+        with suppress(ProtocolError, Unreachable):
+            reply = await self._request(keeper, AskKeptShelves([(self._me, 0)]))
+            if isinstance(reply, KeptShelves) and (signed := next(iter(reply.displays), None)):
+                kept = self._verifier.open(signed, self._me, SignedShelf)
                 self._latest_kept = max(self._latest_kept, kept.version)
                 return kept
         return None

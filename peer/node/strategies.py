@@ -5,17 +5,17 @@ from collections.abc import Set as AbstractSet
 from random import Random
 
 from peer.errors import UsageError
-from peer.history import History
+from peer.ratings import RatingLog
 from peer.shelf import Member
 from peer.strategies import STRATEGIES, Strategy, load_strategy
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 
 class Strategies:
     """Each is loaded when it is first needed, so that listing a log needs no plug-in."""
 
-    def __init__(self, own: str, history: History, rng: Random) -> None:
+    def __init__(self, own: str, history: RatingLog, rng: Random) -> None:
         self.saved: dict[str, bytes] = {}
         self._own = own
         self._history = history
@@ -42,7 +42,9 @@ class Strategies:
                 try:
                     strategy.restore(saved)
                 except Exception as error:  # It may be a user's own, and may have changed.
-                    log.warning("Cannot read what %s saved, so it starts afresh: %r", name, error)
+                    logger.warning(
+                        "Cannot read what %s saved, so it starts afresh: %r", name, error
+                    )
             self._drop_revoked(strategy)
             self._loaded[name] = strategy
         return self._loaded[name]

@@ -5,10 +5,10 @@ import logging
 from collections.abc import Awaitable, Callable
 from typing import NoReturn
 
-from peer.database import StorageError
+from peer.storage.database import StorageError
 from peer.tasks import wait_for_event
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 # With the tracker away there is no news, but verdicts still expire and keepers still come back.
 LONGEST_SECONDS = 30
@@ -35,4 +35,4 @@ class Upkeep:
                 except StorageError:
                     pass  # The member hears of it from the next command that writes.
                 except Exception:
-                    log.exception("A background chore failed")
+                    logger.exception("A background chore failed")

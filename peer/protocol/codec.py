@@ -6,7 +6,7 @@ import msgpack
 import msgspec
 
 from peer import limits
-from peer.errors import Cause, Rejected
+from peer.errors import Cause, ProtocolError
 
 Value = TypeVar("Value")
 
@@ -14,7 +14,7 @@ VERSION = 1
 
 
 class Message(msgspec.Struct, array_like=True, frozen=True, gc=False, tag=str.lower):
-    """On the wire, an array: the class's name in lower case, then the fields in order."""
+    """On the wire, an array: its tag, by default its name in lower case, and then its fields."""
 
 
 def pack(value: object) -> bytes:
@@ -32,12 +32,12 @@ def unpack_tagged(data: bytes, kinds: dict[str, type[Value]]) -> Value:
     try:
         kind = kinds[fields[0]]
     except (LookupError, TypeError):
-        raise Rejected(Cause.MALFORMED, "unexpected kind of message") from None
+        raise ProtocolError(Cause.MALFORMED, "unexpected kind of message") from None
     return _convert(fields, kind)
 
 
 def by_tag(*kinds: type[Message]) -> dict[str, type[Message]]:
-    return {kind.__name__.lower(): kind for kind in kinds}
+    return {str(kind.__struct_config__.tag): kind for kind in kinds}
 
 
 def _unpack(data: bytes) -> Any:
@@ -48,11 +48,11 @@ def _unpack(data: bytes) -> Any:
         # Strings and binaries cannot be longer than `data`, which the transport has capped.
         return msgpack.unpackb(data, max_array_len=limits.ARRAY_ITEMS, max_map_len=0, max_ext_len=0)
     except (ValueError, RecursionError, msgspec.DecodeError, msgpack.UnpackException) as error:
-        raise Rejected(Cause.MALFORMED, str(error)) from None
+        raise ProtocolError(Cause.MALFORMED, str(error)) from None
 
 
 def _convert(fields: Any, kind: type[Value]) -> Value:
     try:
         return msgspec.convert(fields, kind, builtin_types=(bytes,))
     except msgspec.ValidationError as error:
-        raise Rejected(Cause.MALFORMED, str(error)) from None
+        raise ProtocolError(Cause.MALFORMED, str(error)) from None

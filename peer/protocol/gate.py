@@ -6,13 +6,13 @@ from functools import partial
 from typing import NamedTuple, Protocol
 
 from peer import limits
-from peer.bounded import Allowance, Rate, Recent, neighbourhood
-from peer.errors import Cause, Refused, Rejected
+from peer.bounded import LRU, RateLimiter, TokenBucket, rate_limit_key
+from peer.errors import Cause, ProtocolError, RemoteRefusal
 from peer.protocol import noise
 from peer.protocol.codec import Message, pack, unpack, unpack_tagged
-from peer.protocol.envelope import HELLO, QUESTION, WELCOME, AnsweringEnd, refusal
 from peer.protocol.identity import Identity, Verifier
-from peer.protocol.messages import READS, Hello, Refusal
+from peer.protocol.link import HELLO, QUESTION, WELCOME, ResponderLink, plain_error
+from peer.protocol.messages import READS, ErrorReply, Hello
 from peer.protocol.statements import Membership
 
 
@@ -39,8 +39,8 @@ class Caller:
     key: bytes
     card: bytes
     membership: Membership | None
-    allowance: Allowance
-    link: AnsweringEnd | None = None
+    allowance: TokenBucket
+    link: ResponderLink | None = None
 
 
 # Most questions are answered from memory. Returning the reply itself saves a task for each.
@@ -62,62 +62,62 @@ class Gate:
     ) -> None:
         self.serve = serve
         self.member_rate: tuple[float, float] = limits.MEMBER_RATE
-        self.hellos = Rate(limits.HANDSHAKE_RATE, clock)
+        self.hellos = RateLimiter(limits.HANDSHAKE_RATE, clock)
         self._identity = identity
         self._verifier = verifier
         self._questions = questions
         self._on_rejected = on_rejected
         self._clock = clock
-        self._by_link: Recent[bytes, Caller] = Recent(links)
+        self._by_link: LRU[bytes, Caller] = LRU(links)
         self._by_key: dict[bytes, Caller] = {}
-        self._handshakes: Recent[bytes, bool] = Recent(limits.HANDSHAKES_SEEN)
+        self._handshakes: LRU[bytes, bool] = LRU(limits.HANDSHAKES_SEEN)
 
     def receive(self, envelope: bytes, origin: Origin) -> bytes | Awaitable[bytes]:
         try:
             if len(envelope) > limits.QUESTION_BYTES:
-                raise Rejected(Cause.OVERSIZED)
+                raise ProtocolError(Cause.OVERSIZED)
             if envelope.startswith(QUESTION):
-                caller = self._by_link.use(AnsweringEnd.id_in(envelope))
+                caller = self._by_link.use(ResponderLink.id_in(envelope))
                 if caller is None or caller.link is None:
-                    return refusal(Cause.UNKNOWN_LINK)  # Routine after a restart: not counted.
+                    return plain_error(Cause.UNKNOWN_LINK)  # Routine after a restart: not counted.
                 number, question = caller.link.open(envelope)
                 return self._answer(caller, question, origin, partial(caller.link.seal, number))
             if envelope.startswith(HELLO):
                 return self._greet(envelope[2:], origin)
             other_version = envelope[1:2] in (HELLO[1:], QUESTION[1:])
-            raise Rejected(Cause.VERSION if other_version else Cause.MALFORMED)
-        except Rejected as rejected:
+            raise ProtocolError(Cause.VERSION if other_version else Cause.MALFORMED)
+        except ProtocolError as rejected:
             self._on_rejected(rejected.cause)
-            return refusal(rejected.cause)
+            return plain_error(rejected.cause)
 
     def _greet(self, message: bytes, origin: Origin) -> bytes | Awaitable[bytes]:
-        self.hellos.charge(neighbourhood(origin.address))
+        self.hellos.charge(rate_limit_key(origin.address))
         if message[: noise.KEY_BYTES] in self._handshakes:
-            raise Rejected(Cause.REPLAYED)
-        handshake = noise.Responder(self._identity.box, self._identity.context, message)
+            raise ProtocolError(Cause.REPLAYED)
+        handshake = noise.HandshakeResponder(self._identity.box, self._identity.context, message)
         self._handshakes.put(handshake.ephemeral, True)
         hello = unpack(handshake.payload, Hello)
         if self._verifier.box_on(hello.card, hello.key) != handshake.remote:
-            raise Rejected(Cause.WRONG_IDENTITY, "the card is for another key")
+            raise ProtocolError(Cause.WRONG_IDENTITY, "the card is for another key")
         membership = None
         if hello.membership is not None:
             membership = self._verifier.open(hello.membership, self._identity.swarm, Membership)
             if membership.member != hello.key:
-                raise Rejected(Cause.WRONG_IDENTITY, "the membership is another member's")
+                raise ProtocolError(Cause.WRONG_IDENTITY, "the membership is another member's")
         earlier = self._by_key.get(hello.key)
-        allowance = earlier.allowance if earlier else Allowance(self.member_rate, self._clock())
+        allowance = earlier.allowance if earlier else TokenBucket(self.member_rate, self._clock())
         caller = Caller(hello.key, hello.card, membership, allowance)
         return self._answer(
             caller, hello.question, origin, partial(self._welcome, caller, handshake)
         )
 
-    def _welcome(self, caller: Caller, handshake: noise.Responder, answer: bytes) -> bytes:
+    def _welcome(self, caller: Caller, handshake: noise.HandshakeResponder, answer: bytes) -> bytes:
         """One link for each key, so that no member can crowd out the links of the others."""
         envelope = WELCOME + handshake.finish(answer)
         earlier = self._by_key.pop(caller.key, None)
         if earlier and earlier.link:
             del self._by_link[earlier.link.id]
-        caller.link = AnsweringEnd(handshake)
+        caller.link = ResponderLink(handshake)
         self._by_key[caller.key] = caller
         if evicted := self._by_link.put(caller.link.id, caller):
             del self._by_key[evicted.key]
@@ -128,12 +128,12 @@ class Gate:
     ) -> bytes | Awaitable[bytes]:
         try:
             if not caller.allowance.spend(self._clock()):
-                raise Rejected(Cause.FLOOD)
+                raise ProtocolError(Cause.FLOOD)
             question = unpack_tagged(data, self._questions)
             if caller.link is None and not isinstance(question, READS):
-                raise Rejected(Cause.MALFORMED, "a hello may carry only a read")
+                raise ProtocolError(Cause.MALFORMED, "a hello may carry only a read")
             reply = self.serve(caller, question, origin)
-        except (Rejected, Refused) as error:
+        except (ProtocolError, RemoteRefusal) as error:
             reply = self._refusal(error)
         return seal(pack(reply)) if isinstance(reply, Message) else self._answer_later(reply, seal)
 
@@ -142,11 +142,11 @@ class Gate:
     ) -> bytes:
         try:
             return seal(pack(await reply))
-        except (Rejected, Refused) as error:
+        except (ProtocolError, RemoteRefusal) as error:
             return seal(pack(self._refusal(error)))
 
-    def _refusal(self, error: Rejected | Refused) -> Refusal:
-        if isinstance(error, Refused):
-            return Refusal(error.reason)
+    def _refusal(self, error: ProtocolError | RemoteRefusal) -> ErrorReply:
+        if isinstance(error, RemoteRefusal):
+            return ErrorReply(error.reason)
         self._on_rejected(error.cause)
-        return Refusal(error.cause)
+        return ErrorReply(error.cause)

@@ -10,10 +10,10 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
 from peer import limits
-from peer.bounded import Recent
-from peer.errors import Cause, Rejected
+from peer.bounded import LRU
+from peer.errors import Cause, ProtocolError
 from peer.protocol.codec import VERSION, pack, unpack
-from peer.protocol.statements import Card, Statement
+from peer.protocol.statements import KeyCertificate, Statement
 
 Kind = TypeVar("Kind", bound=Statement)
 
@@ -66,7 +66,7 @@ class Identity:
         self.context = context(self.swarm)
         # The scalar that Ed25519 itself derives from the seed: see `are_twins`.
         self.box = X25519PrivateKey.from_private_bytes(sha512(seed).digest()[:32])
-        self.card = self.sign(Card(self.box.public_key().public_bytes_raw()))
+        self.card = self.sign(KeyCertificate(self.box.public_key().public_bytes_raw()))
 
     def sign(self, statement: Statement) -> bytes:
         body = self.context + pack(statement)
@@ -79,8 +79,8 @@ class Verifier:
     def __init__(self, swarm: bytes) -> None:
         self.swarm = swarm
         self._context = context(swarm)
-        self._short: Recent[tuple[bytes, bytes], Statement] = Recent(limits.SIGNATURES_CACHED)
-        self._long: Recent[tuple[bytes, bytes], bool] = Recent(limits.SIGNATURES_CACHED)
+        self._short: LRU[tuple[bytes, bytes], Statement] = LRU(limits.SIGNATURES_CACHED)
+        self._long: LRU[tuple[bytes, bytes], bool] = LRU(limits.SIGNATURES_CACHED)
 
     def forget(self) -> None:
         self._short.clear()
@@ -103,23 +103,23 @@ class Verifier:
     def box_on(self, card: bytes, owner: bytes) -> bytes:
         """A twin is provably its owner's, which spares first contact two of its four checks."""
         if card.startswith(self._context, SIGNATURE_BYTES) and not is_weak(owner):
-            with suppress(Rejected):
-                if are_twins(owner, box := self._read(card, Card).box):
+            with suppress(ProtocolError):
+                if are_twins(owner, box := self._read(card, KeyCertificate).box):
                     return box
-        return self.open(card, owner, Card).box
+        return self.open(card, owner, KeyCertificate).box
 
     def _check(self, signed: bytes, signer: bytes) -> None:
         if is_weak(signer):
-            raise Rejected(Cause.BAD_SIGNATURE, "anyone can sign for that key")
+            raise ProtocolError(Cause.BAD_SIGNATURE, "anyone can sign for that key")
         signature, body = signed[:SIGNATURE_BYTES], signed[SIGNATURE_BYTES:]
         try:
             Ed25519PublicKey.from_public_bytes(signer).verify(signature, body)
         except InvalidSignature:
-            raise Rejected(Cause.BAD_SIGNATURE) from None
+            raise ProtocolError(Cause.BAD_SIGNATURE) from None
         if not body.startswith(self._context):
             if body.startswith(PROTOCOL) and not body.startswith(PROTOCOL + pack(VERSION)):
-                raise Rejected(Cause.VERSION, "made by another version of Tipoff")
-            raise Rejected(Cause.BAD_SIGNATURE, "made for another swarm")
+                raise ProtocolError(Cause.VERSION, "made by another version of Tipoff")
+            raise ProtocolError(Cause.BAD_SIGNATURE, "made for another swarm")
 
     def _read(self, signed: bytes, kind: type[Kind]) -> Kind:
         return unpack(signed[SIGNATURE_BYTES + len(self._context) :], kind)

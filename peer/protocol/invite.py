@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from msgspec import Meta, Struct
 
 from peer import limits
-from peer.errors import Rejected, TipoffError
+from peer.errors import ProtocolError, TipoffError
 from peer.protocol.codec import VERSION, pack, unpack
 from peer.protocol.statements import Key
 
@@ -38,7 +38,7 @@ class Invite(Struct, array_like=True, frozen=True):
                 "Ask the swarm's owner to run `tipoff invite`."
             )
         version, digits = text[len(PREFIX) : len(PREFIX) + 1], text[len(PREFIX) + 1 :]
-        with suppress(ValueError, Rejected):
+        with suppress(ValueError, ProtocolError):
             data = base64.b32decode(digits + "=" * (-len(digits) % 8), casefold=True)
             body = data[:-CHECKSUM_BYTES]
             # Spelling it again also catches a slip in the spare bits of the last letter.

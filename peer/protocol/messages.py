@@ -42,7 +42,7 @@ class Deposit(Message, frozen=True):
     display: bytes
 
 
-class AskKept(Message, frozen=True):
+class AskKeptShelves(Message, frozen=True, tag="askkept"):
     """To a keeper: these members' shelves, where newer than these versions."""
 
     wanted: Annotated[list[tuple[Key, Count]], Meta(max_length=limits.SHELVES_PER_BATCH)]
@@ -137,20 +137,20 @@ class Data(Message, frozen=True):
     data: bytes
 
 
-class Kept(Message, frozen=True):
+class KeptShelves(Message, frozen=True, tag="kept"):
     """For each member asked about, its signed shelf, or None if the keeper has nothing newer."""
 
     displays: list[bytes | None]
 
 
-class Refusal(Message, frozen=True):
+class ErrorReply(Message, frozen=True, tag="refusal"):
     reason: Annotated[str, Meta(pattern=r"\A[a-z_]{1,32}\Z")]
 
 
-READS = (Ping, AskTip, AskShelf, AskKept)
+READS = (Ping, AskTip, AskShelf, AskKeptShelves)
 PEER_QUESTIONS = by_tag(*READS, Deposit)
 TRACKER_QUESTIONS = by_tag(
     *(Ping, Join, Announce, Attach, Goodbye, Leave, AskSample, Locate),
     *(AskContents, AskPage, AskRevocations, Relay, Propose, Recover, RecoverRevocations),
 )
-REPLIES = by_tag(Done, Data, Kept, Refusal)
+REPLIES = by_tag(Done, Data, KeptShelves, ErrorReply)

@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
-from peer.errors import Cause, Rejected
+from peer.errors import Cause, ProtocolError
 
 NAME = b"Noise_IK_25519_ChaChaPoly_SHA256"
 KEY_BYTES = 32
@@ -29,7 +29,7 @@ def decrypt(key: bytes, counter: int, sealed: bytes, bound: bytes = b"") -> byte
     try:
         return ChaCha20Poly1305(key).decrypt((counter << 32).to_bytes(12, "little"), sealed, bound)
     except InvalidTag:
-        raise Rejected(Cause.BAD_SEAL) from None
+        raise ProtocolError(Cause.BAD_SEAL) from None
 
 
 class _Handshake:
@@ -61,7 +61,7 @@ class _Handshake:
                 self._loaded[public] = X25519PublicKey.from_public_bytes(public)
             shared = private.exchange(self._loaded[public])
         except ValueError:
-            raise Rejected(Cause.BAD_SEAL, "not a usable X25519 key") from None
+            raise ProtocolError(Cause.BAD_SEAL, "not a usable X25519 key") from None
         self._chain, self._key = self._hkdf(shared)
 
     def _new_ephemeral(self) -> tuple[X25519PrivateKey, bytes]:
@@ -81,7 +81,7 @@ class _Handshake:
         return plaintext
 
 
-class Initiator(_Handshake):
+class HandshakeInitiator(_Handshake):
     def __init__(
         self, static: X25519PrivateKey, prologue: bytes, remote: bytes, payload: bytes
     ) -> None:
@@ -100,7 +100,7 @@ class Initiator(_Handshake):
         return self._decrypt(message[KEY_BYTES:])
 
 
-class Responder(_Handshake):
+class HandshakeResponder(_Handshake):
     def __init__(self, static: X25519PrivateKey, prologue: bytes, message: bytes) -> None:
         super().__init__(static, prologue, static.public_key().public_bytes_raw())
         static_ends = 2 * KEY_BYTES + TAG_BYTES

@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 
 from peer import limits
 from peer.catalogue import DIGEST_BYTES, Catalogue, Prefix
-from peer.errors import Cause, Rejected
+from peer.errors import Cause, ProtocolError
 from peer.protocol.codec import Message
 from peer.shelf import Shelf
 
@@ -44,7 +44,7 @@ class Statement(Message, frozen=True):
     pass
 
 
-class Card(Statement, frozen=True):
+class KeyCertificate(Statement, frozen=True, tag="card"):
     """By a member, or the tracker: this X25519 key is mine."""
 
     box: Key
@@ -92,7 +92,7 @@ class Sample(Statement, frozen=True):
     contacts: list[Contact]
 
 
-class Standing(Statement, frozen=True):
+class AnnounceReply(Statement, frozen=True, tag="standing"):
     """By the tracker, in reply to an announcement."""
 
     now: Count
@@ -150,7 +150,7 @@ def _split(data: bytes, size: int) -> list[bytes]:
     return [data[start : start + size] for start in range(0, len(data), size)]
 
 
-class Contents(Statement, frozen=True):
+class CatalogueManifest(Statement, frozen=True, tag="contents"):
     """By the tracker: the catalogue's columns, and the SHA-256 of each of its pages."""
 
     version: Count
@@ -177,7 +177,7 @@ class Tip(Statement, frozen=True):
         return product
 
 
-class Display(Statement, frozen=True):
+class SignedShelf(Statement, frozen=True, tag="display"):
     """By a member: one version of its shelf, as little-endian 32-bit product indices."""
 
     version: Count
@@ -199,15 +199,15 @@ class Display(Statement, frozen=True):
     def shelf(self, catalogue: Catalogue) -> Shelf:
         """The part of it whose indices mean the same in this catalogue."""
         if len(self.likes) % 4 or len(self.misses) % 4:
-            raise Rejected(Cause.MALFORMED, "a shelf is whole 32-bit integers")
+            raise ProtocolError(Cause.MALFORMED, "a shelf is whole 32-bit integers")
         listed = np.frombuffer(self.likes + self.misses, "<i4")
         distinct = set(listed.tolist())
         if len(distinct) < len(listed):
-            raise Rejected(Cause.MALFORMED, "a shelf names each product once")
+            raise ProtocolError(Cause.MALFORMED, "a shelf names each product once")
         likes, misses = listed[: len(self.likes) // 4], listed[len(self.likes) // 4 :]
         if distinct:
             if min(distinct) < 0:
-                raise Rejected(Cause.OUTSIDE_CATALOGUE)
+                raise ProtocolError(Cause.OUTSIDE_CATALOGUE)
             highest = max(distinct)
             if highest >= (size := _common_size(self.prefixes, highest, catalogue)):
                 likes, misses = likes[likes < size], misses[misses < size]
@@ -222,9 +222,9 @@ def _prefixes(ends: Iterable[int], catalogue: Catalogue) -> bytes:
 def _common_size(prefixes: bytes, highest: int, catalogue: Catalogue) -> int:
     """How many products the author's catalogue is known to have in common with this one."""
     if len(prefixes) % _PREFIX.size:
-        raise Rejected(Cause.MALFORMED, "a prefix is cut short")
+        raise ProtocolError(Cause.MALFORMED, "a prefix is cut short")
     if highest >= (_PREFIX.unpack_from(prefixes)[0] if prefixes else limits.PRODUCTS):
-        raise Rejected(Cause.OUTSIDE_CATALOGUE)
+        raise ProtocolError(Cause.OUTSIDE_CATALOGUE)
     if not prefixes:  # The field is optional.
         return catalogue.size
     named = map(Prefix._make, _PREFIX.iter_unpack(prefixes))

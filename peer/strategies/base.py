@@ -10,7 +10,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from peer.history import LogView
+from peer.ratings import RatingLogView
 from peer.shelf import Member, Shelf
 
 
@@ -37,7 +37,7 @@ class Answer(Struct, frozen=True, gc=False):
 
 
 class Strategy:
-    def __init__(self, log: LogView, rng: Random) -> None:
+    def __init__(self, log: RatingLogView, rng: Random) -> None:
         self.log = log
         self.rng = rng
 

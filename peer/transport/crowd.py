@@ -4,32 +4,32 @@ import asyncio
 from typing import TYPE_CHECKING
 
 from peer import limits
-from peer.bounded import neighbourhood
+from peer.bounded import rate_limit_key
 
 if TYPE_CHECKING:
-    from peer.transport.channel import Channel
+    from peer.transport.websocket import WebSocketMux
 
 # Less than this, the kernel usually takes at once.
 TRIFLING_BYTES = 64 * 1024
 
 
-class Crowd:
+class ConnectionLimiter:
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity
         self._hosts: dict[asyncio.Transport, str | None] = {}
-        self._by_host: dict[str | None, dict[asyncio.Transport, Channel | None]] = {}
+        self._by_host: dict[str | None, dict[asyncio.Transport, WebSocketMux | None]] = {}
         self._backlogged: dict[asyncio.Transport, asyncio.TimerHandle] = {}
 
     def __len__(self) -> int:
         return len(self._hosts)
 
     def enter(self, transport: asyncio.Transport, address: str | None) -> None:
-        self._hosts[transport] = host = neighbourhood(address)
+        self._hosts[transport] = host = rate_limit_key(address)
         self._by_host.setdefault(host, {})[transport] = None
         if len(self._hosts) > self._capacity:
             self._make_room()
 
-    def upgrade(self, transport: asyncio.Transport, channel: "Channel") -> None:
+    def upgrade(self, transport: asyncio.Transport, channel: "WebSocketMux") -> None:
         if transport in self._hosts:
             self._by_host[self._hosts[transport]][transport] = channel
 

@@ -6,18 +6,17 @@ from typing import NamedTuple, cast
 
 from peer import limits
 from peer.errors import Cause
-from peer.protocol.envelope import refusal
 from peer.protocol.gate import Handler, Origin
-from peer.tasks import Tasks
-from peer.transport.crowd import Crowd
-from peer.transport.patience import Patience
+from peer.protocol.link import plain_error
+from peer.tasks import StallTolerantTimeout, Tasks
+from peer.transport.crowd import ConnectionLimiter
 from peer.transport.post import envelope_in, response_with
 
 
 class House(NamedTuple):
     """What the sockets of one listener share."""
 
-    crowd: Crowd
+    crowd: ConnectionLimiter
     tasks: Tasks
     http: Callable[[], asyncio.Protocol]
     handler: Handler | None  # None if every request must go through `http`.
@@ -73,9 +72,9 @@ class Doorstep(asyncio.Protocol):
 
     async def _reply_later(self, answer: Awaitable[bytes]) -> None:
         try:
-            with Patience(limits.REQUEST_SECONDS):
+            with StallTolerantTimeout(limits.REQUEST_SECONDS):
                 self._reply(await answer)
         except TimeoutError:
-            self._reply(refusal(Cause.TIMEOUT))
+            self._reply(plain_error(Cause.TIMEOUT))
         finally:
             self._transport.close()

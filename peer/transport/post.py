@@ -9,8 +9,8 @@ import re
 from typing import cast
 
 from peer import limits
-from peer.errors import Cause, Rejected, Unreachable
-from peer.transport.patience import Patience
+from peer.errors import Cause, ProtocolError, Unreachable
+from peer.tasks import StallTolerantTimeout
 
 ENVELOPE_PATH = "/v1/envelope"
 
@@ -43,7 +43,7 @@ def body_span(response: bytes | bytearray) -> slice | None:
     blank_line = response.find(b"\r\n\r\n", 0, limits.HEADER_BYTES)
     if blank_line < 0:
         if len(response) >= limits.HEADER_BYTES:
-            raise Rejected(Cause.OVERSIZED, "endless headers")
+            raise ProtocolError(Cause.OVERSIZED, "endless headers")
         return None
     start = blank_line + 4
     status = _STATUS.match(response)
@@ -51,7 +51,7 @@ def body_span(response: bytes | bytearray) -> slice | None:
         raise Unreachable(f"HTTP {status[1].decode()}" if status else "it does not speak HTTP")
     length = _LENGTH.search(response, 0, start)
     if length is None or int(length[1]) > limits.ANSWER_BYTES:
-        raise Rejected(Cause.OVERSIZED)
+        raise ProtocolError(Cause.OVERSIZED)
     return slice(start, start + int(length[1]))
 
 
@@ -63,15 +63,15 @@ async def post(address: str, envelope: bytes) -> bytes:
     loop = asyncio.get_running_loop()
     request = _REQUEST % (parts[1].encode(), b"%d" % len(envelope)) + envelope
     call = _Call(request, loop.create_future())
-    with Patience(limits.DIAL_SECONDS):
+    with StallTolerantTimeout(limits.DIAL_SECONDS):
         transport, _ = await loop.create_connection(
             lambda: call, parts[2] or parts[3], int(parts[4])
         )
     try:
-        with Patience(limits.ANSWER_SECONDS):
+        with StallTolerantTimeout(limits.ANSWER_SECONDS):
             answer = await call.answered
     except TimeoutError:
-        raise Rejected(Cause.TIMEOUT) from None
+        raise ProtocolError(Cause.TIMEOUT) from None
     finally:
         transport.abort()
     if isinstance(answer, Exception):
@@ -95,7 +95,7 @@ class _Call(asyncio.Protocol):
         self._received += data
         try:
             self._body = self._body or body_span(self._received)
-        except (Rejected, Unreachable) as error:
+        except (ProtocolError, Unreachable) as error:
             self.answered.set_result(error)
         if self._body and len(self._received) >= self._body.stop:
             self.answered.set_result(bytes(self._received[self._body]))

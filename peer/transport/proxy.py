@@ -15,7 +15,7 @@ from aiohttp.client_proto import ResponseHandler
 from aiohttp.http import HttpProcessingError
 from aiohttp.tracing import Trace
 
-from peer.errors import Cause, Rejected, Unreachable, UsageError
+from peer.errors import Cause, ProtocolError, Unreachable, UsageError
 from peer.transport.addresses import is_loopback, web_url
 
 USER_AGENT = "Tipoff"  # Cloudflare refuses a request that has none.
@@ -41,8 +41,8 @@ def proxy_for(url: str) -> Iterator[str | None]:
         raise Unreachable(f"{variable} is not a URL like http://proxy.example:3128") from None
     try:
         yield proxy
-    except (Unreachable, Rejected) as error:
-        if isinstance(error, Rejected) and error.cause is not Cause.TIMEOUT:
+    except (Unreachable, ProtocolError) as error:
+        if isinstance(error, ProtocolError) and error.cause is not Cause.TIMEOUT:
             raise
         why = error if isinstance(error, Unreachable) else "no answer in time"
         name = urlsplit(proxy).netloc.rpartition("@")[2]

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from bootstrap import sqlite
-from peer import log_formats
 from peer.errors import TipoffError
 from peer.protocol.identity import fingerprint
 from peer.rating import BAD, GOOD, Rating
+from peer.storage import formats as log_formats
 from peer.strategies import Ask
 
 FORMATS = sorted(path for path in Path(__file__).parent.iterdir() if path.name.isdecimal())
@@ -48,16 +48,16 @@ async def test_a_stored_log_opens_whole(stored):
 
 async def test_a_stored_tracker_opens_whole_and_its_keeper_still_serves(stored):
     await stored.start_tracker()
-    office = stored.office
-    assert fingerprint(office.identity.swarm) == "8a88e3dd7409"
-    members = [(member.name, member.revoked) for member in await office.store.members()]
+    admin = stored.admin
+    assert fingerprint(admin.identity.swarm) == "8a88e3dd7409"
+    members = [(member.name, member.revoked) for member in await admin.store.members()]
     assert members == [("reader", False), ("author", False), ("gone", True)]
-    assert [ticket.uses_left for ticket in await office.store.tickets()] == [0, 0, 0, 3]
-    assert [proposal.id for proposal in await office.store.proposals()] == ["An Unlisted Book"]
-    _, catalogue = await office.catalogue()
+    assert [ticket.uses_left for ticket in await admin.store.tickets()] == [0, 0, 0, 3]
+    assert [proposal.id for proposal in await admin.store.proposals()] == ["An Unlisted Book"]
+    _, catalogue = await admin.catalogue()
     assert (catalogue.size, catalogue.retired) == (12, {11})
 
-    await stored.join("reader", invite=await office.invite(), keeper=True)
+    await stored.join("reader", invite=await admin.invite(), keeper=True)
     answers = await (await stored.join()).asker.ask(Ask("shelf", strangers=8))
     assert sorted(sorted(it.shelf.likes.tolist()) for it in answers) == [[0, 2, 4], [7, 8]]
 
@@ -71,7 +71,7 @@ async def test_what_format_2_added_opens_whole(swarm):
         await swarm.services[node].transfer.export()
     )
     await swarm.start_tracker()
-    record = (await swarm.office.store.member(node.identity.key)).shelf
+    record = (await swarm.admin.store.member(node.identity.key)).shelf
     assert record.version == node.publisher.last_published.version > 2**31
     assert not node.publisher.changed
 
@@ -85,5 +85,5 @@ async def test_a_log_of_format_1_that_has_lost_its_catalogue_waits_for_the_track
         await swarm.services[node].transfer.export()
     await swarm.stop(node)
     await swarm.start_tracker()
-    node = await swarm.join("reader", invite=await swarm.office.invite())
+    node = await swarm.join("reader", invite=await swarm.admin.invite())
     assert (list(node.history.ratings), node.history.skipped) == ([0, 1, 2, 3, 4], {5})

@@ -10,12 +10,12 @@ import pytest
 
 from bootstrap import backup
 from bootstrap.store import Proposal, Sighting, Ticket
-from bootstrap.stores import open_office
+from bootstrap.stores import open_admin
 from peer.protocol.identity import fingerprint
 from peer.protocol.messages import ShelfClaim
 from peer.protocol.statements import ShelfRecord
+from tests.bootstrap.valkey_server import ValkeyServer
 from tests.support.swarm import products
-from tests.tracker.valkey_server import ValkeyServer
 
 SERVERS, BACKUPS = (
     sorted(Path(__file__).with_name(name).iterdir(), key=lambda path: int(path.stem))
@@ -40,9 +40,9 @@ def test_the_current_formats_have_a_fixture():
     assert (int(SERVERS[-1].stem), int(BACKUPS[-1].stem)) == (script.FORMAT, backup.FORMAT)
 
 
-async def assert_whole(office, first_format):
-    store = office.store
-    assert fingerprint(office.identity.swarm) == "8a88e3dd7409"
+async def assert_whole(admin, first_format):
+    store = admin.store
+    assert fingerprint(admin.identity.swarm) == "8a88e3dd7409"
     assert [(it.key, it.name, it.joined, it.until, it.revoked) for it in await store.members()] == [
         (key(2), "reader", JOINED, None, False),
         (key(3), "gone", JOINED, None, True),
@@ -61,7 +61,7 @@ async def assert_whole(office, first_format):
     assert await store.sightings() == {key(2): Sighting(JOINED + 1, JOINED + 16, "relay", True)}
     title = "An Unlisted Book"
     assert await store.proposals() == [Proposal(title, {"id": title, "title": title}, 2)]
-    version, catalogue = await office.catalogue()
+    version, catalogue = await admin.catalogue()
     assert (version, catalogue.columns, catalogue.retired) == (2, products(12).columns, {11})
 
 
@@ -69,23 +69,23 @@ async def assert_whole(office, first_format):
 async def test_a_stored_server_opens_whole_and_serves(path, valkey, swarm):
     valkey.replace_contents(msgpack.unpackb(path.read_bytes()))
     await swarm.start_tracker(products(12), store_url=valkey.url)
-    office, first_format = swarm.office, path.stem == "1"
-    await assert_whole(office, first_format)
+    admin, first_format = swarm.admin, path.stem == "1"
+    await assert_whole(admin, first_format)
     with valkey.client() as client:
         assert client.hget("{tipoff}:meta", "format").decode() == SERVERS[-1].stem
-    held = (await office.store.member(key(2))).shelf
+    held = (await admin.store.member(key(2))).shelf
     assert held == (ShelfRecord() if first_format else SHELF)
-    claimed = await office.store.claim(key(2), ShelfClaim(2**62 + 2, b"next", held.token))
+    claimed = await admin.store.claim(key(2), ShelfClaim(2**62 + 2, b"next", held.token))
     assert claimed.shelf == ShelfRecord(2**62 + 2, b"next")
-    await office.load(products(10))
-    assert (await office.catalogue())[1].retired == {10, 11}
-    assert (await backup.restore(swarm.folder, None, await backup.snapshot(office))).members == 2
+    await admin.load(products(10))
+    assert (await admin.catalogue())[1].retired == {10, 11}
+    assert (await backup.restore(swarm.folder, None, await backup.snapshot(admin))).members == 2
     await swarm.stop_tracker()
 
 
 @pytest.mark.parametrize("path", BACKUPS, ids=lambda path: path.stem)
 async def test_a_stored_backup_restores_whole(path, tmp_path):
     await backup.restore(tmp_path, None, path.read_bytes())
-    async with open_office(tmp_path) as office:
-        await assert_whole(office, first_format=False)
-        assert (await office.store.member(key(2))).shelf.version == SHELF.version
+    async with open_admin(tmp_path) as admin:
+        await assert_whole(admin, first_format=False)
+        assert (await admin.store.member(key(2))).shelf.version == SHELF.version

@@ -11,13 +11,13 @@ import atheris
 from tests.fuzz.engine import fuzz
 
 with atheris.instrument_imports(include=["peer"]):
-    from peer.errors import Rejected, Unreachable
+    from peer.errors import ProtocolError, Unreachable
     from peer.protocol.codec import pack, unpack_tagged
-    from peer.protocol.envelope import ANSWER, HELLO, REFUSED, WELCOME, body_of
+    from peer.protocol.link import ANSWER, HELLO, REFUSED, WELCOME, body_of
     from peer.protocol.messages import Hello
     from peer.transport.post import body_span, envelope_in, response_with
-    from tests.wire.cast import ALICE, MALLORY, PING, Host, hello, membership_of
-    from tests.wire.samples import KINDS, PLAIN_POST, SAMPLES
+    from tests.support.samples import KINDS, PLAIN_POST, SAMPLES
+    from tests.support.wire import ALICE, MALLORY, PING, Host, hello, membership_of
 
 
 def main():
@@ -32,22 +32,22 @@ def main():
         assert host.receive(HELLO + hello(payload=data).message)[:2] in (WELCOME, REFUSED)
 
     def as_an_answer(data):
-        with suppress(Rejected, Unreachable):
+        with suppress(ProtocolError, Unreachable):
             link.open(0, data)
             raise AssertionError("a made-up answer opened")
 
     def as_a_welcome(data):
-        with suppress(Rejected, Unreachable):
+        with suppress(ProtocolError, Unreachable):
             hello().finish(body_of(data, WELCOME))
             raise AssertionError("a made-up welcome opened")
 
     def as_any_message(data):
-        with suppress(Rejected):
+        with suppress(ProtocolError):
             unpack_tagged(data, KINDS)
 
     def as_http(data):
         envelope_in(data)
-        with suppress(Rejected, Unreachable):
+        with suppress(ProtocolError, Unreachable):
             body_span(data)
 
     seeds = {

@@ -3,16 +3,16 @@
 from contextlib import AsyncExitStack
 
 from bootstrap.server import serving
-from bootstrap.stores import open_office
+from bootstrap.stores import open_admin
 from peer.catalogue import Catalogue
-from peer.home import Home
 from peer.node import Settings
 from peer.rating import BAD, GOOD
 from peer.search import Search
-from peer.service import hosting
-from peer.service.opening import has_peer
+from peer.storage.home import Home
 from peer.strategies import Probe, load_strategy
 from peer.transport.addresses import Endpoint
+from tipoff.app import hosting
+from tipoff.app.opening import has_peer
 
 
 def products(count):
@@ -24,7 +24,7 @@ class Swarm(AsyncExitStack):
         super().__init__()
         self.folder = folder
         self.endpoint = Endpoint("127.0.0.1", 0)
-        self.tracker = self.office = None
+        self.tracker = self.admin = None
         self.services = {}  # By node.
         self._running = {}  # Exit stacks, by node.
         self._tracking = AsyncExitStack()
@@ -32,13 +32,13 @@ class Swarm(AsyncExitStack):
 
     async def start_tracker(self, catalogue=None, *, store_url=None, **options):
         """A second start is a restart, on the same port."""
-        self.office = await self._tracking.enter_async_context(
-            open_office(self.home("tracker").tracker, store_url, found=True)
+        self.admin = await self._tracking.enter_async_context(
+            open_admin(self.home("tracker").tracker, store_url, create=True)
         )
-        if catalogue is not None or not (await self.office.store.versions()).catalogue:
-            await self.office.load(products(1000) if catalogue is None else catalogue)
+        if catalogue is not None or not (await self.admin.store.versions()).catalogue:
+            await self.admin.load(products(1000) if catalogue is None else catalogue)
         self.tracker, self.endpoint = await self._tracking.enter_async_context(
-            serving(self.office, self.endpoint, **options)
+            serving(self.admin, self.endpoint, **options)
         )
         return self.tracker
 
@@ -54,7 +54,7 @@ class Swarm(AsyncExitStack):
             await self.start_tracker()
         home = self.home(name or f"peer{len(self.services)}")
         if invite is None and not has_peer(home):
-            invite = await self.office.invite(name or "")
+            invite = await self.admin.invite(name or "")
         nodes = []
 
         def capture(node):

@@ -10,14 +10,14 @@ from typing import Annotated
 import typer
 
 from peer.errors import TipoffError, UsageError
-from tipoff.cli.options import Home
+from tipoff.cli.common import HomeOption
 from tipoff.cli.output import say
 from tipoff.cli.streams import prepare_streams
 
 # Each module has a Typer called `commands`. Help lists them in this order.
 MODULES = (
     *("member", "search", "ratings", "transfer", "share", "narrow", "page"),
-    *("tracker", "owner", "catalog", "backup", "cluster", "simulate", "compose"),
+    *("tracker", "admin", "catalog", "backup", "cluster", "simulate", "compose"),
 )
 
 
@@ -43,7 +43,7 @@ def build() -> typer.Typer:
     )
 
     @app.callback()
-    def tipoff(home: Home = None, _version: Version = False) -> None:
+    def tipoff(home: HomeOption = None, _version: Version = False) -> None:
         """Find something good by word of mouth, even when most members lie."""
         if home is not None:
             os.environ["TIPOFF_HOME"] = str(home)

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from bootstrap.store import Proposal
 from peer.catalogue import Catalogue
 from peer.errors import TipoffError
-from peer.imports import Row
-from peer.imports.facts import Facts
-from peer.imports.titles import folded
 from peer.rating import GOOD
-from peer.service.products import namesakes
-from peer.tables import without_personal_columns
-from peer.tables.cells import quoted
+from tipoff.app.products import namesakes
+from tipoff.files.exports import Row
+from tipoff.files.exports.facts import Facts
+from tipoff.files.exports.titles import folded
+from tipoff.files.tables import without_personal_columns
+from tipoff.files.tables.cells import quoted
 
 # Any other column, such as a URL, could end up in a member's probe command.
 PROPOSABLE = ("title", "year", "author", "isbn", "imdb")

@@ -6,14 +6,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-from peer.database import storage_error
 from peer.errors import TipoffError, UsageError
-from peer.home import Home
 from peer.node import Settings
 from peer.protocol.invite import Invite
-from peer.service import AlreadyRunning, open_service
-from peer.service.handle import POLL_SECONDS
-from peer.service.opening import has_peer, read_door, require_member, running_door
+from peer.storage.database import storage_error
+from peer.storage.home import Home
+from tipoff.app import AlreadyRunning, open_service
+from tipoff.app.handle import POLL_SECONDS
+from tipoff.app.opening import has_peer, read_door, require_member, running_door
 
 # Several times what a goodbye can take.
 STOP_SECONDS = 30
@@ -30,7 +30,7 @@ async def start_in_background(home: Home, settings: Settings, invite: Invite | N
             if invite or settings != Settings() or not (await service.swarm.status()).running:
                 raise AlreadyRunning(home, door)
         return
-    log = home.peer / "peer.log"
+    log = home.peer / "peer.storage.rating_store"
     try:
         # Were there no room for this, there would be none for the peer to say what stopped it.
         home.peer.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -10,10 +10,9 @@ from typing import Annotated
 import typer
 
 from peer.errors import TipoffError, UsageError
-from peer.home import Home as HomeFolder
-from tipoff.cli.options import Home, Json, Store
+from peer.storage.home import Home
+from tipoff.cli.common import HomeOption, JsonOption, StoreOption, blocking, service_at
 from tipoff.cli.output import note, say, say_json
-from tipoff.cli.running import blocking, service_at
 from tipoff.text import counted
 
 commands = typer.Typer()
@@ -25,15 +24,15 @@ STREAM = Path("-")
 @blocking
 async def backup(
     file: Annotated[Path, typer.Argument(help="The file to write, or - for stdout.")],
-    store: Store = None,
-    home: Home = None,
-    as_json: Json = False,
+    store: StoreOption = None,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Save this home's log and its tracker's swarm in one file. They can be running."""
-    from peer.files import replacing
-    from tipoff.backup import back_up
+    from peer.storage.files import replacing
+    from tipoff.app.backup import back_up
 
-    folder = HomeFolder.at(home)
+    folder = Home.at(home)
     if file == STREAM and (as_json or sys.stdout.isatty()):
         raise UsageError("A backup is no text. Name a file, or redirect stdout and drop --json.")
     try:
@@ -56,17 +55,17 @@ async def backup(
 @blocking
 async def restore(
     file: Annotated[Path, typer.Argument(help="A backup or a log.db, or - for stdin.")],
-    store: Store = None,
-    home: Home = None,
-    as_json: Json = False,
+    store: StoreOption = None,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Put a backup in place. The tracker can be running, and a log that is there is kept."""
     from peer.node import Settings
-    from peer.service.opening import has_peer, running_door
-    from tipoff import backup
+    from tipoff.app import backup
+    from tipoff.app.opening import has_peer, running_door
     from tipoff.cli.background import start_in_background, stop_peer
 
-    folder, name = HomeFolder.at(home), typer.format_filename(file)
+    folder, name = Home.at(home), typer.format_filename(file)
     with ExitStack() as stack:
         if file == STREAM:
             file = Path(stack.enter_context(TemporaryDirectory()), "stdin")

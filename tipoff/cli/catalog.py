@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from peer.errors import TipoffError, UsageError
-from tipoff.cli.options import Home, Json, Store
+from tipoff.cli.common import HomeOption, JsonOption, StoreOption, admin_at, blocking
 from tipoff.cli.output import note, plain, say, say_json, say_table
-from tipoff.cli.running import blocking, office_at
 from tipoff.text import counted
 
 if TYPE_CHECKING:
-    from bootstrap.office import Office
+    from bootstrap.admin import Admin
     from bootstrap.store import Proposal
 
 commands = typer.Typer()
@@ -32,17 +31,17 @@ async def add(
     rename: Annotated[
         bool, typer.Option("--rename", help="Let the file give known ids different titles.")
     ] = False,
-    store: Store = None,
-    home: Home = None,
-    as_json: Json = False,
+    store: StoreOption = None,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Add a file's products. One whose id is known is updated, and reinstated if retired."""
-    from peer.tables import read_catalogue
     from tipoff.cli.amendments import with_file
+    from tipoff.files.tables import read_catalogue
 
-    async with office_at(home, store) as office:
+    async with admin_at(home, store) as admin:
         products = read_catalogue(file)
-        before, after = await office.amend(lambda old: with_file(old, products, rename))
+        before, after = await admin.update_catalogue(lambda old: with_file(old, products, rename))
     added, reinstated = after.size - before.size, len(before.retired - after.retired)
     known, total = products.size - added, after.size - len(after.retired)
     if as_json:
@@ -57,13 +56,13 @@ async def add(
 @blocking
 async def retire(
     ids: Annotated[list[str], typer.Argument(metavar="ID...")],
-    store: Store = None,
-    home: Home = None,
-    as_json: Json = False,
+    store: StoreOption = None,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Stop offering products. Members keep their ratings of them."""
-    async with office_at(home, store) as office:
-        before, after = await office.retire(ids)
+    async with admin_at(home, store) as admin:
+        before, after = await admin.retire(ids)
     retired = len(after.retired - before.retired)
     if as_json:
         return say_json({"retired": retired, "products": after.size - len(after.retired)})
@@ -74,13 +73,13 @@ async def retire(
 @blocking
 async def list_(
     retired: Annotated[bool, typer.Option("--retired", help="List the retired instead.")] = False,
-    store: Store = None,
-    home: Home = None,
-    as_json: Json = False,
+    store: StoreOption = None,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """List the products. With --json, each has all its columns."""
-    async with office_at(home, store) as office:
-        _, products = await office.catalogue()
+    async with admin_at(home, store) as admin:
+        _, products = await admin.catalogue()
     listed = [at for at in range(products.size) if (at in products.retired) == retired]
     if as_json:
         return say_json(list(map(products.row, listed)))
@@ -93,12 +92,14 @@ async def list_(
 
 @catalog.command()
 @blocking
-async def proposals(store: Store = None, home: Home = None, as_json: Json = False) -> None:
+async def proposals(
+    store: StoreOption = None, home: HomeOption = None, as_json: JsonOption = False
+) -> None:
     """List the products that members have proposed, the most backed first."""
     from tipoff.cli.amendments import PROPOSABLE
 
-    async with office_at(home, store) as office:
-        waiting = await office.store.proposals()
+    async with admin_at(home, store) as admin:
+        waiting = await admin.store.proposals()
     rows = [
         {"id": it.id, "backers": it.backers} | {name: it.row.get(name, "") for name in PROPOSABLE}
         for it in waiting
@@ -117,17 +118,17 @@ async def proposals(store: Store = None, home: Home = None, as_json: Json = Fals
 async def approve(
     chosen: Chosen = None,
     everything: Everything = False,
-    store: Store = None,
-    home: Home = None,
-    as_json: Json = False,
+    store: StoreOption = None,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Add proposed products. No product that the catalogue has is altered or reinstated."""
     from tipoff.cli.amendments import with_proposals
 
-    async with office_at(home, store) as office:
-        picked = await _pick(office, chosen, everything)
-        before, after = await office.amend(lambda old: with_proposals(old, picked))
-        await office.store.settle([it.id for it in picked])
+    async with admin_at(home, store) as admin:
+        picked = await _pick(admin, chosen, everything)
+        before, after = await admin.update_catalogue(lambda old: with_proposals(old, picked))
+        await admin.store.settle([it.id for it in picked])
     added = after.size - before.size
     if as_json:
         return say_json({"approved": added, "known": len(picked) - added})
@@ -140,23 +141,23 @@ async def approve(
 async def reject(
     chosen: Chosen = None,
     everything: Everything = False,
-    store: Store = None,
-    home: Home = None,
-    as_json: Json = False,
+    store: StoreOption = None,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Drop proposals."""
-    async with office_at(home, store) as office:
-        picked = await _pick(office, chosen, everything)
-        await office.store.settle([it.id for it in picked])
+    async with admin_at(home, store) as admin:
+        picked = await _pick(admin, chosen, everything)
+        await admin.store.settle([it.id for it in picked])
     if as_json:
         return say_json({"rejected": len(picked)})
     return say(f"Rejected {counted(len(picked), 'proposal')}.")
 
 
-async def _pick(office: "Office", chosen: list[str] | None, everything: bool) -> list["Proposal"]:
+async def _pick(admin: "Admin", chosen: list[str] | None, everything: bool) -> list["Proposal"]:
     if everything == bool(chosen):
         raise UsageError("Name proposals or give --all. `tipoff catalog proposals` lists them.")
-    waiting = await office.store.proposals()
+    waiting = await admin.store.proposals()
     picked = {}
     for text in chosen or ():
         named = [it for it in waiting if it.id == text] or [

@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from peer.errors import UsageError
-from peer.home import Home as HomeFolder
-from tipoff.cli.options import Home, Json
+from peer.storage.home import Home
+from tipoff.cli.common import HomeOption, JsonOption, blocking
 from tipoff.cli.output import note, say, say_json
-from tipoff.cli.running import blocking
 from tipoff.cli.world import check_range, with_scenario
 from tipoff.text import counted
 
@@ -42,8 +41,8 @@ async def cluster(
             metavar="S", help=f"Seconds between early probes. {KEPT_PACE} with --keep, else 0."
         ),
     ] = None,
-    home: Home = None,
-    as_json: Json = False,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Run a tracker and peers on this machine, with real processes and sockets.
 
@@ -77,7 +76,7 @@ async def cluster(
             await populate(controller)
         invite = await controller.guest_invite() if keep else None
         if keep:
-            HomeFolder.at(home).remember_cluster(controller.url)
+            Home.at(home).remember_cluster(controller.url)
             note(f"Watch at {controller.url}, add liars with `tipoff inject`, or join with:")
             (note if as_json else say)(f"tipoff join {invite}")
         results = []
@@ -111,15 +110,15 @@ async def inject(
             help="Its dashboard. By default the last kept cluster, or else compose's.",
         ),
     ] = None,
-    home: Home = None,
-    as_json: Json = False,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Add malicious peers to a running test cluster."""
     from peer.transport.addresses import web_url
     from tipoff.lab.cluster.client import NoCluster, command
 
     url = web_url(cluster) if cluster else f"http://127.0.0.1:{PORT}"
-    if not cluster and (kept := HomeFolder.at(home).last_cluster()):
+    if not cluster and (kept := Home.at(home).last_cluster()):
         with suppress(NoCluster):
             await command(kept, "result")
             url = kept

@@ -9,7 +9,7 @@ import typer
 
 from peer.errors import UsageError
 from tipoff.cli.cluster import KEPT_PACE, check_playable
-from tipoff.cli.running import blocking
+from tipoff.cli.common import blocking
 from tipoff.cli.world import check_range, with_scenario
 
 if TYPE_CHECKING:

@@ -6,16 +6,22 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from peer.errors import TipoffError
-from peer.home import Home as HomeFolder
-from tipoff.cli.options import Home, Json, Strategy, Yes
+from peer.storage.home import Home
+from tipoff.cli.common import (
+    HomeOption,
+    JsonOption,
+    StrategyOption,
+    YesOption,
+    blocking,
+    service_at,
+)
 from tipoff.cli.output import note, say, say_json
-from tipoff.cli.running import blocking, service_at
 from tipoff.cli.share import note_unshared, offer_to_share
 from tipoff.text import counted
 
 if TYPE_CHECKING:
-    from peer.service import Service
-    from peer.service.swarm import Status
+    from tipoff.app import Service
+    from tipoff.app.swarm import Status
 
 commands = typer.Typer()
 
@@ -47,23 +53,23 @@ async def join(
     switch: Annotated[
         bool, typer.Option("--switch", help="Set this home's present swarm aside, with its log.")
     ] = False,
-    strategy: Strategy = "",
+    strategy: StrategyOption = "",
     yes: Annotated[
         bool, typer.Option("--yes", "-y", help="On joining again, share your log without asking.")
     ] = False,
-    home: Home = None,
-    as_json: Json = False,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Join a swarm, and run a peer until it is stopped."""
     from peer.node import Settings
     from peer.process import log_to_stderr, until_stopped
     from peer.protocol.invite import Invite
-    from peer.service import hosting
-    from peer.service.switching import switch as switch_home
     from peer.transport.addresses import Endpoint, web_url
+    from tipoff.app import hosting
+    from tipoff.app.switching import switch as switch_home
     from tipoff.cli.background import start_in_background
 
-    folder = HomeFolder.at(home)
+    folder = Home.at(home)
     decoded = Invite.decode(" ".join(invite)) if invite else None
     settings = Settings(
         listen=Endpoint.parse(listen) if listen else None,
@@ -96,7 +102,7 @@ async def join(
 
 @commands.command()
 @blocking
-async def status(home: Home = None, as_json: Json = False) -> None:
+async def status(home: HomeOption = None, as_json: JsonOption = False) -> None:
     """Say whether the tracker and this peer can be reached and, if not, why."""
     async with service_at(home) as service:
         now = await service.swarm.status(refresh=True)
@@ -119,11 +125,11 @@ async def status(home: Home = None, as_json: Json = False) -> None:
 
 @commands.command()
 @blocking
-async def stop(home: Home = None, as_json: Json = False) -> None:
+async def stop(home: HomeOption = None, as_json: JsonOption = False) -> None:
     """Stop the running peer. It stays a member."""
     from tipoff.cli.background import stop_peer
 
-    stopped = await stop_peer(HomeFolder.at(home))
+    stopped = await stop_peer(Home.at(home))
     if as_json:
         return say_json({"stopped": stopped})
     return say("Stopped." if stopped else "No peer was running.")
@@ -131,13 +137,15 @@ async def stop(home: Home = None, as_json: Json = False) -> None:
 
 @commands.command()
 @blocking
-async def leave(yes: Yes = False, home: Home = None, as_json: Json = False) -> None:
+async def leave(
+    yes: YesOption = False, home: HomeOption = None, as_json: JsonOption = False
+) -> None:
     """Leave the swarm for good, and withdraw your shelf. Your log stays on this machine."""
-    from peer.service.opening import require_member
+    from tipoff.app.opening import require_member
     from tipoff.cli.background import stop_peer
     from tipoff.cli.prompt import ask
 
-    require_member(HomeFolder.at(home), None)
+    require_member(Home.at(home), None)
     if not (yes or sys.stdin.isatty()):
         raise TipoffError("You have not left, because there is no terminal to ask on. Add --yes.")
     question = "Leave this swarm for good? Coming back takes a new invite. [y/N] "
@@ -145,7 +153,7 @@ async def leave(yes: Yes = False, home: Home = None, as_json: Json = False) -> N
         raise TipoffError("You have not left.")
     async with service_at(home, online=False) as service:
         await service.swarm.leave()
-    await stop_peer(HomeFolder.at(home))
+    await stop_peer(Home.at(home))
     if as_json:
         return say_json({"left": True})
     return say("You have left, and your shelf is withdrawn. `tipoff export` still has your log.")

@@ -5,17 +5,16 @@ from typing import TYPE_CHECKING
 import typer
 
 from peer.errors import UsageError
-from peer.home import Home as HomeFolder
-from tipoff.cli.options import Home, Json
+from peer.storage.home import Home
+from tipoff.cli.common import HomeOption, JsonOption, blocking
 from tipoff.cli.output import note, say, say_json
 from tipoff.cli.ratings import rated, warn
-from tipoff.cli.running import blocking
 from tipoff.text import counted
 
 if TYPE_CHECKING:
-    from peer.service import Service
-    from peer.service.lookup import Product
-    from peer.service.narrowing import Question
+    from tipoff.app import Service
+    from tipoff.app.lookup import ProductInfo
+    from tipoff.app.narrowing import Question
 
 commands = typer.Typer()
 
@@ -31,13 +30,13 @@ CHOICES = (("1!", "!1", "this!"), ("2!", "!2", "that!"))
 
 @commands.command()
 @blocking
-async def narrow(home: Home = None, as_json: Json = False) -> None:
+async def narrow(home: HomeOption = None, as_json: JsonOption = False) -> None:
     """Find the product you have in mind by saying which of two is closer."""
     from peer.node import Settings
-    from peer.service import open_service
+    from tipoff.app import open_service
 
     # A person takes their time, so other commands must be able to call this process meanwhile.
-    async with open_service(HomeFolder.at(home), Settings(serve=False), share=True) as service:
+    async with open_service(Home.at(home), Settings(serve=False), share=True) as service:
         note("Think of what you want. Your answers stay on this machine.")
         note(KEYS)
         question, found = await _converse(service, await service.narrow.start())
@@ -60,9 +59,9 @@ async def narrow(home: Home = None, as_json: Json = False) -> None:
 
 async def _converse(
     service: "Service", question: "Question"
-) -> tuple["Question", "Product | None"]:
-    from peer.narrow import Reply
+) -> tuple["Question", "ProductInfo | None"]:
     from tipoff.cli.prompt import ask
+    from tipoff.narrow import Reply
 
     while True:
         # A catalogue of one has no pair, and only a guess.
@@ -89,8 +88,8 @@ async def _converse(
             note("There is nothing to undo." if typed in ("u", "undo") else KEYS)
 
 
-async def _offer_to_rate(service: "Service", product: "Product") -> None:
-    from peer.service.lookup import Shown
+async def _offer_to_rate(service: "Service", product: "ProductInfo") -> None:
+    from tipoff.app.lookup import Shown
     from tipoff.cli.prompt import ask
 
     while typed := await ask(
@@ -109,5 +108,5 @@ async def _offer_to_rate(service: "Service", product: "Product") -> None:
     return None
 
 
-def _label(product: "Product") -> str:
+def _label(product: "ProductInfo") -> str:
     return f"{product.title}  [{product.details}]" if product.details else product.title

@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from peer.errors import TipoffError
-from peer.files import write_atomically
-from peer.home import Home as HomeFolder
-from tipoff.cli.options import Home, Json
+from peer.storage.files import write_atomically
+from peer.storage.home import Home
+from tipoff.cli.common import HomeOption, JsonOption, blocking
 from tipoff.cli.output import note, say, say_json
-from tipoff.cli.running import blocking
 
 if TYPE_CHECKING:
-    from peer.service.calls import Door
+    from tipoff.app.calls import ControlEndpoint
 
 commands = typer.Typer()
 
@@ -31,18 +30,18 @@ REDIRECT = """<!doctype html>
 @blocking
 async def open_page(
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the link.")] = False,
-    home: Home = None,
-    as_json: Json = False,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Open your peer's page in a browser, starting the peer if need be."""
     import webbrowser
 
     from peer.node import Settings
-    from peer.service.opening import require_member, running_door
-    from peer.web.codes import CODE_SECONDS
+    from tipoff.app.opening import require_member, running_door
     from tipoff.cli.background import start_in_background
+    from tipoff.web.codes import CODE_SECONDS
 
-    folder = HomeFolder.at(home)
+    folder = Home.at(home)
     require_member(folder, None)
     if (door := await running_door(folder)) is None:
         await start_in_background(folder, Settings(), None)
@@ -61,11 +60,11 @@ async def open_page(
     return None
 
 
-async def _link(door: "Door") -> str:
+async def _link(door: "ControlEndpoint") -> str:
     """The code is in the fragment, which a browser sends to no server and in no referrer."""
     import aiohttp
 
-    from peer.service.api import CODE_PATH
+    from tipoff.app.api import CODE_PATH
 
     try:
         async with aiohttp.request(
@@ -81,7 +80,7 @@ async def _link(door: "Door") -> str:
         raise TipoffError("The peer does not answer. Run `tipoff stop`, and try again.") from None
 
 
-def _redirect_file(home: HomeFolder, link: str) -> Path:
+def _redirect_file(home: Home, link: str) -> Path:
     """Other users can read a browser's command line, and could spend a code before it does."""
     path = home.peer / "open.html"
     # A snap, as Ubuntu's browsers are, can read neither /tmp nor the user's hidden folders.

@@ -5,17 +5,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from peer.errors import TipoffError, UsageError
-from tipoff.cli.options import Home, Json
+from tipoff.cli.common import HomeOption, JsonOption, blocking, service_at
 from tipoff.cli.output import note, say, say_json, say_table
-from tipoff.cli.running import blocking, service_at
 from tipoff.text import counted
 
 if TYPE_CHECKING:
-    from peer.imports import Row
     from peer.rating import Rating
-    from peer.service import Service
-    from peer.service.delivery import Delivery
-    from peer.service.ratings import Change, Entry, Listing
+    from tipoff.app import Service
+    from tipoff.app.delivery import Delivery
+    from tipoff.app.ratings import LogEntry, LogListing, RatingChange
+    from tipoff.files.exports import Row
 
 commands = typer.Typer()
 
@@ -43,8 +42,8 @@ SEEN = {
 @blocking
 async def suggest(
     count: Annotated[int, typer.Option("--count", "-n", min=1, metavar="N")] = 10,
-    home: Home = None,
-    as_json: Json = False,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """List products that you may like, and why."""
     async with service_at(home) as service:
@@ -53,7 +52,7 @@ async def suggest(
     if now.tracker_problem:
         note(f"{now.tracker_problem} These come from the members that this peer remembers.")
     if now.superseded:
-        from peer.service.delivery import SUPERSEDED
+        from tipoff.app.delivery import SUPERSEDED
 
         note(SUPERSEDED)
     rows = [(it.product.id, it.product.title, it.why) for it in found]
@@ -85,8 +84,8 @@ async def rate(
             "By default a grade is public, unless it replaces a private one.",
         ),
     ] = None,
-    home: Home = None,
-    as_json: Json = False,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Grade a product, or change its grade."""
     async with service_at(home) as service:
@@ -96,10 +95,10 @@ async def rate(
 
 @commands.command()
 @blocking
-async def skip(product: Named, home: Home = None, as_json: Json = False) -> None:
+async def skip(product: Named, home: HomeOption = None, as_json: JsonOption = False) -> None:
     """Stop suggesting a product for a while. It gets no grade, and no member learns of it."""
-    from peer.service.lookup import Shown
-    from peer.service.ratings import SKIP_SECONDS
+    from tipoff.app.lookup import Shown
+    from tipoff.app.ratings import SKIP_SECONDS
 
     async with service_at(home, online=False) as service:
         found = await service.products.resolve(product)
@@ -120,8 +119,8 @@ async def forget(
         bool,
         typer.Option("--unmatched", help="Drop unmatched rows: those with this title, or all."),
     ] = False,
-    home: Home = None,
-    as_json: Json = False,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Remove a rating or a skip, and withdraw it from your shelf."""
     if unmatched:
@@ -151,8 +150,8 @@ async def history(
     unmatched: Annotated[
         bool, typer.Option("--unmatched", help="List imported rows that the catalogue lacks.")
     ] = False,
-    home: Home = None,
-    as_json: Json = False,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """List your ratings, latest first, and say which of them members can see."""
     async with service_at(home, online=False) as service:
@@ -170,7 +169,7 @@ async def history(
     return _explain(listing, everything)
 
 
-def graded(rating: "Rating | Entry") -> str:
+def graded(rating: "Rating | LogEntry") -> str:
     verdict = "good" if rating.good else "bad"
     if rating.scale == "verdict":
         return verdict
@@ -178,7 +177,7 @@ def graded(rating: "Rating | Entry") -> str:
     return f"{rating.grade:g}{unit}, {verdict}"
 
 
-def rated(change: "Change") -> str:
+def rated(change: "RatingChange") -> str:
     rating = change.product.rating
     if rating is None:  # Forgotten from another window in the same moment.
         return f"{change.product.title} has no rating."
@@ -188,7 +187,7 @@ def rated(change: "Change") -> str:
     return f"Rated {change.product.title}: {graded(rating)}{was}.{privacy}"
 
 
-def change_as_json(change: "Change") -> dict[str, object]:
+def change_as_json(change: "RatingChange") -> dict[str, object]:
     product, rating = change.product, change.product.rating
     return {
         "id": product.id,
@@ -205,7 +204,7 @@ def warn(delivery: "Delivery | None") -> None:
         note(delivery.warning)
 
 
-def _report(change: "Change", text: str, as_json: bool) -> None:
+def _report(change: "RatingChange", text: str, as_json: bool) -> None:
     """A withdrawal that will never reach the members is a failure, though the log has it."""
     delivery = change.delivery
     failed = change.withdraws and delivery and delivery.superseded
@@ -243,7 +242,7 @@ async def _list_unmatched(service: "Service", as_json: bool) -> None:
     return note("`tipoff propose --unmatched` asks the owner to add them.")
 
 
-def _explain(listing: "Listing", everything: bool) -> None:
+def _explain(listing: "LogListing", everything: bool) -> None:
     from peer.limits import SHELF_LIKES, SHELF_MISSES
 
     counts = listing.counts

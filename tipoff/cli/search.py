@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from peer.errors import TipoffError, UsageError
-from peer.home import Home as HomeFolder
-from tipoff.cli.options import Home, Json, seconds
+from peer.storage.home import Home
+from tipoff.cli.common import HomeOption, JsonOption, blocking, seconds
 from tipoff.cli.output import note, say, say_json
-from tipoff.cli.running import blocking
 
 if TYPE_CHECKING:
-    from tipoff.verdicts import Product, Result, Ruling
+    from tipoff.types import Product, Result, Ruling
 
 commands = typer.Typer()
 
@@ -74,14 +73,14 @@ async def search(
             help="trust, paper, solo or module:Class. By default, the one you joined with.",
         ),
     ] = None,
-    home: Home = None,
-    as_json: Json = False,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Find good products. You give each verdict, or --probe-cmd does.
 
     With TIPOFF_INVITE set, it joins first.
     """
-    from tipoff.command import Command
+    from tipoff.judges import Command
     from tipoff.plan import PROBE_SECONDS, TTL_SECONDS, Notes, Plan
 
     command = None if probe_cmd is None else Command(probe_cmd, measures=lowest)
@@ -94,7 +93,7 @@ async def search(
     lifetime = None if ttl == "never" else seconds(ttl, "--ttl") if ttl else TTL_SECONDS
     printed = column.lower() if column else "id" if command else "title"
     plan = Plan(
-        home=HomeFolder.at(home),
+        home=Home.at(home),
         invite=os.environ.get("TIPOFF_INVITE"),
         want=want,
         budget=budget,
@@ -128,9 +127,9 @@ def _show(result: "Result", column: str, as_json: bool) -> None:
 
 
 async def _ask_person(product: "Product") -> "Ruling":
-    from peer.imports.grades import parse_grade
     from tipoff.cli.prompt import ask
-    from tipoff.verdicts import QUIT, SKIP, Verdict
+    from tipoff.files.exports.grades import parse_grade
+    from tipoff.types import QUIT, SKIP, Verdict
 
     author = product.columns.get("author") or product.columns.get("authors")
     note(f"Try {product.title}{f' by {author}' if author else ''} ({product.why})")

@@ -6,30 +6,31 @@ from typing import TYPE_CHECKING
 import typer
 
 from peer.errors import TipoffError
-from peer.home import Home as HomeFolder
-from tipoff.cli.options import Home, Json, Yes
+from peer.storage.home import Home
+from tipoff.cli.common import HomeOption, JsonOption, YesOption, blocking
 from tipoff.cli.output import note, say, say_json
 from tipoff.cli.ratings import warn
-from tipoff.cli.running import blocking
 from tipoff.cli.transfer import agrees_to_share, list_some, show_shelf
 from tipoff.text import counted
 
 if TYPE_CHECKING:
-    from peer.service import Service
-    from peer.service.sharing import SharePreview
-    from peer.service.swarm import Status
+    from tipoff.app import Service
+    from tipoff.app.sharing import SharePreview
+    from tipoff.app.swarm import Status
 
 commands = typer.Typer()
 
 
 @commands.command()
 @blocking
-async def share(yes: Yes = False, home: Home = None, as_json: Json = False) -> None:
+async def share(
+    yes: YesOption = False, home: HomeOption = None, as_json: JsonOption = False
+) -> None:
     """Show members your shelf again, after joining anew or restoring or copying a home."""
     from peer.node import Settings
-    from peer.service import open_service
+    from tipoff.app import open_service
 
-    async with open_service(HomeFolder.at(home), Settings(serve=False), share=not yes) as service:
+    async with open_service(Home.at(home), Settings(serve=False), share=not yes) as service:
         preview = await service.sharing.preview()
         if needed := bool(preview.superseded or preview.unapproved):
             _show(preview)
@@ -60,7 +61,7 @@ async def offer_to_share(service: "Service", status: "Status", yes: bool) -> Non
 
 
 def note_unshared(status: "Status") -> None:
-    from peer.service.delivery import SUPERSEDED
+    from tipoff.app.delivery import SUPERSEDED
 
     if status.superseded:
         note(SUPERSEDED)

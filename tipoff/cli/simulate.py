@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from peer.errors import UsageError
-from tipoff.cli.options import Json
+from tipoff.cli.common import JsonOption
 from tipoff.cli.output import note, say, say_json, say_table
 from tipoff.cli.world import check_range, check_share, refuse, with_scenario
 
@@ -66,7 +66,7 @@ def simulate(
     patience: Annotated[
         int | None, _option("N", "narrow: questions before the person gives up.")
     ] = None,
-    json: Json = False,
+    json: JsonOption = False,
 ) -> None:
     """Run strategies against liars, with no sockets.
 

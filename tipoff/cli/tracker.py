@@ -8,10 +8,9 @@ from typing import Annotated
 
 import typer
 
-from peer.home import Home as HomeFolder
-from tipoff.cli.options import Home, Json, Store
+from peer.storage.home import Home
+from tipoff.cli.common import HomeOption, JsonOption, StoreOption, admin_at, blocking
 from tipoff.cli.output import note, say, say_json
-from tipoff.cli.running import blocking, office_at
 
 commands = typer.Typer()
 
@@ -56,9 +55,9 @@ async def tracker(
         bool,
         typer.Option("--keeper", help="Also run a keeper, to pass on offline members' shelves."),
     ] = False,
-    store: Store = None,
-    home: Home = None,
-    as_json: Json = False,
+    store: StoreOption = None,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Run a swarm's tracker, and at a terminal print the line that a friend pastes to join."""
     from bootstrap.addresses import AddressPolicy, parse_networks
@@ -66,9 +65,9 @@ async def tracker(
     from bootstrap.stores import sole_tracker
     from peer.process import log_to_stderr, until_stopped
     from peer.protocol.identity import fingerprint
-    from peer.tables import read_catalogue
     from peer.transport.addresses import Endpoint, web_url
     from tipoff.cli.amendments import with_file
+    from tipoff.files.tables import read_catalogue
 
     policy = AddressPolicy(
         parse_networks(trusted_proxy or ()), parse_networks(allow_advertise or ())
@@ -77,34 +76,34 @@ async def tracker(
     asked = Endpoint.parse(listen) if listen else None
     products = read_catalogue(catalog) if catalog else None
     log_to_stderr()
-    folder = HomeFolder.at(home).tracker
+    folder = Home.at(home).tracker
     async with AsyncExitStack() as stack:
-        office = await stack.enter_async_context(office_at(home, store, found=True))
-        new = not await office.urls()  # It has never been served.
+        admin = await stack.enter_async_context(admin_at(home, store, create=True))
+        new = not await admin.urls()  # It has never been served.
         remembered = None
         if not store:
             stack.enter_context(sole_tracker(folder))
             # Members hold the old address, so a restart keeps its port unless told otherwise.
-            remembered = await office.store.setting("listen")
+            remembered = await admin.store.setting("listen")
         asked = asked or Endpoint.parse(remembered.decode() if remembered else f":{PORT}")
         if products:
-            await office.load(products, with_file)
+            await admin.load(products, with_file)
         if AUTO in (public_url or ()):
-            await office.forget_public_urls()
-        _, endpoint = await stack.enter_async_context(serving(office, asked, urls, policy))
+            await admin.forget_public_urls()
+        _, endpoint = await stack.enter_async_context(serving(admin, asked, urls, policy))
         if not store:
             listening = asked._replace(port=endpoint.port)
-            await office.store.set_setting("listen", str(listening).encode())
+            await admin.store.set_setting("listen", str(listening).encode())
         if keeper:
-            from bootstrap.keeper import keeping  # A tracker alone has no use for a peer's code.
+            from tipoff.keeper import keeping  # A tracker alone has no use for a peer's code.
 
-            await stack.enter_async_context(keeping(office, folder, endpoint))
+            await stack.enter_async_context(keeping(admin, folder, endpoint))
         if new:
             where = "the store" if store else folder
-            note(f"Founded a new swarm, {fingerprint(office.identity.swarm)}, in {where}.")
-        note(f"Listening on {endpoint}. Members will dial {', '.join(await office.urls())}.")
+            note(f"Founded a new swarm, {fingerprint(admin.identity.swarm)}, in {where}.")
+        note(f"Listening on {endpoint}. Members will dial {', '.join(await admin.urls())}.")
         if as_json or sys.stdout.isatty():
-            invite = await office.standing_invite(time.time())
+            invite = await admin.standing_invite(time.time())
             note("This line admits one friend. `tipoff invite` makes more.")
             if as_json:
                 say_json({"invite": invite.encode(), "urls": invite.urls, "port": endpoint.port})

@@ -8,18 +8,17 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from peer.errors import TipoffError, UsageError
-from peer.home import Home as HomeFolder
-from tipoff.cli.options import Home, Json, Yes
+from peer.storage.home import Home
+from tipoff.cli.common import HomeOption, JsonOption, YesOption, blocking, service_at
 from tipoff.cli.output import note, say, say_json
 from tipoff.cli.ratings import as_text, graded, row_name, warn
-from tipoff.cli.running import blocking, service_at
 from tipoff.text import counted
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from peer.service.ratings import Entry
-    from peer.service.transfer import Preview, Summary
+    from tipoff.app.ratings import LogEntry
+    from tipoff.app.transfer import ImportSummary, Preview
 
 commands = typer.Typer()
 
@@ -37,7 +36,7 @@ class Scale(StrEnum):
 @blocking
 async def import_(
     file: Annotated[Path, typer.Argument(help="An export, or a table of product and grade.")],
-    yes: Yes = False,
+    yes: YesOption = False,
     private: Annotated[
         bool, typer.Option("--private", help="Guide your suggestions, and share nothing.")
     ] = False,
@@ -52,22 +51,22 @@ async def import_(
     restore_forgotten: Annotated[
         bool, typer.Option("--restore-forgotten", help="Bring back ratings that you had forgotten.")
     ] = False,
-    home: Home = None,
-    as_json: Json = False,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Import ratings from Goodreads, StoryGraph, BookWyrm, IMDb, Letterboxd or a table."""
     import math
 
     from peer.node import Settings
-    from peer.service import open_service
-    from peer.tables import limits, read_file
+    from tipoff.app import open_service
+    from tipoff.files.tables import limits, read_file
 
     if good_from is not None and not math.isfinite(good_from):
         raise UsageError(f"--good-from is {good_from}. Give a grade, such as 3.5.")
     data = read_file(file, limits.EXPORT_BYTES)
     name = typer.format_filename(file)
     # While this waits for an answer, other commands must be able to call it.
-    async with open_service(HomeFolder.at(home), Settings(serve=False), share=not yes) as service:
+    async with open_service(Home.at(home), Settings(serve=False), share=not yes) as service:
         preview = await service.transfer.preview(
             data, name, private, scale.value if scale else None, good_from, restore_forgotten
         )
@@ -94,7 +93,7 @@ async def export(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="By default, stdout.")
     ] = None,
-    home: Home = None,
+    home: HomeOption = None,
 ) -> None:
     """Write your whole log, private ratings included, as a CSV that `import` reads back."""
     async with service_at(home, online=False) as service:
@@ -103,7 +102,7 @@ async def export(
         sys.stdout.buffer.write(data)
         sys.stdout.flush()
     else:
-        from peer.files import write_atomically
+        from peer.storage.files import write_atomically
 
         try:
             write_atomically(output, data)
@@ -128,8 +127,8 @@ async def propose(
     private: Annotated[
         bool, typer.Option("--include-private", help="With --unmatched: private rows' titles too.")
     ] = False,
-    home: Home = None,
-    as_json: Json = False,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Ask the swarm's owner to add products. The owner gets titles, and no grades."""
     if unmatched == (title is not None) or ((year or author) if unmatched else private):
@@ -158,28 +157,28 @@ async def propose(
         raise typer.Exit(1)
 
 
-def _shares(summary: "Summary") -> bool:
+def _shares(summary: "ImportSummary") -> bool:
     return summary.changed > summary.private or summary.unmatched > summary.unmatched_private
 
 
-def _is_empty(summary: "Summary") -> bool:
+def _is_empty(summary: "ImportSummary") -> bool:
     left_out = summary.overruled + summary.forgotten
     return not (summary.imported or summary.unmatched or summary.unrated or left_out)
 
 
-def show_shelf(shown: "Sequence[Entry]") -> None:
+def show_shelf(shown: "Sequence[LogEntry]") -> None:
     likes = sum(it.good for it in shown)
     note(f"Every member will see that you liked {likes:,} and did not like {len(shown) - likes:,}:")
     list_some(shown)
 
 
-def list_some(entries: "Sequence[Entry]") -> None:
+def list_some(entries: "Sequence[LogEntry]") -> None:
     _list(entries[:SHOWN])
     if len(entries) > SHOWN:
         note(f"  and {len(entries) - SHOWN:,} more")
 
 
-async def agrees_to_share(shown: "Sequence[Entry]") -> bool:
+async def agrees_to_share(shown: "Sequence[LogEntry]") -> bool:
     from tipoff.cli.prompt import ask
 
     choices = "[y/N, or l to list all]" if len(shown) > SHOWN else "[y/N]"
@@ -199,7 +198,7 @@ def _show(preview: "Preview") -> None:
     note("Members get no grades or dates. Reviews and notes are never stored.")
 
 
-def _list(entries: "Sequence[Entry]") -> None:
+def _list(entries: "Sequence[LogEntry]") -> None:
     for entry in entries:
         note(f"  {entry.title}: {graded(entry)}")
 
@@ -214,7 +213,7 @@ async def _confirm(preview: "Preview") -> None:
         raise TipoffError("Nothing was imported or shared. With --private they only guide you.")
 
 
-def _report(summary: "Summary") -> None:
+def _report(summary: "ImportSummary") -> None:
     same = summary.imported - summary.changed
     details = [f"{summary.private:,} private"] * bool(summary.private)
     details += [f"{same:,} already in your log"] * bool(same)
@@ -226,7 +225,7 @@ def _report(summary: "Summary") -> None:
         note("`tipoff history --unmatched` lists them, and `tipoff propose --unmatched` asks.")
 
 
-def _note_left_out(summary: "Summary") -> None:
+def _note_left_out(summary: "ImportSummary") -> None:
     if summary.overruled:
         note(f"Kept your own grade for {counted(summary.overruled, 'product')} rated in Tipoff.")
     if summary.forgotten:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from random import Random
 
 from peer import limits
-from peer.responder import Honest, Responder
+from peer.ratings import Honest, Responder
 from peer.shelf import Member, Shelf
 from peer.strategies import Answer, Ask
 from tipoff.lab.attacks import ABUSES, ATTACKS, Oracle, load_attack

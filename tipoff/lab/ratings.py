@@ -5,8 +5,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from peer.errors import TipoffError
-from peer.tables import Table, names, read_file, read_table
-from peer.tables.cells import NOTHING, are_floated, number, quoted
+from tipoff.files.tables import Table, names, read_file, read_table
+from tipoff.files.tables.cells import NOTHING, are_floated, number, quoted
 
 _PRODUCT = names.ID[1:] + names.PRODUCT + names.ISBN + names.IMDB + names.TITLE
 _KNOWN = frozenset((*names.USER, *_PRODUCT, *names.GRADE, "timestamp"))

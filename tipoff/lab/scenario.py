@@ -9,8 +9,8 @@ from msgspec import Struct
 
 from peer.catalogue import Catalogue
 from peer.errors import UsageError
-from peer.history import History
 from peer.rating import Rating
+from peer.ratings import RatingLog
 from peer.strategies import DEFAULT
 from tipoff.lab.generated import READERS, books_world, typed_world, with_grades
 from tipoff.lab.world import World, rated_world
@@ -31,8 +31,8 @@ class Start:
     searchers: list[int]
     graded: World | None = None  # The source of those likes' grades, if they have any.
 
-    def history(self, user: int, catalogue: Catalogue) -> History:
-        history = History(catalogue)
+    def history(self, user: int, catalogue: Catalogue) -> RatingLog:
+        history = RatingLog(catalogue)
         for product in self.known[user]:
             history.record(product, self.rating(user, product))
         return history
@@ -99,7 +99,9 @@ class Scenario(Struct, frozen=True, kw_only=True):
         graded = self.grades or self.blind
         catalogue = None
         if self.catalog:
-            from peer.tables import read_catalogue  # Its spreadsheet readers are slow to load.
+            from tipoff.files.tables import (
+                read_catalogue,  # Its spreadsheet readers are slow to load.
+            )
 
             catalogue = read_catalogue(Path(self.catalog))
         if self.ratings:

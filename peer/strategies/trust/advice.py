@@ -7,7 +7,7 @@ from random import Random
 
 import numpy as np
 
-from peer.history import LogView
+from peer.ratings import RatingLogView
 from peer.shelf import Member
 from peer.strategies.base import Probe
 from peer.strategies.trust.belief import belief, conduct
@@ -39,7 +39,7 @@ class Advice:
     `coldness` runs from 0, where members have long histories, to 1, where many have found nothing.
     """
 
-    def __init__(self, pool: Pool, log: LogView, hindsight: bool, coldness: float) -> None:
+    def __init__(self, pool: Pool, log: RatingLogView, hindsight: bool, coldness: float) -> None:
         self._log = log
         self._table = table = Table(pool.advisers, log.catalogue.size)
         self._overlap = overlap = Overlap(table, log.ratings)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from peer.history import LogView
+from peer.ratings import RatingLogView
 from peer.shelf import Member, Products, Shelf
 from peer.strategies.trust.dossier import Change, Dossier
 
@@ -13,7 +13,7 @@ GRUDGES = 1024
 
 
 class Pool:
-    def __init__(self, log: LogView) -> None:
+    def __init__(self, log: RatingLogView) -> None:
         self._log = log
         # Members who like something, and members who do not yet. The latest heard come last.
         self.advisers: dict[Member, Dossier] = {}

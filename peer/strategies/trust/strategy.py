@@ -7,7 +7,7 @@ from random import Random
 import numpy as np
 
 from peer import limits
-from peer.history import LogView
+from peer.ratings import RatingLogView
 from peer.shelf import Member, Shelf
 from peer.strategies.base import Answer, Ask, Probe, Strategy
 from peer.strategies.paper import Paper
@@ -24,7 +24,7 @@ MOST_AVOIDANCE = 0.75
 
 
 class Trust(Strategy):
-    def __init__(self, log: LogView, rng: Random) -> None:
+    def __init__(self, log: RatingLogView, rng: Random) -> None:
         super().__init__(log, rng)
         self._pool = Pool(log)
         self._canvass = Canvass(self._pool)

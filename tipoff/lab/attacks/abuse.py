@@ -12,11 +12,18 @@ from peer.errors import Unreachable
 from peer.node import Node
 from peer.protocol import noise
 from peer.protocol.codec import Message, pack
-from peer.protocol.envelope import HELLO, WELCOME
 from peer.protocol.gate import Caller, Origin, Reply
 from peer.protocol.identity import Identity
-from peer.protocol.messages import AskShelf, AskTip, Data, Hello, Kept
-from peer.protocol.statements import Card, Contact, Display, Membership, Statement, Tip
+from peer.protocol.link import HELLO, WELCOME
+from peer.protocol.messages import AskShelf, AskTip, Data, Hello, KeptShelves
+from peer.protocol.statements import (
+    Contact,
+    KeyCertificate,
+    Membership,
+    SignedShelf,
+    Statement,
+    Tip,
+)
 from peer.shelf import Member, Shelf
 from tipoff.lab.attacks.base import Attack
 
@@ -46,19 +53,21 @@ class Abuse(Attack):
         signer.last_version += 1
         if tip:
             return Tip.of(next(iter(products), None), signer.last_version, catalogue)
-        return Display.of(signer.last_version, Shelf.of(products), catalogue)
+        return SignedShelf.of(signer.last_version, Shelf.of(products), catalogue)
 
     def hello(self, victim: Contact, key: bytes, card: bytes, membership: bytes | None) -> bytes:
         """An opening envelope that makes these claims, whether or not they are true."""
         me = self.node.identity
-        box = self.node.commons.verifier(me.swarm).open(victim.card, victim.key, Card).box
+        box = (
+            self.node.resources.verifier(me.swarm).open(victim.card, victim.key, KeyCertificate).box
+        )
         claims = Hello(key, card, membership, pack(AskTip()))
-        return HELLO + noise.Initiator(me.box, me.context, box, pack(claims)).message
+        return HELLO + noise.HandshakeInitiator(me.box, me.context, box, pack(claims)).message
 
     async def send(self, victim: Contact, envelope: bytes) -> None:
         if victim.address is None:
             raise Unreachable
-        await self.node.commons.dialer.send(victim.address, envelope)
+        await self.node.resources.dialer.send(victim.address, envelope)
 
     def _serve(self, caller: Caller, question: Message, origin: Origin) -> Reply:
         if not isinstance(question, AskTip | AskShelf):
@@ -134,7 +143,7 @@ class Garbage(Abuse):
 
     def reply(self, statement: Statement) -> Reply:
         if self.rng.random() < 0.25:
-            return Kept([])
+            return KeptShelves([])
         outside = self.node.history.catalogue.size + self.rng.randrange(1000, 2**20)
         return super().reply(self.statement([outside], tip=isinstance(statement, Tip)))
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import chain, islice
 from random import Random
 
-from peer.history import History
+from peer.ratings import RatingLog
 from peer.shelf import Member
 from tipoff.lab.world import World
 
@@ -19,20 +19,20 @@ class Oracle:
     """Liars in different processes agree, because each process is given the same `rng`."""
 
     def __init__(
-        self, world: World, users: Mapping[Member, int], logs: Sequence[History], rng: Random
+        self, world: World, users: Mapping[Member, int], logs: Sequence[RatingLog], rng: Random
     ) -> None:
         self.world = world
         self.users = users
         self.logs = logs
         self._rng = rng
-        self._blank = History(world.catalogue)
+        self._blank = RatingLog(world.catalogue)
 
     def tastes(self, asker: Member) -> frozenset[int]:
         """Everything the asker would like. Nothing is known of a person who joined by hand."""
         user = self.users.get(asker)
         return frozenset() if user is None else self.world.likes[user]
 
-    def log(self, asker: Member) -> History:
+    def log(self, asker: Member) -> RatingLog:
         user = self.users.get(asker)
         return self._blank if user is None else self.logs[user]
 

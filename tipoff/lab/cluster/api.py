@@ -15,12 +15,12 @@ from aiohttp.typedefs import Handler
 from peer.errors import UsageError
 from peer.strategies import STRATEGIES, load_strategy
 from peer.transport.addresses import Endpoint
-from peer.web.guard import API, LOCAL_HOSTS, answer_call, guarded_app, json_response, serving
 from tipoff.lab.attacks import ATTACKS, load_attack
 from tipoff.lab.cluster.client import SESSION_PATH
 from tipoff.lab.cluster.controller import Controller
 from tipoff.lab.cluster.orders import WORKERS_PATH
 from tipoff.lab.cluster.view import Viewer
+from tipoff.web.guard import API, LOCAL_HOSTS, answer_call, guarded_app, json_response, serving
 
 PAGE = Path(__file__).parents[1] / "dashboard"
 COMMAND_BYTES = 4096

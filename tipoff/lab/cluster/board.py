@@ -6,8 +6,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from peer.events import Asked, Probed, Rejection
-from peer.history import History
+from peer.events import Asked, Probed, ProtocolErrorEvent
+from peer.ratings import RatingLog
 from peer.shelf import Member
 from tipoff.lab.cluster.orders import Finished, Lying, News, Observed, Plan, Ready
 from tipoff.lab.scenario import Start
@@ -78,7 +78,7 @@ class Board:
     def __init__(self, world: World, plan: Plan) -> None:
         self.world = world
         self.users: dict[Member, int] = {}
-        self.logs = [History(world.catalogue) for _ in world.likes]
+        self.logs = [RatingLog(world.catalogue) for _ in world.likes]
         self.liars: dict[Member, str] = {}
         self._exposed: set[Member] = set()  # Liars past and present: a tip outlasts its author.
         self.begin(plan)
@@ -103,7 +103,7 @@ class Board:
                 case Observed(event=Asked(members=members, answered=answered)):
                     run.asks += members
                     run.answers += answered
-                case Observed(event=Rejection(cause=cause)):
+                case Observed(event=ProtocolErrorEvent(cause=cause)):
                     run.rejected[cause.value] += 1
                 case Observed(user=user, event=Probed() as probed):
                     self._probed(user, probed)
@@ -172,7 +172,7 @@ class Board:
         """A peer that restarts has its log, which may be a probe ahead of its reports."""
         self.users[ready.key] = ready.user
         self.run.ready.add(ready.user)
-        self.logs[ready.user] = log = History(self.world.catalogue)
+        self.logs[ready.user] = log = RatingLog(self.world.catalogue)
         for product, rating in ready.log:
             log.record(product, rating)
         if ready.user in self._searching:

@@ -7,7 +7,7 @@ from typing import Any
 import aiohttp
 
 from peer.errors import TipoffError
-from peer.web import Failure
+from tipoff.web import Failure
 
 SESSION_PATH = "/session"
 SESSION_SECONDS = 30

@@ -11,23 +11,23 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from bootstrap.server import serving
-from bootstrap.stores import open_office, sole_tracker
+from bootstrap.stores import open_admin, sole_tracker
 from peer.errors import TipoffError
 from peer.node import Settings
 from peer.node.account import Barred
 from peer.protocol.invite import Invite
-from peer.service import open_service
 from peer.tasks import Tasks
 from peer.transport.addresses import Endpoint
-from peer.web.guard import LOCAL_HOSTS
+from tipoff.app import open_service
 from tipoff.lab.cluster.api import controls
 from tipoff.lab.cluster.lasting import LastingController
 from tipoff.lab.cluster.saved import Standing
 from tipoff.lab.cluster.volume import Volume
 from tipoff.lab.scenario import Scenario
 from tipoff.lab.world import World
+from tipoff.web.guard import LOCAL_HOSTS
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 # A dozen readers spread over every genre would have nobody to learn from, so there are two tastes.
 TASTES, FAVOURITES = 2, 5
@@ -60,11 +60,11 @@ def staged(scenario: Scenario) -> tuple[Scenario, World]:
 async def tracking(volume: Volume, world: World, listen: Endpoint, url: str) -> AsyncIterator[None]:
     """An ordinary tracker, for this world's swarm."""
     home = volume.home_of(world)
-    async with open_office(home.tracker, found=True) as office:
+    async with open_admin(home.tracker, create=True) as admin:
         with sole_tracker(home.tracker):
-            await office.load(world.catalogue)
+            await admin.load(world.catalogue)
             volume.make_current(home)
-            async with serving(office, listen, [url]):
+            async with serving(admin, listen, [url]):
                 yield
 
 
@@ -79,13 +79,13 @@ async def directing(
     dashboard: Urls,
 ) -> AsyncIterator[None]:
     """The controller and its page, on the tracker's own store."""
-    async with open_office(volume.home_of(world).tracker) as office:
-        standing = await Standing.recall(office) or await Standing.found(office, scenario)
+    async with open_admin(volume.home_of(world).tracker) as admin:
+        standing = await Standing.recall(admin) or await Standing.found(admin, scenario)
         standing = standing.under(scenario, pace, *tracker)
-        controller = await LastingController.open(office, world, standing, volume.root / "injected")
+        controller = await LastingController.open(admin, world, standing, volume.root / "injected")
         hosts = (*LOCAL_HOSTS, urlsplit(dashboard.inside).hostname or "")
         async with controls(controller, listen, hosts, join_lines=JOIN_LINES):
-            log.info("%s", world.about)
+            logger.info("%s", world.about)
             tasks = Tasks()
             tasks.start(controller.keep_saving())
             tasks.start(controller.begin())
@@ -98,8 +98,8 @@ async def directing(
 
 async def admit_guest(volume: Volume) -> None:
     """Make the current home a member, by the address that works from a container."""
-    async with open_office(volume.current.tracker) as office:
-        standing = await Standing.recall(office)
+    async with open_admin(volume.current.tracker) as admin:
+        standing = await Standing.recall(admin)
     if standing is None:
         raise TipoffError("The cluster has not started. Run `docker compose up` first.")
     invite = replace(Invite.decode(standing.guest), urls=Invite.decode(standing.plan.invite).urls)
@@ -120,7 +120,7 @@ async def _narrate(controller: LastingController, url: str, invite: str) -> None
     )
     print(directions, flush=True)
     async for result in controller.results():
-        log.info(
+        logger.info(
             "Run %d, %s, %d liars: %.0f%% of %d searchers satisfied, in %.1f probes each. "
             "Searching alone takes %.1f.",
             *(result.run, result.strategy, result.malicious, 100 * result.satisfied),

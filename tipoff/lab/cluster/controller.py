@@ -12,7 +12,7 @@ import msgspec
 from aiohttp import WSMsgType, web
 from msgspec.structs import replace
 
-from bootstrap.office import Office
+from bootstrap.admin import Admin
 from peer.errors import TipoffError, UsageError
 from peer.events import Probed
 from peer.shelf import Member
@@ -37,7 +37,7 @@ from tipoff.lab.cluster.orders import (
 )
 from tipoff.lab.world import World
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 # Each live peer takes about 1 MB, so this keeps a slip of the finger from filling the machine.
 MOST_PEERS = 10_000
@@ -62,8 +62,8 @@ class Line:
 
 
 class Controller:
-    def __init__(self, office: Office, world: World, plan: Plan, folder: Path) -> None:
-        self.office = office
+    def __init__(self, admin: Admin, world: World, plan: Plan, folder: Path) -> None:
+        self.admin = admin
         self.plan = plan
         self.board = Board(world, plan)
         self.earlier: list[Result] = []
@@ -87,7 +87,7 @@ class Controller:
 
     async def guest_invite(self) -> str:
         """For people who join by hand."""
-        return (await self.office.invite("guest", uses=None)).encode()
+        return (await self.admin.invite("guest", uses=None)).encode()
 
     def check_room(self, more: int) -> None:
         total = len(self.board.users) + len(self.board.liars) + more
@@ -118,7 +118,7 @@ class Controller:
                     await line.send(Dismiss())
                 await self.until(lambda: self.lines.isdisjoint(lying))
                 liars.update(*(line.liars for line in lying))
-            await self.office.store.revoke(list(liars))
+            await self.admin.store.revoke(list(liars))
             return len(liars)
 
     async def run_again(self, strategy: str | None = None) -> None:
@@ -189,7 +189,7 @@ class Controller:
                 case Lying(key=key):
                     line.liars.add(key)
                 case Failed(why=why) if line.replica:
-                    log.warning("A replica failed, and will try again: %s", why)
+                    logger.warning("A replica failed, and will try again: %s", why)
                     await line.socket.close()
                 case Failed(why=why):
                     self._failure = f"A test peer failed: {why}"

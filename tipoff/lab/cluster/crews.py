@@ -6,13 +6,13 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
-from peer.errors import Rejected, Unreachable
-from peer.node import Commons, Node, Settings
+from peer.errors import ProtocolError, Unreachable
+from peer.node import Node, Settings, SharedResources
 from peer.protocol.identity import fingerprint
 from peer.protocol.invite import Invite
 from peer.search import Search, Tally
 from peer.strategies import Probe
-from peer.transport.dialer import Dialer
+from peer.transport.client import Dialer
 from tipoff.lab.attacks import Attack, Oracle, load_attack
 from tipoff.lab.cluster.board import Board
 from tipoff.lab.cluster.capacity import Capacity
@@ -37,9 +37,11 @@ class Crew(AsyncExitStack):
         self._admission = Invite.decode(plan.invite)
         self._folder = Path(assignment.folder, fingerprint(self._admission.swarm))
         self._capacity = capacity = Capacity.here()
-        self._commons = Commons(self._folder / "catalogue", Dialer(capacity.dials, capacity.kept))
+        self._resources = SharedResources(
+            self._folder / "catalogue", Dialer(capacity.dials, capacity.kept)
+        )
         self._starting = asyncio.Semaphore(STARTS_AT_ONCE)
-        self.push_async_callback(self._commons.close)
+        self.push_async_callback(self._resources.close)
 
     async def follow(self, plan: Plan, reporter: Reporter) -> None:
         """Get ready for the plan's run, and play it. A new run cancels this."""
@@ -58,7 +60,7 @@ class Crew(AsyncExitStack):
         if node is None:
             settings = Settings(strategy=plan.scenario.strategy)
             running = Node.running(
-                self._folder_of(number), self._commons, settings, self._admission, prepare
+                self._folder_of(number), self._resources, settings, self._admission, prepare
             )
             node = self.nodes[number] = await self.enter_async_context(running)
         else:
@@ -94,7 +96,7 @@ class HonestCrew(Crew):
         tally = Tally(plan.scenario.wanted, plan.scenario.budget, found, len(probed))
         await self.go.wait()
         node.directory.refresh()
-        node.router.forgive()
+        node.router.reset_backoff()
         await self._search(user, node, Search.resume(node.strategy, tally), plan, reporter)
         reporter.tell(Finished(user, plan.run))
 
@@ -152,5 +154,5 @@ class LyingCrew(Crew):
         while type(attack).pester is not Attack.pester:
             await asyncio.sleep(PESTER_SECONDS * rng.uniform(0.5, 1.5))
             for victim in await node.directory.strangers(1):
-                with suppress(Rejected, Unreachable):
+                with suppress(ProtocolError, Unreachable):
                     await attack.pester(victim)

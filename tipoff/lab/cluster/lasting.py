@@ -8,7 +8,7 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from bootstrap.office import Office
+from bootstrap.admin import Admin
 from tipoff.lab.cluster.board import Result
 from tipoff.lab.cluster.controller import EARLIER_RUNS, Controller
 from tipoff.lab.cluster.orders import Plan
@@ -21,21 +21,21 @@ QUIET_SECONDS = 4
 
 
 class LastingController(Controller):
-    def __init__(self, office: Office, world: World, standing: Standing, folder: Path) -> None:
-        super().__init__(office, world, standing.plan, folder)
+    def __init__(self, admin: Admin, world: World, standing: Standing, folder: Path) -> None:
+        super().__init__(admin, world, standing.plan, folder)
         self._standing = standing
         self._watched = asyncio.Event()
 
     @classmethod
-    async def open(cls, office: Office, world: World, standing: Standing, folder: Path) -> Self:
-        controller = cls(office, world, standing, folder)
-        if record := await Record.recall(office):
+    async def open(cls, admin: Admin, world: World, standing: Standing, folder: Path) -> Self:
+        controller = cls(admin, world, standing, folder)
+        if record := await Record.recall(admin):
             controller.earlier = record.earlier
             if record.latest.run == standing.plan.run:
                 record.restore(controller.board)
             elif record.latest.probes:
                 controller.earlier = [*record.earlier, record.latest][-EARLIER_RUNS:]
-        await standing.save(office)
+        await standing.save(admin)
         return controller
 
     async def guest_invite(self) -> str:
@@ -44,7 +44,7 @@ class LastingController(Controller):
 
     async def close(self) -> None:
         await super().close()
-        await Record.of(self.board, self.earlier).save(self.office)
+        await Record.of(self.board, self.earlier).save(self.admin)
         # Or the web server would wait for replicas, which are in no hurry to leave.
         with suppress(TimeoutError):
             async with asyncio.timeout(GLANCE_SECONDS):
@@ -68,7 +68,7 @@ class LastingController(Controller):
 
     async def keep_saving(self) -> None:
         async for _ in self._now_and_then():
-            await Record.of(self.board, self.earlier).save(self.office)
+            await Record.of(self.board, self.earlier).save(self.admin)
 
     async def results(self) -> AsyncIterator[Result]:
         """Each run as it ends, and again if latecomers have reopened it."""
@@ -95,5 +95,5 @@ class LastingController(Controller):
             await changed.wait()
 
     async def _announce(self, plan: Plan) -> None:
-        await replace(self._standing, plan=plan).save(self.office)
+        await replace(self._standing, plan=plan).save(self.admin)
         await super()._announce(plan)

@@ -6,9 +6,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bootstrap.server import serving
-from bootstrap.stores import open_office
+from bootstrap.stores import open_admin
 from peer.errors import TipoffError
-from peer.home import Home
+from peer.storage.home import Home
 from peer.transport.addresses import Endpoint
 from tipoff.lab.cluster.api import controls
 from tipoff.lab.cluster.controller import Controller
@@ -25,12 +25,12 @@ async def local_cluster(
     async with AsyncExitStack() as stack:
         temporary = TemporaryDirectory(prefix="tipoff-cluster-", ignore_cleanup_errors=True)
         folder = Path(stack.enter_context(temporary))
-        office = await stack.enter_async_context(open_office(Home(folder).tracker, found=True))
-        await office.load(world.catalogue)
-        await stack.enter_async_context(serving(office, Endpoint("127.0.0.1", 0)))
-        invite = await office.invite("test peer", uses=None)
+        admin = await stack.enter_async_context(open_admin(Home(folder).tracker, create=True))
+        await admin.load(world.catalogue)
+        await stack.enter_async_context(serving(admin, Endpoint("127.0.0.1", 0)))
+        invite = await admin.invite("test peer", uses=None)
         plan = Plan(scenario, invite.encode(), in_turns=in_turns, pace=pace)
-        controller = Controller(office, world, plan, folder)
+        controller = Controller(admin, world, plan, folder)
         try:
             await stack.enter_async_context(controls(controller, Endpoint("127.0.0.1", port)))
         except TipoffError:

@@ -11,7 +11,7 @@ from tipoff.lab.cluster.orders import Assignment
 from tipoff.lab.cluster.volume import Volume
 from tipoff.lab.cluster.worker import Worker
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 FIRST_RETRY_SECONDS = 0.25
 LONGEST_RETRY_SECONDS = 4
@@ -20,11 +20,11 @@ LONGEST_RETRY_SECONDS = 4
 async def serve_as_replica(volume: Volume, name: str, url: str, attack: str | None) -> None:
     """Returns only when a liar is dismissed."""
     with volume.claim("liar" if attack else "peer", name) as slot:
-        log.info("This replica is %s", slot.folder.name)
+        logger.info("This replica is %s", slot.folder.name)
         assignment = Assignment(url, str(slot.folder), [slot.number], attack, replica=True)
         async with Worker(assignment) as worker:
             await _keep_attending(worker, url)
-        log.info("Dismissed")
+        logger.info("Dismissed")
 
 
 async def _keep_attending(worker: Worker, url: str) -> None:
@@ -40,7 +40,7 @@ async def _keep_attending(worker: Worker, url: str) -> None:
         if worker.dismissed:
             return
         if trouble and trouble != reported:
-            log.warning("%s", trouble)
+            logger.warning("%s", trouble)
         reported = trouble
         if time.monotonic() - began > LONGEST_RETRY_SECONDS:
             wait = FIRST_RETRY_SECONDS

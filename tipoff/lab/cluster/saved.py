@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bootstrap.office import Office
+from bootstrap.admin import Admin
 from peer.events import Probed
 from peer.protocol.invite import Invite
 from peer.shelf import Member
@@ -27,17 +27,17 @@ class Standing(Struct, frozen=True):
     guest: str
 
     @classmethod
-    async def recall(cls, office: Office) -> Self | None:
-        saved = await office.store.setting(STANDING)
+    async def recall(cls, admin: Admin) -> Self | None:
+        saved = await admin.store.setting(STANDING)
         return msgspec.json.decode(saved, type=cls) if saved else None
 
     @classmethod
-    async def found(cls, office: Office, scenario: Scenario) -> Self:
-        peers, guests = [await office.invite(name, uses=None) for name in ("test peer", "guest")]
+    async def found(cls, admin: Admin, scenario: Scenario) -> Self:
+        peers, guests = [await admin.invite(name, uses=None) for name in ("test peer", "guest")]
         return cls(scenario, Plan(scenario, peers.encode()), guests.encode())
 
-    async def save(self, office: Office) -> None:
-        await office.store.set_setting(STANDING, msgspec.json.encode(self))
+    async def save(self, admin: Admin) -> None:
+        await admin.store.set_setting(STANDING, msgspec.json.encode(self))
 
     def under(self, scenario: Scenario, pace: float, inside: str, outside: str) -> Self:
         """Changed options start a new run. Replicas dial `inside`, and guests `outside`."""
@@ -72,14 +72,14 @@ class Record(Struct, frozen=True):
         )
 
     @classmethod
-    async def recall(cls, office: Office) -> Self | None:
+    async def recall(cls, admin: Admin) -> Self | None:
         try:
-            return msgspec.json.decode(await office.store.setting(RECORD) or b"", type=cls)
+            return msgspec.json.decode(await admin.store.setting(RECORD) or b"", type=cls)
         except msgspec.DecodeError:
             return None  # There is none yet, or it is another version's. Only charts are lost.
 
-    async def save(self, office: Office) -> None:
-        await office.store.set_setting(RECORD, msgspec.json.encode(self))
+    async def save(self, admin: Admin) -> None:
+        await admin.store.set_setting(RECORD, msgspec.json.encode(self))
 
     def restore(self, board: Board) -> None:
         """Every searcher starts out offline, and so is not waited for."""

@@ -166,11 +166,11 @@ class Viewer:
     async def _guests(self, now: float) -> list[Guest]:
         """Members who came by an invite that was not made out to test peers."""
         if abs(now - self._roll[0]) >= ROLL_SECONDS:
-            office = self._controller.office
-            test_peers = await office.find_ticket(self._controller.plan.invite)
+            admin = self._controller.admin
+            test_peers = await admin.find_ticket(self._controller.plan.invite)
             guests = [
                 Guest(it.id, it.name, it.state == "online")
-                for it in await office.roll(now)
+                for it in await admin.list_members(now)
                 if it.name != test_peers.name and it.state != "revoked"
             ]
             self._roll = now, guests

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import msgspec
 from filelock import FileLock, Timeout
 
-from peer.home import Home
+from peer.storage.home import Home
 from tipoff.lab.world import World
 
 

@@ -28,7 +28,7 @@ from tipoff.lab.cluster.orders import (
 )
 from tipoff.lab.cluster.reporter import Reporter
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 
 class Worker(AsyncExitStack):
@@ -110,7 +110,7 @@ class Worker(AsyncExitStack):
             return LyingCrew(assignment, world, plan)
         users = [user for user in assignment.numbers if user < len(world.likes)]
         if not users:
-            log.warning("The world has only %d users, so this replica is idle", len(world.likes))
+            logger.warning("The world has only %d users, so this replica is idle", len(world.likes))
         return HonestCrew(replace(assignment, numbers=users), world, plan)
 
     async def _play(self, crew: HonestCrew | LyingCrew, plan: Plan, reporter: Reporter) -> None:

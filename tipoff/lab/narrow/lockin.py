@@ -4,9 +4,9 @@ from random import Random
 
 import numpy as np
 
-from peer.narrow import Reply
-from peer.narrow.vectors import Indices
 from tipoff.lab.narrow.people import Person
+from tipoff.narrow import Reply
+from tipoff.narrow.vectors import Indices
 
 EPSILON = 0.1
 

@@ -3,15 +3,15 @@
 import numpy as np
 from msgspec import structs
 
-from peer.narrow import ProductMap, build_map
-from peer.narrow.productmap import BLEND_SHARES, EXACT, ROUGH, TASTE_SHARES, View
-from peer.narrow.vectors import Floats
 from peer.shelf import Shelf
 from tipoff.lab.narrow.people import PERCEIVED_AXES, Population
 from tipoff.lab.narrow.scaling import comparisons_scale, main_axis, past_comparisons, ratings_scale
 from tipoff.lab.scenario import Scenario
 from tipoff.lab.simulator import Simulation
 from tipoff.lab.world import World
+from tipoff.narrow import ProductMap, build_map
+from tipoff.narrow.productmap import BLEND_SHARES, EXACT, ROUGH, TASTE_SHARES, View
+from tipoff.narrow.vectors import Floats
 
 
 def ratings_map(population: Population) -> ProductMap:

@@ -7,9 +7,9 @@ who never errs never loses their target. Only `Clusters` eliminates by another r
 
 import numpy as np
 
-from peer.narrow import Reply
-from peer.narrow.vectors import Floats, Indices, Mask, unit
 from tipoff.lab.narrow.people import TIE
+from tipoff.narrow import Reply
+from tipoff.narrow.vectors import Floats, Indices, Mask, unit
 
 # Partners tried as the mirror image of the best product, evenly spread over those that are left.
 MIRRORS = 256

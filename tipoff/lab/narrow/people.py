@@ -8,10 +8,10 @@ from typing import Protocol
 import numpy as np
 
 from peer.catalogue import Catalogue
-from peer.narrow import Reply
-from peer.narrow.taste import factorise
-from peer.narrow.vectors import Floats, Indices, unit
 from tipoff.lab.world import World
+from tipoff.narrow import Reply
+from tipoff.narrow.taste import factorise
+from tipoff.narrow.vectors import Floats, Indices, unit
 
 # The person's own map has this many SVD components, whatever the recommender's has.
 PERCEIVED_AXES = 11

@@ -4,10 +4,10 @@ from random import Random
 
 import numpy as np
 
-from peer.narrow import Reply
-from peer.narrow.taste import factorise
-from peer.narrow.vectors import Floats, Indices, unit
 from tipoff.lab.narrow.people import Person, Population, arc
+from tipoff.narrow import Reply
+from tipoff.narrow.taste import factorise
+from tipoff.narrow.vectors import Floats, Indices, unit
 
 # The learning phase: searches for each product on offer, and random pairs put in each.
 PAST_SEARCHES = 5

@@ -9,7 +9,6 @@ from msgspec import Struct
 from threadpoolctl import threadpool_limits
 
 from peer.errors import UsageError
-from peer.narrow import Narrowing, ProductMap, build_map
 from tipoff.lab.narrow import maps, paper
 from tipoff.lab.narrow.lockin import EPSILON, ClickLearner
 from tipoff.lab.narrow.people import (
@@ -21,6 +20,7 @@ from tipoff.lab.narrow.people import (
 )
 from tipoff.lab.scenario import Scenario
 from tipoff.lab.world import World
+from tipoff.narrow import Narrowing, ProductMap, build_map
 
 PAPER = {
     "non-adaptive": paper.NonAdaptive,

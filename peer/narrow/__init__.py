@@ -1,6 +1,0 @@
-"""This or that: finds the product that someone has in mind by asking which of two is closer."""
-
-from peer.narrow.narrowing import Guess, Narrowing, Reply
-from peer.narrow.productmap import ProductMap, build_map
-
-__all__ = ["Guess", "Narrowing", "ProductMap", "Reply", "build_map"]

@@ -1,0 +1,68 @@
+"""A catalogue as pages named by their hash, so that a change moves only the pages it touches."""
+
+from collections.abc import Iterable, Iterator
+from hashlib import sha256
+
+import numpy as np
+from msgspec import Struct
+
+from peer import limits
+from peer.catalogue import Catalogue
+from peer.errors import Cause, ProtocolError
+from peer.protocol.codec import pack, unpack
+from peer.protocol.statements import CatalogueManifest
+
+
+class Page(Struct, array_like=True):
+    columns: list[list[str]]
+    retired: list[int]
+    first_titles: list[tuple[int, str]] = []
+
+
+def digest_of(page: bytes) -> bytes:
+    return sha256(page).digest()
+
+
+def paginate(catalogue: Catalogue, version: int) -> tuple[CatalogueManifest, dict[bytes, bytes]]:
+    retired, firsts = np.array(sorted(catalogue.retired), np.int64), catalogue.first_titles
+
+    def pages(start: int, stop: int) -> Iterator[bytes]:
+        cells = [list(column[start:stop]) for column in catalogue.columns.values()]
+        first, last = np.searchsorted(retired, (start, stop))
+        renamed = [(at, firsts[at]) for at in range(start, stop) if at in firsts] if firsts else []
+        page = pack(Page(cells, retired[first:last].tolist(), renamed))
+        if len(page) <= limits.PAGE_BYTES or stop - start == 1:
+            yield page
+        else:
+            yield from pages(start, (start + stop) // 2)
+            yield from pages((start + stop) // 2, stop)
+
+    by_digest = {
+        digest_of(page): page
+        for start in range(0, catalogue.size, limits.ARRAY_ITEMS)
+        for page in pages(start, min(start + limits.ARRAY_ITEMS, catalogue.size))
+    }
+    return CatalogueManifest(version, list(catalogue.columns), list(by_digest)), by_digest
+
+
+def assemble(contents: CatalogueManifest, pages: Iterable[bytes]) -> Catalogue:
+    columns: dict[str, list[str]] = {name: [] for name in contents.columns}
+    retired: set[int] = set()
+    first_titles: dict[int, str] = {}
+    if not {"id", "title"} <= columns.keys():
+        raise ProtocolError(Cause.MALFORMED, "a catalogue has ids and titles")
+    for digest, data in zip(contents.pages, pages, strict=True):
+        if digest_of(data) != digest:
+            raise ProtocolError(Cause.BAD_SIGNATURE, "not the page that was signed")
+        page = unpack(data, Page)
+        if len(page.columns) != len(columns) or len(set(map(len, page.columns))) != 1:
+            raise ProtocolError(Cause.MALFORMED, "a ragged page")
+        for column, cells in zip(columns.values(), page.columns, strict=True):
+            column += cells
+        retired.update(page.retired)
+        first_titles.update(page.first_titles)
+        if len(columns["id"]) > limits.PRODUCTS:
+            raise ProtocolError(Cause.OVERSIZED, "too many products")
+    if not all(0 <= product < len(columns["id"]) for product in retired):
+        raise ProtocolError(Cause.OUTSIDE_CATALOGUE, "it retires a product that it does not have")
+    return Catalogue(columns, frozenset(retired), first_titles)

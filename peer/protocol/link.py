@@ -1,0 +1,179 @@
+"""The sealed envelope, which is the same over POST, a WebSocket and the relay.
+
+A link is a pair of keys and outlives any socket. An answer is sealed under its question's
+number, so it can be read as the answer to that question alone.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from peer import limits
+from peer.bounded import LRU
+from peer.errors import Cause, ProtocolError, RemoteRefusal
+from peer.protocol import noise
+from peer.protocol.codec import VERSION, Message, pack, unpack_tagged
+from peer.protocol.identity import Identity, Verifier
+from peer.protocol.messages import READS, REPLIES, Data, ErrorReply, Hello, Ping
+from peer.protocol.statements import Contact
+
+HELLO, WELCOME, QUESTION, ANSWER, REFUSED = (bytes([VERSION, kind]) for kind in range(1, 6))
+
+LINK_ID_BYTES = 8
+# Questions may overtake each other by this many places. A step asks a quarter as many.
+WINDOW = 1024
+
+# Anyone on the path can write an unsealed refusal, so none may be news that a peer acts on for
+# good, such as that it has been revoked.
+UNSEALED = (
+    *(Cause.MALFORMED, Cause.OVERSIZED, Cause.VERSION, Cause.BAD_SEAL, Cause.BAD_SIGNATURE),
+    *(Cause.WRONG_IDENTITY, Cause.REPLAYED, Cause.FLOOD, Cause.UNKNOWN_LINK, Cause.TIMEOUT),
+)
+
+
+def plain_error(cause: Cause) -> bytes:
+    """Unsealed, for when there is no link to seal it with."""
+    return REFUSED + cause.encode()
+
+
+def body_of(envelope: bytes, kind: bytes) -> bytes:
+    if envelope.startswith(kind):
+        return envelope[2:]
+    # Every version refuses in this form, so that a mismatch can be told to the user.
+    if envelope[1:2] == REFUSED[1:]:
+        for cause in UNSEALED:
+            if envelope[2:] == cause.encode():
+                raise RemoteRefusal(cause)
+    raise ProtocolError(Cause.MALFORMED, "not the envelope expected")
+
+
+class InitiatorLink:
+    __slots__ = ("_answer_key", "_header", "_question_key", "sent")
+
+    def __init__(self, handshake: noise.HandshakeInitiator) -> None:
+        self._header = QUESTION + handshake.hash[:LINK_ID_BYTES]
+        self._question_key, self._answer_key = handshake.split()
+        self.sent = 0
+
+    def seal(self, question: bytes) -> tuple[int, bytes]:
+        number = self.sent
+        self.sent += 1
+        sealed = noise.encrypt(self._question_key, number, question)
+        return number, self._header + number.to_bytes(8) + sealed
+
+    def open(self, number: int, envelope: bytes) -> bytes:
+        return noise.decrypt(self._answer_key, number, body_of(envelope, ANSWER))
+
+
+class ResponderLink:
+    __slots__ = ("_answer_key", "_highest", "_question_key", "_seen", "id")
+
+    def __init__(self, handshake: noise.HandshakeResponder) -> None:
+        self.id = handshake.hash[:LINK_ID_BYTES]
+        self._question_key, self._answer_key = handshake.split()
+        self._highest = -1
+        self._seen = 0  # Bit i: question number `_highest - i` has been opened.
+
+    @staticmethod
+    def id_in(envelope: bytes) -> bytes:
+        return envelope[2:10]
+
+    def open(self, envelope: bytes) -> tuple[int, bytes]:
+        """No number opens twice, which also keeps `seal` from ever repeating a nonce."""
+        number = int.from_bytes(envelope[10:18])
+        question = noise.decrypt(self._question_key, number, envelope[18:])
+        age = self._highest - number
+        if age < 0:
+            self._seen = (self._seen << min(-age, WINDOW) | 1) & _WINDOW_BITS
+            self._highest = number
+        elif age >= WINDOW or self._seen >> age & 1:
+            raise ProtocolError(Cause.REPLAYED)
+        else:
+            self._seen |= 1 << age
+        return number, question
+
+    def seal(self, number: int, answer: bytes) -> bytes:
+        return ANSWER + noise.encrypt(self._answer_key, number, answer)
+
+
+_WINDOW_BITS = (1 << WINDOW) - 1
+
+
+# Carries an envelope there and brings one back. The flag says that this link is in regular use.
+Route = Callable[[bytes, bool], Awaitable[bytes]]
+
+
+class LinkClient:
+    def __init__(self, identity: Identity, verifier: Verifier) -> None:
+        self._identity = identity
+        self._verifier = verifier
+        self._membership: bytes | None = None
+        self._links: LRU[bytes, InitiatorLink] = LRU(limits.LINKS)
+        self._opening: dict[bytes, asyncio.Event] = {}
+
+    def present(self, membership: bytes) -> None:
+        """Show this membership from now on. Links that were opened with another start again."""
+        if membership != self._membership:
+            self._membership = membership
+            self._links.clear()
+
+    def forget(self, key: bytes) -> None:
+        self._links.pop(key, None)
+
+    async def ask(self, contact: Contact, question: Message, route: Route) -> Message:
+        """Raises `ProtocolError` if the other side broke the protocol, else `Unreachable`."""
+        link = self._links.use(contact.key)
+        if link is not None:
+            try:
+                return await self._exchange(link, question, route)
+            except RemoteRefusal as refused:
+                # It has restarted or forgotten us, or a socket broke and the envelope went twice.
+                # Every question is safe to ask again.
+                if refused.reason not in (Cause.UNKNOWN_LINK, Cause.REPLAYED):
+                    raise
+                if self._links.get(contact.key) is link:
+                    self.forget(contact.key)
+        # The other side keeps one link for each key, so two hellos at once would undo each other.
+        if opening := self._opening.get(contact.key):
+            await opening.wait()
+        link = self._links.use(contact.key)
+        if link is None:
+            if isinstance(question, READS):
+                return (await self._open(contact, question, route))[1]
+            link, _ = await self._open(contact, Ping(), route)
+        return await self._exchange(link, question, route)
+
+    async def _exchange(self, link: InitiatorLink, question: Message, route: Route) -> Message:
+        number, envelope = link.seal(pack(question))
+        return _reply(link.open(number, await route(envelope, number > 0)))
+
+    async def _open(
+        self, contact: Contact, question: Message, route: Route
+    ) -> tuple[InitiatorLink, Message]:
+        me, membership = self._identity, self._membership
+        box = self._verifier.box_on(contact.card, contact.key)
+        hello = Hello(me.key, me.card, membership, pack(question))
+        handshake = noise.HandshakeInitiator(me.box, me.context, box, pack(hello))
+        opening = self._opening[contact.key] = asyncio.Event()
+        try:
+            welcome = await route(HELLO + handshake.message, False)
+        finally:
+            self._opening.pop(contact.key, None)
+            opening.set()
+        answer = handshake.finish(body_of(welcome, WELCOME))
+        link = InitiatorLink(handshake)
+        if membership == self._membership:
+            self._links.put(contact.key, link)
+        return link, _reply(answer)
+
+
+def data_of(reply: Message) -> bytes:
+    if not isinstance(reply, Data):
+        raise ProtocolError(Cause.MALFORMED, "not the reply expected")
+    return reply.data
+
+
+def _reply(data: bytes) -> Message:
+    reply = unpack_tagged(data, REPLIES)
+    if isinstance(reply, ErrorReply):
+        raise RemoteRefusal(reply.reason)
+    return reply

@@ -1,0 +1,335 @@
+"""A member's log on disk. Nothing reaches the copy in memory until it is safely stored.
+
+On disk a rating names its product by id and title, so the file stands alone. In memory it is filed
+under the product's index in the present catalogue, or waits for a catalogue that has the product.
+"""
+
+import asyncio
+import math
+from collections.abc import Callable, Coroutine, Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from sqlite3 import Connection
+from typing import Any, NamedTuple, Self, Unpack, cast, get_type_hints
+
+from msgspec import msgpack
+from msgspec.structs import replace
+
+from peer.catalogue import Catalogue, Prefix, ProductName
+from peer.rating import Rating
+from peer.ratings import RatingLog
+from peer.storage.database import Database, StorageError
+from peer.storage.formats import MIGRATIONS, name_products, needs_catalogue, packed_cells
+from peer.storage.state import Account, PeerState, Publication
+
+FILE = "log.db"
+
+_STATE_TYPES = get_type_hints(PeerState)
+# The rule of `Catalogue.find`, given an id, a title and a first title.
+_SAME_PRODUCT = "id = ?1 AND (title IN (?2, ?3) OR first_title IN (?2, nullif(?3, '')))"
+
+
+class _Loaded(NamedTuple):
+    ratings: dict[int, Rating]
+    skipped: set[int]
+    waiting: RatingLog
+    renamed: list[tuple[int, int]]  # Rows whose product now has another title, and its index.
+
+
+class RatingStore:
+    def __init__(self, database: Database, state: PeerState) -> None:
+        self.database = database
+        self.state = state
+        self.history = RatingLog(Catalogue.of([]))
+        # The ratings whose products the catalogue lacks, with a catalogue of just those.
+        self.waiting = RatingLog(Catalogue.of([]))
+        self.incomplete = False  # Its ratings are of format 1, and cannot be read without one.
+        self.on_change: Callable[[], None] = lambda: None
+        # Held from reading a rating to writing what follows from it. No catalogue comes between.
+        self.editing = asyncio.Lock()
+        self._expired_at = -math.inf
+        self._next_expiry = math.inf
+        self._writing = asyncio.Lock()  # Memory must change in the order that the disk did.
+
+    @classmethod
+    async def open(cls, folder: Path, *, in_memory: bool = False) -> Self:
+        """Its ratings are read by `adopt`."""
+        if in_memory:
+            database = await Database.open_in_memory(folder / FILE, MIGRATIONS)
+        else:
+            database = await Database.open(folder / FILE, MIGRATIONS, shared=False)
+        try:
+            return cls(database, await database.read(_read_state))
+        except BaseException:
+            await database.close()
+            raise
+
+    async def adopt(self, catalogue: Catalogue | None) -> None:
+        """Find each rating's product in this catalogue. With none, they all wait."""
+
+        async def change() -> None:
+            self.incomplete = await self.database.read(needs_catalogue)
+            if self.incomplete and catalogue:
+                await self.database.write(lambda db: name_products(db, catalogue))
+                self.state = await self.database.read(_read_state) | self.state
+                self.incomplete = False
+            await self._reload(catalogue or Catalogue.of([]))
+
+        async with self.editing:
+            await self._whole(change)
+
+    async def record(
+        self,
+        ratings: Mapping[int, Rating],
+        now: float,
+        catalogue: Catalogue | None = None,
+        unapproved: bool = False,
+    ) -> None:
+        """All or none. A rating replaces any earlier one, and any skip, of its product.
+
+        The indices are those of `catalogue`, which by default is the present one.
+        """
+        catalogue = catalogue or self.history.catalogue
+        held = {at: replace(it, private=True) for at, it in ratings.items() if unapproved}
+        held = {at: it for at, it in held.items() if it != ratings[at]}
+        ratings = {**ratings, **held}
+
+        def store(db: Connection) -> bool:
+            public = _delete(db, catalogue, ratings)
+            db.executemany(
+                f"INSERT INTO ratings VALUES (NULL{', ?' * 12})",
+                (
+                    (
+                        *(*catalogue.name(product), packed_cells(catalogue, product)),
+                        *(it.good, it.grade, it.scale, it.imported, it.private, it.expires, now),
+                        product in held,
+                    )
+                    for product, it in ratings.items()
+                ),
+            )
+            return public or not all(it.private for it in ratings.values())
+
+        def remember() -> None:
+            for product, rating in ratings.items():
+                self.history.unskip(product)
+                self.history.record(product, rating)
+                self._expect(rating.expires)
+
+        await self._edit(catalogue, store, remember)
+
+    async def forget(self, products: Iterable[int], catalogue: Catalogue | None = None) -> None:
+        """Remove ratings and skips alike."""
+        catalogue, products = catalogue or self.history.catalogue, list(products)
+
+        def remember() -> None:
+            for product in products:
+                self.history.forget(product)
+                self.history.unskip(product)
+
+        await self._edit(catalogue, lambda db: _delete(db, catalogue, products), remember)
+
+    async def skip(self, product: int, expires: float) -> None:
+        catalogue = self.history.catalogue
+
+        def store(db: Connection) -> bool:
+            db.execute("REPLACE INTO skips VALUES (?, ?)", (catalogue.ids[product], expires))
+            return False
+
+        def remember() -> None:
+            self.history.skip(product)
+            self._expect(expires)
+
+        await self._edit(catalogue, store, remember)
+
+    async def expire(self, now: float) -> bool:
+        """Forget what has run out, and say whether anything had."""
+        if now < self._next_expiry:
+            return False
+        history, revision = self.history, self.history.revision
+
+        def due(db: Connection) -> list[Any]:
+            return db.execute("SELECT id FROM skips WHERE expires <= ?", (now,)).fetchall()
+
+        def delete(db: Connection) -> bool:
+            db.execute("DELETE FROM skips WHERE expires <= ?", (now,))
+            return db.execute("DELETE FROM ratings WHERE expires <= ?", (now,)).rowcount > 0
+
+        async def change() -> None:
+            for (product_id,) in await self.database.read(due):
+                if (product := history.catalogue.index.get(product_id)) is not None:
+                    history.unskip(product)
+            with suppress(StorageError):  # A row that stays on a full disk has run out even so.
+                await self._write_counted(delete)
+            for each in (history, self.waiting):
+                ratings = each.ratings.items()
+                for product in [at for at, it in ratings if (it.expires or math.inf) <= now]:
+                    each.forget(product)
+            self._expired_at = now
+            self._next_expiry = await self.database.read(lambda db: _earliest_expiry(db, now))
+
+        await self._whole(change)
+        return history.revision != revision
+
+    async def begin_again(self, account: Account) -> None:
+        """Take a new key. What the old one withdrew is private until the member approves it."""
+        state = PeerState(account=account, publication=Publication(), keepers=set())
+
+        def store(db: Connection) -> None:
+            lasting = "NOT private AND expires IS NULL"
+            for table in ("ratings", "indexed_ratings")[: 1 + needs_catalogue(db)]:
+                db.execute(f"UPDATE {table} SET private = 1, unapproved = 1 WHERE {lasting}")
+            state["unmatched_unapproved"] = bool(db.execute("SELECT 1 FROM unmatched").fetchall())
+            _write_state(db, state)
+
+        await self.database.write(store)
+        self.state |= state
+
+    async def unapproved(self) -> list[ProductName]:
+        query = "SELECT id, title, first_title FROM ratings WHERE unapproved ORDER BY turn"
+        return await self.database.read(lambda db: list(map(ProductName._make, db.execute(query))))
+
+    async def save(self, **state: Unpack[PeerState]) -> None:
+        async def change() -> None:
+            await self.database.write(lambda db: _write_state(db, state))
+            self.state |= state
+
+        await self._uninterrupted(change)
+
+    async def checkpoints(self) -> dict[str, bytes]:
+        """Those whose indices mean in the present catalogue what they meant when saved."""
+        rows = await self.database.read(lambda db: list(db.execute("SELECT * FROM checkpoints")))
+        return {
+            name: value
+            for name, prefix, value in rows
+            if self.history.catalogue.begins_with(msgpack.decode(prefix, type=Prefix))
+        }
+
+    async def save_checkpoints(self, values: Mapping[str, bytes]) -> None:
+        prefix = msgpack.encode(self.history.catalogue.prefix())
+        rows = [(name, prefix, value) for name, value in values.items()]
+        query = "REPLACE INTO checkpoints VALUES (?, ?, ?)"
+        await self.database.write(lambda db: db.executemany(query, rows))
+
+    async def _edit(
+        self,
+        catalogue: Catalogue,
+        store: Callable[[Connection], bool],
+        remember: Callable[[], None],
+    ) -> None:
+        async def change() -> None:
+            await self._write_counted(store)
+            if catalogue is self.history.catalogue:
+                remember()
+            else:
+                await self._reload(self.history.catalogue)
+
+        await self._whole(change)
+
+    async def _write_counted(self, store: Callable[[Connection], bool]) -> None:
+        """`store` says whether it touched a rating that is not private."""
+        counted = PeerState(changes=self.state.get("changes", 0) + 1)
+
+        def write(db: Connection) -> bool:
+            if public := store(db):
+                _write_state(db, counted)
+            return public
+
+        if await self.database.write(write):
+            self.state |= counted
+
+    async def _reload(self, catalogue: Catalogue) -> None:
+        after = self._expired_at
+        loaded, self._next_expiry = await self.database.read(
+            lambda db: (_load(db, catalogue, after), _earliest_expiry(db, after))
+        )
+        if loaded.renamed:
+            query = "UPDATE ratings SET id = ?, title = ?, first_title = ? WHERE turn = ?"
+            rows = [(*catalogue.name(product), turn) for turn, product in loaded.renamed]
+            with suppress(StorageError):  # The old title still finds the product.
+                await self.database.write(lambda db: db.executemany(query, rows))
+        self.history.reset(catalogue, loaded.ratings, loaded.skipped)
+        self.waiting = loaded.waiting
+
+    async def _whole(self, change: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        async def announced() -> None:
+            try:
+                await change()
+            finally:
+                self.on_change()
+
+        await self._uninterrupted(announced)
+
+    async def _uninterrupted(self, change: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """A write cannot be called back, so a cancellation waits until memory has it too."""
+        async with self._writing:
+            task = asyncio.create_task(change())
+            try:
+                await asyncio.shield(task)
+            finally:
+                while not task.done():
+                    with suppress(asyncio.CancelledError, StorageError):
+                        await asyncio.shield(task)
+
+    def _expect(self, expires: float | None) -> None:
+        if expires is not None:
+            self._next_expiry = min(self._next_expiry, expires)
+
+
+def _load(db: Connection, catalogue: Catalogue, after: float) -> _Loaded:
+    ratings: dict[int, Rating] = {}
+    renamed, gone = [], []
+    columns = "turn, id, title, first_title, good, grade, scale, imported, private, expires"
+    query = f"SELECT {columns} FROM ratings WHERE coalesce(expires > ?, 1) ORDER BY turn"
+    for row in db.execute(query, (after,)):
+        turn, product_id, title, first_title, good, grade, scale, imported, private, expires = row
+        name = ProductName(product_id, title, first_title)
+        rating = Rating(bool(good), grade, scale, bool(imported), bool(private), expires)
+        if (product := catalogue.find(name)) is None:
+            gone.append((turn, name, rating))
+            continue
+        ratings.pop(product, None)
+        ratings[product] = rating
+        if title != catalogue.titles[product]:
+            renamed.append((turn, product))
+    skips = db.execute("SELECT id FROM skips WHERE expires > ?", (after,))
+    skipped = {catalogue.index[it] for (it,) in skips if it in catalogue.index}
+    return _Loaded(ratings, skipped, _waiting(db, gone), renamed)
+
+
+def _waiting(db: Connection, gone: list[tuple[int, ProductName, Rating]]) -> RatingLog:
+    rows, query = [], "SELECT cells FROM ratings WHERE turn = ?"
+    for turn, name, _ in gone:
+        cells = msgpack.decode(db.execute(query, (turn,)).fetchone()[0])
+        rows.append({"id": name.id, "title": name.title, **cells})
+    first_titles = {at: it.first_title for at, (_, it, _) in enumerate(gone) if it.first_title}
+    waiting = RatingLog(Catalogue.of_rows(rows, first_titles))
+    waiting.reset(waiting.catalogue, {at: rating for at, (*_, rating) in enumerate(gone)}, set())
+    return waiting
+
+
+def _delete(db: Connection, catalogue: Catalogue, products: Iterable[int]) -> bool:
+    """Says whether a rating that was not private has gone."""
+    names = list(map(catalogue.name, products))
+    db.executemany("DELETE FROM skips WHERE id = ?", (name[:1] for name in names))
+    delete = f"DELETE FROM ratings WHERE {_SAME_PRODUCT}"
+    public = db.executemany(f"{delete} AND NOT private", names).rowcount > 0
+    db.executemany(delete, names)
+    return public
+
+
+def _earliest_expiry(db: Connection, after: float) -> float:
+    timed = "SELECT expires FROM ratings UNION ALL SELECT expires FROM skips"
+    query = f"SELECT min(expires) FROM ({timed}) WHERE expires > ?"
+    earliest: float | None = db.execute(query, (after,)).fetchone()[0]
+    return math.inf if earliest is None else earliest
+
+
+def _read_state(db: Connection) -> PeerState:
+    rows = db.execute("SELECT name, value FROM state")
+    state = {name: msgpack.decode(value, type=_STATE_TYPES[name]) for name, value in rows}
+    return cast("PeerState", state)
+
+
+def _write_state(db: Connection, state: PeerState) -> None:
+    rows = ((name, msgpack.encode(value)) for name, value in state.items())
+    db.executemany("REPLACE INTO state VALUES (?, ?)", rows)

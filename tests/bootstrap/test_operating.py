@@ -1,0 +1,215 @@
+"""What an owner meets in running a tracker from day to day."""
+
+import logging
+import os
+import subprocess
+
+import pytest
+
+from bootstrap import limits
+from bootstrap.replicas import Replicas
+from bootstrap.sqlite import FILE
+from bootstrap.stores import open_admin
+from peer.catalogue import Catalogue
+from peer.errors import TipoffError
+from tests.bootstrap.checks import get, silence
+from tests.bootstrap.valkey_server import PASSWORD
+from tests.support.processes import TIPOFF
+from tests.support.waiting import eventually
+
+TRACKER = ("tracker", "--listen", "127.0.0.1:0", "--home", "tracker")
+
+
+def test_the_invite_is_printed_to_a_terminal_and_never_to_a_log(processes, tmp_path):
+    logged = processes.start(*TRACKER)
+    logged.line("tipoff invite")
+    assert logged.stop() == 0
+    assert "tipoff1" not in logged.stdout + logged.stderr
+    assert processes.json("invites", "--home", "tracker") == []
+    screen, terminal = pytest.importorskip("pty").openpty()
+    with subprocess.Popen([*TIPOFF, *TRACKER], stdout=terminal, cwd=tmp_path) as tracker:
+        os.close(terminal)
+        try:
+            with os.fdopen(screen) as lines:
+                assert lines.readline().startswith("tipoff join tipoff1")
+        finally:
+            tracker.terminate()
+
+
+@pytest.mark.parametrize("loss", ["deleted", "emptied", "flushed"])
+def test_a_lost_store_is_not_quietly_founded_again(processes, tmp_path, loss, request):
+    valkey = request.getfixturevalue("valkey") if loss == "flushed" else None
+    store, folder = ("--store", valkey.url) if valkey else (), tmp_path / "tracker" / "tracker"
+
+    def founds():
+        tracker = processes.tracker(*store)
+        assert tracker.stop() == 0
+        return "Founded a new swarm" in tracker.stderr
+
+    assert founds()
+    assert not founds()
+    if valkey:
+        valkey.replace_contents([])
+        store = "--store", valkey.url + "/0"
+    elif loss == "deleted":
+        (folder / FILE).unlink()
+    else:
+        (folder / FILE).write_bytes(b"")
+    for command in (TRACKER, ("members", "--home", "tracker")):
+        (line,) = processes.run(*command, *store, status=1).stderr.splitlines()
+        assert f"`tipoff restore FILE`, or move {folder} aside" in line
+        assert PASSWORD not in line
+    folder.rename(tmp_path / "aside")
+    assert founds()
+
+
+async def test_the_catalogue_follows_the_rows_of_the_start_up_file(tmp_path, store_url, caplog):
+    async def offered_after(rows):
+        await admin.load(Catalogue.of(list(rows)))
+        _, now = await admin.catalogue()
+        return "".join(id for at, id in enumerate(now.ids) if at not in now.retired)
+
+    caplog.set_level(logging.INFO)
+    async with open_admin(tmp_path / "tracker", store_url, create=True) as admin:
+        assert await offered_after("abcd") == "abcd"
+        await admin.update_catalogue(lambda old: old.merged(Catalogue.of(["x"])))
+        await admin.retire(["d"])
+        assert await offered_after("a") == "ax"
+        assert "Retired, as the file no longer has them: b, c" in caplog.messages
+        await admin.retire(["c"])
+        assert await offered_after("abcd") == "abx"
+        assert await offered_after("b") == "bx"
+        await admin.update_catalogue(lambda old: old.merged(Catalogue.of(["a"])))
+        assert await offered_after("be") == "abxe"
+
+
+async def test_a_member_that_only_asks_has_been_seen(admin, guests):
+    await (await guests.member(ephemeral=True)).announce()
+    await eventually(admin.store.sightings)
+    (listed,) = await admin.list_members(guests.swarm.tracker.clock())
+    assert listed.seen
+    assert listed.state == "offline"
+
+
+async def test_asking_from_a_second_process_does_not_show_a_member_as_offline(swarm, guests):
+    member = await guests.direct()
+    member.port = None
+    await member.announce()
+    await swarm.tracker.tidy()
+    await eventually(swarm.admin.store.sightings)
+    assert [it.state for it in await swarm.admin.list_members(swarm.tracker.clock())] == ["online"]
+
+
+def test_a_user_without_channel_rights_is_told_so_and_the_advice_works(processes, valkey):
+    store = "--store", valkey.url.replace("//:", "//ann:")
+    with valkey.client() as client:
+        rights = "on", f">{PASSWORD}", "~{tipoff}:*", "resetchannels", "+@all"
+        client.execute_command("ACL", "SETUSER", "ann", *rights)
+        for _ in range(2):
+            line = processes.run(*TRACKER, *store, status=1).stderr.splitlines()[-1]
+            assert "lacks a right" in line
+            client.execute_command("ACL", "SETUSER", "ann", "&tipoff:*", "-subscribe")
+        advice = line.partition("SETUSER NAME")[2].split()
+        client.execute_command("ACL", "SETUSER", "ann", "reset", *rights[:2], "resetchannels")
+        client.execute_command("ACL", "SETUSER", "ann", *advice)
+    assert processes.tracker(*store).stop() == 0
+
+
+async def test_a_server_that_is_too_old_is_named(tmp_path, valkey, monkeypatch):
+    monkeypatch.setattr("bootstrap.valkey.connection.OLDEST_REDIS", 999)
+    with pytest.raises(TipoffError, match=r"is Redis \d.*Upgrade it to Redis 999"):
+        async with open_admin(tmp_path, valkey.url, create=True):
+            pass
+
+
+async def test_the_stores_use_nothing_that_debian_11_lacks(admin, files, guests, request):
+    """Its SQLite has no RETURNING, and its Redis no ZADD GT."""
+    member = await guests.member(ephemeral=True)
+
+    async def work():
+        await admin.store.renew(member.key, 2**40)
+        assert await admin.store.expire(2**41) == [member.key]
+
+    words = []
+    if files.url:
+        with request.getfixturevalue("valkey").client() as client, client.monitor() as monitor:
+            await work()
+            while "ZREM" not in words:
+                words += monitor.next_command()["command"].split()
+    else:
+        database = admin.store._database
+        await database.read(lambda db: db.set_trace_callback(lambda it: words.extend(it.split())))
+        await work()
+    assert {"ZADD", "DELETE"}.intersection(words)
+    assert not {"GT", "RETURNING"}.intersection(words)
+
+
+async def health(endpoint, status):
+    async def matches():
+        return (await get(endpoint, "/healthz"))[0] == status
+
+    await eventually(matches)
+
+
+def fail(*_, **__):
+    raise RuntimeError("unforeseen")
+
+
+def reset_backoff(caplog):
+    """The swarm fixture fails a test that logs a traceback."""
+    assert "unforeseen" in caplog.text
+    caplog.clear()
+
+
+@pytest.mark.parametrize("operation", ["expire", "versions"])
+async def test_upkeep_outlives_an_unforeseen_failure(swarm, guests, monkeypatch, caplog, operation):
+    member = await guests.member()
+    with monkeypatch.context() as patch:
+        patch.setattr(swarm.admin.store, operation, fail)
+        await health(swarm.endpoint, 503)
+    await health(swarm.endpoint, 200)
+    await swarm.admin.store.revoke([member.key])
+    await eventually(lambda: not swarm.tracker.roster.members)
+    reset_backoff(caplog)
+
+
+@pytest.mark.parametrize("step", ["_count_silence", "_send"])
+async def test_replication_outlives_an_unforeseen_failure(
+    replica, swarm, guests, monkeypatch, caplog, step
+):
+    other = await replica()
+    with monkeypatch.context() as patch:
+        patch.setattr(Replicas, step, fail)
+        await health(other.endpoint, 503)
+    member = await guests.direct()
+    await eventually(lambda: member.key in other.tracker.roster.seats)
+    await health(other.endpoint, 200)
+    reset_backoff(caplog)
+
+
+async def test_a_subscription_outlives_an_unforeseen_failure(
+    replica, swarm, guests, monkeypatch, caplog
+):
+    other = await replica()
+    with monkeypatch.context() as patch:
+        patch.setattr(limits, "REPLICA_SILENCE_SECONDS", 0.3)
+        patch.setattr("redis.asyncio.client.PubSub.get_message", fail)
+        await eventually(lambda: "Listening to other replicas failed" in caplog.text)
+        await health(other.endpoint, 503)
+    member = await guests.direct()
+    await eventually(lambda: member.key in other.tracker.roster.seats)
+    await health(other.endpoint, 200)
+    reset_backoff(caplog)
+
+
+async def test_a_reload_outlives_an_unforeseen_failure(replica, swarm, guests, monkeypatch, caplog):
+    other = await replica()
+    with monkeypatch.context() as patch:
+        patch.setattr(other.tracker.store, "members", fail)
+        with monkeypatch.context() as cut:
+            lost, missed = silence(swarm.tracker, cut), await guests.member()
+            await eventually(lambda: any(missed.key in message for message in lost))
+        await health(other.endpoint, 503)
+    await eventually(lambda: missed.key in other.tracker.roster.members)
+    await health(other.endpoint, 200)
+    reset_backoff(caplog)

@@ -1,0 +1,64 @@
+import asyncio
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+
+import tipoff
+from examples.stage import Mirrors
+from tests.support.paths import ROOT
+
+API = (ROOT / "docs" / "api.md").read_text()
+EXAMPLES = re.findall(r"```python\n(.*?)```", API, re.DOTALL)
+
+
+def python(*arguments):
+    done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("number", range(3))
+async def test_each_example_in_the_manual_finds_the_working_mirror(fleet, number, monkeypatch):
+    assert len(EXAMPLES) == 3
+    async with Mirrors(6, 1) as mirrors:
+        await fleet.start(urls=mirrors.urls)
+        await fleet.run("first", lambda mirror: mirror["url"] in mirrors.working)
+        monkeypatch.setenv("TIPOFF_INVITE", fleet.invite)
+        monkeypatch.setenv("no_proxy", "*")
+        printed = await asyncio.to_thread(python, "-c", EXAMPLES[number])
+        assert {printed.split()[0]} == mirrors.working
+
+
+def test_every_public_name_exists_and_is_in_the_manual():
+    for name in tipoff.__all__:
+        assert getattr(tipoff, name)
+        assert re.search(rf"[`.]{name}\b", API), name
+
+
+def test_importing_the_package_loads_nothing_heavy():
+    check = "import sys, tipoff; print({'aiohttp', 'numpy', 'asyncio'} & set(sys.modules))"
+    assert python("-c", check).strip() == "set()"
+
+
+def fleet_example(*options):
+    printed = python(ROOT / "examples" / "fleet.py", "--json", *options)
+    return [json.loads(line) for line in printed.splitlines()]
+
+
+def test_the_fleet_example_serves_every_runner_with_liars_present():
+    rows = fleet_example("--runners=12", "--liars=1")
+    assert [row["scene"] for row in rows] == ["staggered", "favourite dead", "at-once"]
+    assert all(row["served"] == 12 for row in rows)
+    # The first find of each wave is luck, so only the sum is steady enough to check.
+    assert sum(row["mean_probes"] for row in rows) < 0.6 * sum(row["alone"] for row in rows)
+
+
+@pytest.mark.slow
+def test_300_staggered_runners_average_under_3_probes():
+    before, after = fleet_example("--only=staggered", "--liars=0")
+    assert before["served"] == after["served"] == 300
+    assert before["mean_probes"] < 3
+    assert after["mean_probes"] < after["alone"] / 4

@@ -1,0 +1,1 @@
+from tests.support.wire import quiet_log  # noqa: F401

@@ -1,0 +1,19 @@
+import json
+import subprocess
+import sys
+from importlib.util import find_spec
+
+import pytest
+
+from tests.support.paths import ROOT
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(find_spec("ipv8") is None, reason="needs the `bench` extra")
+def test_the_benchmark_completes_its_exchanges_and_reports_both_ratios():
+    command = [sys.executable, "-m", "benchmarks.exchange", "--json", "--rounds", "1"]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT)
+    if "network namespace" in done.stderr:
+        pytest.skip(done.stderr)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert {"kept", "first_contact"} <= json.loads(done.stdout).keys()

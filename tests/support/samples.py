@@ -1,0 +1,30 @@
+"""One well-formed message of each shape, for fuzzers to start from."""
+
+from peer.protocol import messages, statements
+from peer.protocol.codec import by_tag
+from peer.protocol.messages import REPLIES
+from peer.protocol.statements import CatalogueManifest, SignedShelf
+from tests.support.sockets import request
+from tests.support.wire import PING
+
+KEY = bytes(range(32))
+CONTACT = statements.Contact(KEY, b"card", "http://127.0.0.1:1")
+SAMPLES = [
+    messages.Hello(KEY, b"card", None, PING),
+    *(messages.AskShelf(3), messages.Deposit(b"x"), messages.AskKeptShelves([(KEY, 1)])),
+    *(messages.Join(b"secret"), messages.Announce(b"x"), messages.AskSample(5, True)),
+    *(messages.Locate([KEY]), messages.AskPage(KEY), messages.Relay(KEY, b"x")),
+    *(
+        messages.Propose([[("title", "Emma")]]),
+        messages.Data(b"x"),
+        messages.KeptShelves([None, b"x"]),
+    ),
+    *(messages.ErrorReply("flood"), statements.KeyCertificate(KEY), statements.Membership(KEY, 5)),
+    *(statements.Announcement(1, "http://x"), statements.Sample(9, [CONTACT])),
+    statements.AnnounceReply(1, 5.0, b"m", "direct", "", 1, 1, 2, 2, [CONTACT]),
+    *(statements.Revocations(1, KEY), CatalogueManifest(1, ["id"], [KEY]), statements.Tip(7)),
+    SignedShelf(1, bytes(4), b""),
+]
+KINDS = by_tag(*map(type, SAMPLES)) | messages.TRACKER_QUESTIONS | messages.PEER_QUESTIONS | REPLIES
+
+PLAIN_POST = request(b"Content-Length: 2", b"hi")

@@ -1,0 +1,137 @@
+import pytest
+
+from peer.catalogue import Catalogue
+from peer.errors import TipoffError
+from peer.rating import Rating
+from tests.support.club import FILMS, bring, seen_by, table
+from tests.support.waiting import eventually
+
+HISTORY = table("The Matrix,1999,5", "Heat,1995,2", "Alien,1979,", "Brazil,1985,4.5")
+BRAZIL = 6
+
+
+@pytest.fixture
+async def member(swarm):
+    await swarm.start_tracker(FILMS)
+    return await swarm.join("member")
+
+
+@pytest.fixture
+def service(swarm, member):
+    return swarm.services[member]
+
+
+async def gain_brazil(swarm):
+    await swarm.admin.update_catalogue(
+        lambda old: old.merged(Catalogue.of(["7"], ["Brazil (1985)"]))
+    )
+    await swarm.catch_up()
+
+
+async def test_a_preview_shares_nothing_and_is_what_members_then_see(swarm, member, service):
+    reader = await swarm.join()
+    preview = await service.transfer.preview(HISTORY, "ratings.csv")
+    assert [(it.id, it.good) for it in preview.shown] == [("1", True), ("2", False)]
+    assert await seen_by(reader, member) == ([], [])
+    assert (await service.transfer.unmatched()).total == 0
+    summary = (await service.transfer.apply(preview.ticket)).summary
+    assert (summary.imported, summary.unrated, summary.unmatched) == (2, 1, 1)
+    assert await seen_by(reader, member) == ([0], [1])
+
+
+async def test_importing_twice_changes_not_even_the_shelfs_version(member, service):
+    await bring(service, HISTORY)
+    before = member.signer.shelf(b""), member.history.revision, await service.transfer.export()
+    summary = await bring(service, HISTORY)
+    assert (summary.imported, summary.changed) == (2, 0)
+    after = member.signer.shelf(b""), member.history.revision, await service.transfer.export()
+    assert after == before
+
+
+async def test_a_later_export_updates_an_imported_grade_but_not_its_privacy(member, service):
+    await bring(service, HISTORY, private=True)
+    await bring(service, table("Heat,1995,5"))
+    assert member.history.ratings[1] == Rating(True, 5, "stars", imported=True, private=True)
+
+
+async def test_a_first_hand_verdict_stands_even_if_given_after_the_preview(member, service):
+    preview = await service.transfer.preview(HISTORY, "ratings.csv")
+    await service.ratings.rate("Heat", "5", private=True)
+    assert (await service.transfer.apply(preview.ticket)).summary.overruled == 1
+    assert member.history.ratings[1] == Rating(True, 5, "stars", private=True)
+
+
+async def test_what_was_forgotten_comes_back_only_when_asked_for(swarm, member, service):
+    await bring(service, HISTORY)
+    await service.ratings.forget("Heat")
+    await swarm.stop(member)
+    member = await swarm.join("member")
+    assert (await bring(swarm.services[member], HISTORY)).forgotten == 1
+    assert 1 not in member.history.ratings
+    await bring(swarm.services[member], HISTORY, restore_forgotten=True)
+    assert 1 in member.history.ratings
+
+
+@pytest.mark.parametrize("private", [False, True])
+async def test_an_unmatched_row_is_matched_by_itself_and_keeps_its_privacy(
+    swarm, member, service, private
+):
+    await bring(service, HISTORY, private=private)
+    await bring(service, HISTORY)
+    await gain_brazil(swarm)
+    await eventually(lambda: BRAZIL in member.history.ratings)
+    assert member.history.ratings[BRAZIL] == Rating(True, 4.5, "stars", True, private)
+    assert (await service.transfer.unmatched()).total == 0
+
+
+async def test_a_row_is_matched_after_the_catalogue_grew_while_the_peer_was_off(
+    swarm, member, service
+):
+    await bring(service, HISTORY)
+    await swarm.stop(member)
+    await gain_brazil(swarm)
+    listing = await swarm.services[await swarm.join("member", serve=False)].ratings.history()
+    assert listing.entries[0].title == "Brazil (1985)"
+
+
+async def test_a_private_row_hides_another_spelling_of_its_product(swarm, member, service):
+    await bring(service, b"title,stars\nBrazil (1985),4", private=True)
+    await bring(service, HISTORY)
+    await gain_brazil(swarm)
+    await eventually(lambda: BRAZIL in member.history.ratings)
+    assert member.history.ratings[BRAZIL].private
+
+
+async def test_a_dropped_row_is_never_matched(swarm, member, service):
+    await bring(service, HISTORY)
+    assert await service.transfer.forget_unmatched("brazil") == 1
+    await gain_brazil(swarm)
+    assert (await service.ratings.history()).counts["shelf"] == 2
+
+
+async def test_an_export_restores_the_whole_log_on_another_machine(swarm, member, service):
+    await bring(service, HISTORY)
+    await service.ratings.rate("6", "7/10", private=True)
+    await service.ratings.rate("Dune (2021)", "good")
+    exported = await service.transfer.export()
+    assert b",=cmd" not in exported
+    other = await swarm.join()
+    await bring(swarm.services[other], exported)
+    assert list(other.history.ratings.items()) == list(member.history.ratings.items())
+    assert await swarm.services[other].transfer.export() == exported
+    assert (await bring(service, exported)).changed == 0
+
+
+async def test_reviews_are_never_stored(swarm, member, service):
+    await bring(service, b"title,year,stars,review\nHeat,1995,4,xyzzy\nBrazil,1985,4,xyzzy")
+    await swarm.stop(member)
+    files = [path for path in swarm.home("member").root.rglob("*") if path.is_file()]
+    stored = b"".join(path.read_bytes() for path in files)
+    assert b"Brazil" in stored
+    assert b"xyzzy" not in stored
+
+
+async def test_only_the_latest_previews_are_held(service):
+    first, *_ = [await service.transfer.preview(HISTORY, "ratings.csv") for _ in range(3)]
+    with pytest.raises(TipoffError, match="lapsed"):
+        await service.transfer.apply(first.ticket)

@@ -1,0 +1,140 @@
+from random import Random
+
+import numpy as np
+import pytest
+
+from peer.catalogue import Catalogue
+from peer.errors import TipoffError
+from peer.shelf import Shelf
+from tipoff.narrow import Narrowing, Reply, build_map
+
+GENRES = ("Horror", "Romance", "Science fiction", "Travel")
+
+
+def library(size):
+    return Catalogue(
+        {
+            "id": [f"b{book}" for book in range(size)],
+            "title": [f"Book {book}" for book in range(size)],
+            "genre": [GENRES[book % 4] for book in range(size)],
+            "year": [str(1900 + book // 4) for book in range(size)],
+        }
+    )
+
+
+def start(catalogue, shelves=(), seed=0):
+    return Narrowing(build_map(catalogue, shelves), Random(seed))
+
+
+def questions_to_find(search, target):
+    """The person goes by genre first, and then by year."""
+
+    def distance(book):
+        return book % 4 != target % 4, abs(book - target)
+
+    while target not in (pair := search.pair()):
+        search.answer(Reply.FIRST if distance(pair[0]) < distance(pair[1]) else Reply.SECOND)
+    return search.questions + 1
+
+
+def test_the_pair_stays_the_same_until_it_is_answered():
+    search = start(library(40))
+    pair = search.pair()
+    search.guesses()
+    assert (search.pair(), search.questions) == (pair, 0)
+    search.answer(Reply.FIRST)
+    assert search.questions == 1
+    assert not set(search.pair()) & set(pair)
+
+
+@pytest.mark.parametrize("reply", Reply)
+@pytest.mark.parametrize("size", [2, 3, 4, 7, 40])
+def test_whatever_the_answers_every_product_is_shown_and_then_the_search_ends(size, reply):
+    search = start(library(size), [(Shelf.of([0, 1]), 1.0), (Shelf.of([1]), 0.5)])
+    pairs = []
+    while pair := search.pair():
+        pairs.append(pair)
+        search.answer(reply)
+    assert len(pairs) == (size + 1) // 2
+    assert all(first != second for first, second in pairs)
+    assert {product for pair in pairs for product in pair} == set(range(size))
+    assert search.guesses() == []
+    with pytest.raises(TipoffError, match="No question is left"):
+        search.answer(reply)
+    assert search.undo()
+    assert search.pair() == pairs[-1]
+
+
+@pytest.mark.parametrize(("size", "guesses"), [(0, []), (1, [(0, pytest.approx(1))])])
+def test_fewer_than_two_products_make_no_pair(size, guesses):
+    search = start(library(size), [(Shelf.of([0]), 1.0)])
+    assert search.pair() is None
+    assert search.guesses() == guesses
+
+
+def test_retired_products_are_never_shown_or_guessed():
+    catalogue = library(12).retiring(["b0", "b5", "b11"])
+    search = start(catalogue, [(Shelf.of([0, 5, 6]), 1.0)] * 9)
+    assert search.guesses(1)[0].product == 6
+    shown = set()
+    while pair := search.pair():
+        shown.update(pair)
+        search.answer(Reply.FIRST)
+    assert shown == set(range(12)) - {0, 5, 11}
+
+
+def test_undo_restores_each_earlier_pair_and_its_guesses():
+    search = start(library(60), [(Shelf.of(range(0, 60, 3)), 1.0)])
+    before = []
+    for reply in Reply:
+        before.append((search.pair(), search.guesses(), search.questions))
+        search.answer(reply)
+    while before:
+        assert search.undo()
+        assert (search.pair(), search.guesses(), search.questions) == before.pop()
+    assert not search.undo()
+
+
+def test_guesses_are_probabilities_best_first():
+    search = start(library(30), [(Shelf.of([7, 3]), 1.0), (Shelf.of([7]), 1.0)])
+    guesses = search.guesses(100)
+    assert [guess.product for guess in guesses[:2]] == [7, 3]
+    assert sum(guess.chance for guess in guesses) == pytest.approx(1, abs=1e-5)
+
+
+def test_neither_turns_the_search_away_from_both_genres():
+    search = start(library(80))
+    shown = {product % 4 for product in search.pair()}
+    search.answer(Reply.NEITHER)
+    assert not shown & {guess.product % 4 for guess in search.guesses(5)}
+
+
+def test_not_knowing_a_pair_says_nothing_of_the_other_products():
+    search = start(library(80))
+    search.answer(Reply.UNKNOWN)
+    assert [guess.chance for guess in search.guesses(80)] == pytest.approx([1 / 78] * 78)
+
+
+def test_after_not_knowing_pairs_the_person_is_shown_better_known_products():
+    rng = np.random.default_rng(0)
+    liked = rng.random((60, 400)) < np.linspace(0.3, 0.05, 400)
+    productmap = build_map(library(400), [(Shelf.of(np.flatnonzero(row)), 1.0) for row in liked])
+    fame = {}
+    for reply in Reply.UNKNOWN, Reply.FIRST:
+        search, shown = Narrowing(productmap, Random(0)), []
+        for _ in range(8):
+            search.answer(reply)
+            shown += search.pair()
+        fame[reply] = np.sort(liked.sum(axis=0)[shown])
+    assert fame[Reply.UNKNOWN][0] >= np.percentile(liked.sum(axis=0), 90) > fame[Reply.FIRST][0]
+
+
+@pytest.mark.parametrize("members", [0, 3, 40])
+def test_a_product_that_nobody_has_rated_is_reached_through_the_columns(members):
+    rng = Random(0)
+    shelves = [(Shelf.of(rng.sample(range(0, 400, 5), 12)), 1.0) for _ in range(members)]
+    productmap = build_map(library(400), shelves)
+    unrated = [target for target in range(1, 400, 33) if target % 5]
+    lengths = [questions_to_find(Narrowing(productmap, rng), target) for target in unrated]
+    # Paging through the catalogue would take 100 questions on average.
+    assert np.mean(lengths) < 100 / 3

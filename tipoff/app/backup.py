@@ -1,0 +1,199 @@
+"""A home's backup: one zip file, with each log and the tracker's swarm."""
+
+import asyncio
+import shutil
+import sqlite3
+import time
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import AsyncExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO
+
+from bootstrap import backup as swarm_backup
+from bootstrap.sqlite import FILE as TRACKER_FILE
+from bootstrap.stores import open_admin
+from peer.errors import TipoffError
+from peer.node import Settings
+from peer.node.account import NotJoined
+from peer.protocol.identity import fingerprint
+from peer.storage.database import Database, StorageError, storage_error
+from peer.storage.files import replacing
+from peer.storage.formats import MIGRATIONS
+from peer.storage.home import Home
+from peer.storage.rating_store import FILE, RatingStore
+from tipoff.app import open_service
+from tipoff.app.opening import has_peer, locked
+from tipoff.keeper import NAME as KEEPER
+
+COMMENT = b"Tipoff backup 1"
+SWARM = "tracker/swarm.msgpack"
+OWN_LOG = f"peer/{FILE}"
+KEEPER_LOG = f"tracker/{KEEPER}/peer/{FILE}"
+
+
+@dataclass
+class Contents:
+    swarm: str | None = None  # Its fingerprint, if the home has a tracker.
+    logs: list[str] = field(default_factory=list)  # By their paths within the home.
+
+
+@dataclass
+class Restored:
+    swarm: swarm_backup.Restored | None = None
+    logs: list[str] = field(default_factory=list)
+    set_aside: list[str] = field(default_factory=list)  # Backups of the logs that were replaced.
+
+
+async def back_up(home: Home, store_url: str | None, target: IO[bytes]) -> Contents:
+    """It works while the tracker and the peer run."""
+    contents = Contents()
+    with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.comment = COMMENT
+        if store_url or (home.tracker / TRACKER_FILE).exists():
+            async with open_admin(home.tracker, store_url) as admin:
+                archive.writestr(SWARM, await swarm_backup.snapshot(admin))
+                contents.swarm = fingerprint(admin.identity.swarm)
+        for each in (home, Home(home.tracker / KEEPER), *home.set_aside()):
+            with suppress(NotJoined):
+                async with open_service(each, Settings(online=False, serve=False)) as service:
+                    snapshot = Path(await service.swarm.snapshot())
+                try:
+                    name = (each.peer / FILE).relative_to(home.root).as_posix()
+                    archive.write(snapshot, name)
+                finally:
+                    await asyncio.to_thread(snapshot.unlink)
+                contents.logs.append(name)
+    if not (contents.swarm or contents.logs):
+        raise TipoffError(f"{home.root} has no log and no swarm to back up. Check --home.")
+    return contents
+
+
+@contextmanager
+def unpacked(source: Path, name: str) -> Iterator[dict[str, Path]]:
+    """A backup's files, by their paths within a home. A bare log.db is a backup too."""
+    with TemporaryDirectory(prefix="tipoff-restore-") as folder:
+        try:
+            if zipfile.is_zipfile(source):
+                files = _extract(source, Path(folder), name)
+            else:
+                files = {OWN_LOG: Path(shutil.copyfile(source, Path(folder, FILE)))}
+                if (recent := source.with_name(f"{source.name}-wal")).exists():
+                    shutil.copyfile(recent, Path(folder, f"{FILE}-wal"))
+        except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError):
+            raise _not_a_backup(name) from None
+        except OSError as error:
+            raise TipoffError(f"Cannot read {name}: {error.strerror}.") from None
+        yield files
+
+
+async def check(home: Home, files: dict[str, Path], name: str) -> dict[str, Home]:
+    """Where each log that is to be restored will go. Raises if the backup cannot be used."""
+    places = {}
+    for path, file in files.items():
+        if path == SWARM:
+            continue
+        swarm = await _swarm_of_backup(file, name)
+        if path == KEEPER_LOG:
+            place = Home(home.tracker / KEEPER)
+        elif await _swarm_of(home) == swarm or (path == OWN_LOG and not await _swarm_of(home)):
+            place = home
+        else:
+            place = home.aside(swarm)
+        # A keeper has no ratings, so one that works has nothing to gain.
+        if path != KEEPER_LOG or not await _swarm_of(place):
+            places[path] = place
+    return places
+
+
+async def restore(
+    home: Home, store_url: str | None, files: dict[str, Path], places: dict[str, Home]
+) -> Restored:
+    """No peer may be running in any of the `places`."""
+    restored = Restored()
+    async with AsyncExitStack() as stack:
+        for place in places.values():
+            await stack.enter_async_context(locked(place))
+        if SWARM in files:
+            data = files[SWARM].read_bytes()
+            restored.swarm = await swarm_backup.restore(home.tracker, store_url, data)
+        for path, place in places.items():
+            try:
+                if earlier := await _replace_log(place.peer / FILE, files[path]):
+                    restored.set_aside.append(str(earlier))
+            except OSError as error:
+                raise storage_error(place.peer / FILE, error) from None
+            restored.logs.append((place.peer / FILE).relative_to(home.root).as_posix())
+    return restored
+
+
+def _extract(source: Path, folder: Path, name: str) -> dict[str, Path]:
+    with zipfile.ZipFile(source) as archive:
+        if archive.comment != COMMENT:
+            if archive.comment.startswith(COMMENT[:-1]):
+                raise TipoffError(f"{name} is from a newer Tipoff. Upgrade, then restore.")
+            raise _not_a_backup(name)
+        files = {}
+        # The names only say what each file is. They never choose where anything is written.
+        for number, path in enumerate(archive.namelist()):
+            files[path] = folder / str(number) / FILE
+            files[path].parent.mkdir()
+            with archive.open(path) as packed, files[path].open("wb") as file:
+                shutil.copyfileobj(packed, file)
+        return files
+
+
+async def _swarm_of_backup(file: Path, name: str) -> str:
+    try:
+        log = await RatingStore.open(file.parent)
+    except (StorageError, sqlite3.Error):
+        raise _not_a_backup(name) from None
+    try:
+        sound = await log.database.read(lambda db: db.execute("PRAGMA quick_check").fetchall())
+    finally:
+        await log.database.close()
+    if sound != [("ok",)] or "account" not in log.state:
+        raise _not_a_backup(name)
+    return fingerprint(log.state["account"].swarm)
+
+
+async def _swarm_of(home: Home) -> str | None:
+    """None if it has no log that can be used."""
+    with suppress(NotJoined, StorageError):
+        if has_peer(home):
+            async with open_service(home, Settings(online=False, serve=False)) as service:
+                return (await service.swarm.status()).swarm
+    return None
+
+
+async def _replace_log(log: Path, backup: Path) -> Path | None:
+    """Returns where the log that was there has been kept. There is a whole log at every moment."""
+    earlier, recent = None, log.with_name(f"{FILE}-wal")
+    with replacing(log) as new:
+        await asyncio.to_thread(shutil.copyfile, backup, new)
+        if await asyncio.to_thread(log.exists):
+            with suppress(StorageError):  # Closing it brings in its write-ahead log.
+                await (await Database.open(log, MIGRATIONS, shared=False)).close()
+            earlier = _unused(log.with_name(time.strftime("log-before-%Y%m%d-%H%M%S.db")))
+            with replacing(earlier) as copy:
+                await asyncio.to_thread(shutil.copyfile, log, copy)
+            with suppress(FileNotFoundError):
+                recent.rename(f"{earlier}-wal")
+        recent.unlink(missing_ok=True)  # SQLite would apply it to the new file.
+    return earlier
+
+
+def _unused(path: Path) -> Path:
+    while path.exists():
+        path = path.with_stem(f"{path.stem}+")
+    return path
+
+
+def _not_a_backup(name: str) -> TipoffError:
+    return TipoffError(
+        f"{name} is damaged, or is not a backup. Give a file that `tipoff backup` made, or a "
+        "log.db. Nothing has changed."
+    )

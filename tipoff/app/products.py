@@ -1,0 +1,124 @@
+"""The catalogue as a member uses it: searching it, and proposing what it lacks."""
+
+import asyncio
+from collections.abc import Iterable, Iterator, Sequence
+
+import msgspec
+from msgspec import Struct
+
+from peer import limits
+from peer.catalogue import Catalogue
+from peer.errors import RemoteRefusal, TipoffError, Unreachable, UsageError
+from peer.node import Node
+from peer.node.tracker_sync import explain
+from peer.protocol.messages import Propose
+from peer.rating import GOOD
+from tipoff.app.backlog import Backlog
+from tipoff.app.lookup import Lookup, Naming, ProductInfo
+from tipoff.files.exports import Row
+from tipoff.files.exports.facts import Facts
+from tipoff.files.exports.rules import Rules
+from tipoff.files.tables.cells import quoted
+from tipoff.files.tables.limits import TITLE_CHARS
+
+# A screenful many times over.
+RESULTS = 200
+# The rest of a question is left for its envelope and, on a new link, the member's credentials.
+BATCH_BYTES = limits.QUESTION_BYTES - 4096
+
+Cells = list[tuple[str, str]]
+
+
+class Proposed(Struct, frozen=True):
+    proposed: int
+    withheld: int = 0  # Private rows.
+    ambiguous: int = 0  # The catalogue has a product, or several, that the row could be.
+    untitled: int = 0  # With no title, or one too long to be a title.
+    deferred: int = 0  # The owner has as many proposals waiting as the tracker holds.
+
+
+class Products:
+    def __init__(self, node: Node, lookup: Lookup, backlog: Backlog) -> None:
+        self._node = node
+        self._lookup = lookup
+        self._backlog = backlog
+
+    async def search(self, query: str, count: int = 20) -> list[ProductInfo]:
+        """By id, or by the first letters of words of the title and author."""
+        async with self._node.log.editing:
+            found = await self._lookup.run(lambda it: it.find(query, min(count, RESULTS)))
+            return list(map(self._lookup.describe, found))
+
+    async def resolve(self, product: Naming) -> ProductInfo:
+        async with self._node.log.editing:
+            log, index = await self._lookup.resolve(product)
+            return self._lookup.describe(index, log)
+
+    async def propose(self, title: str, year: int | None = None, author: str = "") -> Proposed:
+        row = Row(GOOD, title.strip(), year, author.strip())
+        if not _is_titled(row):
+            raise UsageError(f"Give a title, and an author if any, of up to {TITLE_CHARS} letters.")
+        catalogue = self._node.history.catalogue
+        if known := (await asyncio.to_thread(namesakes, catalogue, [row]))[0]:
+            has = "has retired" if known[0] in catalogue.retired else "already has"
+            raise TipoffError(
+                f"The catalogue {has} {quoted(catalogue.titles[known[0]])}. "
+                "If you mean another, give its year or author."
+            )
+        if not await self._send([row]):
+            raise TipoffError("Too many proposals are waiting. Ask the owner to go through them.")
+        return Proposed(1)
+
+    async def propose_unmatched(self, private: bool = False) -> Proposed:
+        """The owner sees titles and no grades. Private rows are proposed only with `private`."""
+        await self._backlog.settle()
+        rows = await self._backlog.rows()
+        allowed = [row for row in rows if private or not row.rating.private]
+        titled = list(filter(_is_titled, allowed))
+        known = await asyncio.to_thread(namesakes, self._node.history.catalogue, titled)
+        new = [row for row, products in zip(titled, known, strict=True) if not products]
+        sent = await self._send(new)
+        return Proposed(
+            proposed=sent,
+            withheld=len(rows) - len(allowed),
+            ambiguous=len(titled) - len(new),
+            untitled=len(allowed) - len(titled),
+            deferred=len(new) - sent,
+        )
+
+    async def _send(self, rows: Sequence[Row]) -> int:
+        """Returns how many the tracker had room for."""
+        uplink, sent = self._node.uplink, 0
+        try:
+            for batch in _batches(list(row.proposal().items()) for row in rows):
+                await uplink.connect()
+                await uplink.ask(Propose(batch))
+                sent += len(batch)
+        except Unreachable as error:
+            if not (isinstance(error, RemoteRefusal) and error.reason == "too_many_proposals"):
+                raise TipoffError(f"Proposed {sent} of {len(rows)}. {explain(error)}") from None
+        return sent
+
+
+def namesakes(catalogue: Catalogue, rows: Iterable[Row]) -> list[list[int]]:
+    """For each row, the products that it could be, retired ones included."""
+    rules = Rules(catalogue, Facts(catalogue))
+    return [rules.candidates(row)[1] for row in rows]
+
+
+def _is_titled(row: Row) -> bool:
+    return 0 < len(row.title) <= TITLE_CHARS and len(row.author) <= TITLE_CHARS
+
+
+def _batches(products: Iterable[Cells]) -> Iterator[list[Cells]]:
+    batch: list[Cells] = []
+    room = BATCH_BYTES
+    for cells in products:
+        size = len(msgspec.msgpack.encode(cells))
+        if size > room:
+            yield batch
+            batch, room = [], BATCH_BYTES
+        batch.append(cells)
+        room -= size
+    if batch:
+        yield batch

@@ -1,0 +1,142 @@
+"""The swarm's owner admits and removes members."""
+
+import time
+from typing import Annotated
+
+import typer
+
+from peer.errors import UsageError
+from tipoff.cli.common import HomeOption, JsonOption, StoreOption, admin_at, blocking, seconds
+from tipoff.cli.output import note, say, say_json, say_table
+from tipoff.text import counted
+
+commands = typer.Typer()
+
+
+@commands.command()
+@blocking
+async def invite(
+    name: Annotated[str, typer.Option(metavar="N", help="What to call whoever uses it.")] = "",
+    uses: Annotated[
+        str | None,
+        typer.Option(
+            metavar="N", help="A number or 'unlimited'. Default 1, or unlimited if ephemeral."
+        ),
+    ] = None,
+    expires: Annotated[
+        str | None,
+        typer.Option(metavar="7d", help="A time or 'never'. Default 7d, or never if ephemeral."),
+    ] = None,
+    ephemeral: Annotated[
+        bool, typer.Option("--ephemeral", help="For machines: its members expire by themselves.")
+    ] = False,
+    store: StoreOption = None,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Print an invite."""
+    from bootstrap.admin import invite_id
+
+    uses = uses or ("unlimited" if ephemeral else "1")
+    expires = expires or ("never" if ephemeral else "7d")
+    if uses != "unlimited" and not (uses.isdecimal() and len(uses) < 10 and int(uses)):
+        raise UsageError(f"--uses is {uses!r}. Give a number from 1 up, or 'unlimited'.")
+    count = None if uses == "unlimited" else int(uses)
+    ends = None if expires == "never" else time.time() + seconds(expires, "--expires")
+    async with admin_at(home, store) as admin:
+        made = await admin.invite(name, count, ends, ephemeral)
+    text, id = made.encode(), invite_id(made)
+    if as_json:
+        say_json({"invite": text, "id": id, "uses": count, "expires": ends})
+    else:
+        note(f"Invite {id}. Uses: {uses}. Expires: {_when(ends)}. Keep it secret.")
+        say(text)
+
+
+@commands.command()
+@blocking
+async def invites(
+    store: StoreOption = None, home: HomeOption = None, as_json: JsonOption = False
+) -> None:
+    """List the invites, with the ids that `revoke --invite` takes."""
+    async with admin_at(home, store) as admin:
+        tickets = await admin.store.tickets()
+    rows = [
+        {
+            "id": ticket.id,
+            "name": ticket.name,
+            "state": (ticket.flaw(time.time()) or "open").removeprefix("invite_"),
+            "uses_left": ticket.uses_left,
+            "expires": ticket.expires,
+            "ephemeral": ticket.ephemeral,
+        }
+        for ticket in tickets
+    ]
+    if as_json:
+        return say_json(rows)
+    return say_table(
+        ("ID", "NAME", "STATE", "USES LEFT", "EXPIRES"),
+        (
+            (
+                it.id,
+                it.name,
+                row["state"],
+                "any" if it.uses_left is None else it.uses_left,
+                _when(it.expires),
+            )
+            for it, row in zip(tickets, rows, strict=True)
+        ),
+    )
+
+
+@commands.command()
+@blocking
+async def members(
+    store: StoreOption = None, home: HomeOption = None, as_json: JsonOption = False
+) -> None:
+    """List the members, and who is online."""
+    async with admin_at(home, store) as admin:
+        listed = await admin.list_members(time.time())
+    if as_json:
+        return say_json(listed)
+    return say_table(
+        ("ID", "NAME", "STATE", "ROUTE", "LAST SEEN", "INVITE"),
+        (
+            (
+                it.id,
+                it.name,
+                it.state + ", keeper" * it.keeper + ", recovered" * it.recovered,
+                it.route or "",
+                _when(it.seen),
+                it.invite,
+            )
+            for it in listed
+        ),
+    )
+
+
+@commands.command()
+@blocking
+async def revoke(
+    member: Annotated[str | None, typer.Argument(help="A member's id or name.")] = None,
+    invite: Annotated[
+        str | None, typer.Option(metavar="ID", help="Revoke an invite, and all whom it admitted.")
+    ] = None,
+    store: StoreOption = None,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Remove a member. Peers stop answering it when they next announce."""
+    if (member is None) == (invite is None):
+        raise UsageError("Name either a member or --invite ID. `tipoff members` lists both.")
+    async with admin_at(home, store) as admin:
+        keys = [] if member is None else [(await admin.find_member(member)).key]
+        ticket = None if invite is None else (await admin.find_ticket(invite)).digest
+        count = await admin.store.revoke(keys, ticket)
+    if as_json:
+        return say_json({"revoked": count})
+    return say(f"Revoked {'the invite and ' if ticket else ''}{counted(count, 'member')}.")
+
+
+def _when(moment: float | None) -> str:
+    return "never" if moment is None else time.strftime("%Y-%m-%d %H:%M", time.localtime(moment))

@@ -1,0 +1,1 @@
+"""Reads the files that people bring: catalogues, exports and ratings."""

@@ -1,0 +1,9 @@
+"""Reads the histories that people bring, and finds their products in the catalogue."""
+
+from tipoff.files.exports.exports import read_export
+from tipoff.files.exports.grades import parse_grade
+from tipoff.files.exports.matcher import Matcher
+from tipoff.files.exports.own import write_export
+from tipoff.files.exports.rows import Export, OddRow, Row
+
+__all__ = ["Export", "Matcher", "OddRow", "Row", "parse_grade", "read_export", "write_export"]

@@ -1,0 +1,186 @@
+"""Turns the rows of one table into ratings. An odd row is noted, and the rest go on."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import islice
+from typing import cast, get_args
+
+from msgspec.structs import replace
+
+from peer.errors import TipoffError, UsageError
+from peer.limits import CELL_CHARS
+from peer.rating import BAD, Rating, Scale
+from tipoff.files.exports.codes import goodreads_id, imdb_id, isbn_13
+from tipoff.files.exports.grades import grade_in, rating_of, scale_of, top_of
+from tipoff.files.exports.own import flag_in, own_rating, unguarded
+from tipoff.files.exports.rows import Kind, OddRow, Row
+from tipoff.files.exports.sources import OWN, PLAIN, Fields, Source, fields_of, source_of
+from tipoff.files.tables import Table, limits
+from tipoff.files.tables.cells import NOTHING, are_floated, number, quoted, year_in
+from tipoff.files.tables.text import Record
+
+# IMDb translates its title types.
+_EPISODE = re.compile(r"[eé]pis[oó]d|folge|aflevering|avsnitt|odcinek|эпизод|エピソード", re.I)
+_SERIES = re.compile(r"s[eé]ri[ea]|game|spiel|jeu|juego|gioco", re.IGNORECASE)
+_SUMMARIES = ("total", "total:", "sum", "average", "mean")
+_ISO_DATE = re.compile(r"(\d{4})[-/](\d\d?)[-/](\d\d?)")
+_LOCAL_DATE = re.compile(r"\d\d?[-/.]\d\d?[-/.](\d{4})")
+
+
+@dataclass
+class Entries:
+    source: str
+    has_grades: bool
+    rated: dict[str, Row] = field(default_factory=dict)
+    unrated: set[str] = field(default_factory=set)
+    odd: list[OddRow] = field(default_factory=list)
+
+
+def read_entries(table: Table, scale: Scale | None, good_from: float | None) -> Entries:
+    source = source_of(table)
+    fields = fields_of(table, source)
+    records = list(islice(table.rows, limits.EXPORT_ROWS + 1))
+    if len(records) > limits.EXPORT_ROWS:
+        raise TipoffError(f"{table.name} has more than {limits.EXPORT_ROWS:,} rows. Split it.")
+    if len(users := _distinct(records, fields.user)) > 1:
+        raise TipoffError(
+            f"{table.name} has the ratings of {len(users)} users. Keep only your own rows."
+        )
+    entries = Entries(source.name, has_grades=fields.grade is not None)
+    # Left in, a sum of 9 would turn a column of stars into grades out of ten.
+    if source is PLAIN and records and _cell(records[-1][1], 0).lower() in _SUMMARIES:
+        entries.odd.append(OddRow(records.pop()[0], "it sums up the table"))
+    reader = _RowReader(table, records, source, fields, scale, good_from)
+    dates: dict[str, tuple[float, ...]] = {}
+    for line, cells in records:
+        try:
+            row, is_rated = reader.read(cells)
+        except ValueError as reason:
+            entries.odd.append(OddRow(line, str(reason)))
+            continue
+        key, date = row.key, _order(_cell(cells, fields.date))
+        if not is_rated:
+            entries.unrated.add(key)
+        elif not date or date >= dates.get(key, ()):
+            entries.rated[key], dates[key] = row, date
+    return entries
+
+
+class _RowReader:
+    def __init__(
+        self,
+        table: Table,
+        records: Sequence[Record],
+        source: Source,
+        fields: Fields,
+        scale: Scale | None,
+        good_from: float | None,
+    ) -> None:
+        self._table, self._source, self._fields = table, source, fields
+        self._grade_in = cache(grade_in)
+        # A column of nothing but numbers holds ids, even if a film is called "300".
+        products = _distinct(records, fields.product)
+        self._products_are_ids = all(map(str.isdecimal, products)) or are_floated(products)
+        self._floated = source is PLAIN and are_floated(_distinct(records, fields.id) or products)
+        if scale is not None:
+            top_of(scale)
+        self._scale = source.scale or scale or fields.scale or self._evident_scale(records)
+        self._good_share = None if good_from is None else good_from / top_of(self._scale)
+        if self._good_share is not None and not 0 < self._good_share <= 1:
+            raise UsageError(
+                f"--good-from {good_from:g} is off the scale of {table.name}. "
+                f"Give a grade above 0 and up to {top_of(self._scale)}."
+            )
+
+    def _evident_scale(self, records: Sequence[Record]) -> Scale:
+        if self._source is OWN:
+            return "stars"
+        cells = (_cell(cells, self._fields.grade) for _, cells in records)
+        grades = [grade for grade in map(self._grade_in, cells) if grade]
+        bare = [grade.value for grade in grades if grade.scale is None]
+        if not any(grade.scale == "ten" for grade in grades):
+            return scale_of(bare, self._table.name)
+        if bare and max(bare) <= 5:
+            raise TipoffError(
+                f"{self._table.name} mixes grades out of ten with bare numbers up to 5. "
+                "Say what those are with --scale stars or ten."
+            )
+        return "ten"
+
+    def read(self, cells: list[str]) -> tuple[Row, bool]:
+        """The row, and whether it is rated. Raises ValueError with the reason if it is odd."""
+        width = self._table.width
+        if any(map(str.strip, cells[width:])) or len(cells) <= (self._fields.grade or 0):
+            raise ValueError(f"it has {len(cells)} cells, and the table has {width} columns")
+        if self._source is OWN:
+            cells = [unguarded(cell.strip()) for cell in cells]
+        rating = self._rating(cells)
+        if rating and flag_in(_cell(cells, self._fields.private), "private"):
+            rating = replace(rating, private=True)
+        row = self._row(cells, rating or BAD)
+        if not (row.id or row.title or row.imdb or row.isbn or row.goodreads):
+            raise ValueError("it names no product")
+        if max(map(len, (row.id, row.title, row.author, row.original_title))) > CELL_CHARS:
+            raise ValueError(f"it has a cell of more than {CELL_CHARS:,} characters")
+        return row, rating is not None
+
+    def _rating(self, cells: list[str]) -> Rating | None:
+        text = _cell(cells, self._fields.grade)
+        if text.lower() in NOTHING:
+            return None
+        if self._source is OWN:
+            return own_rating(dict(zip(self._table.header or (), cells, strict=False)))
+        if (grade := self._grade_in(text)) is None:
+            raise ValueError(f"{quoted(text)} is not a grade")
+        scale = grade.scale or self._scale
+        if grade == (0, None) and scale != "verdict":
+            return None
+        if rating := rating_of(grade.value, scale, self._good_share, imported=True):
+            return rating
+        raise ValueError(f"the grade {quoted(text)} is not from 0 to {top_of(scale)}")
+
+    def _row(self, cells: list[str], rating: Rating) -> Row:
+        fields = self._fields
+        product_id, title = _cell(cells, fields.id), _cell(cells, fields.title)
+        if product := _cell(cells, fields.product):
+            product_id = product_id or product
+            title = title or ("" if self._products_are_ids else product)
+        if self._floated:
+            product_id = product_id.removesuffix(".0")
+        isbns = (isbn_13(_cell(cells, at)) for at in fields.isbns)
+        return Row(
+            rating,
+            title,
+            year_in(_cell(cells, fields.year)),
+            _cell(cells, fields.author),
+            _cell(cells, fields.original_title),
+            product_id,
+            imdb_id(_cell(cells, fields.imdb)),
+            next(filter(None, isbns), ""),
+            goodreads_id(_cell(cells, fields.goodreads)),
+            self._kind(_cell(cells, fields.kind)),
+        )
+
+    def _kind(self, cell: str) -> Kind:
+        if cell and cell in get_args(Kind):
+            return cast(Kind, cell)
+        if _EPISODE.search(cell):
+            return "episode"
+        return "series" if _SERIES.search(cell) else self._source.kind
+
+
+def _cell(cells: Sequence[str], at: int | None) -> str:
+    return "" if at is None or at >= len(cells) else cells[at].strip()
+
+
+def _distinct(records: Sequence[Record], at: int | None) -> set[str]:
+    return set() if at is None else {_cell(cells, at) for _, cells in records} - {""}
+
+
+def _order(date: str) -> tuple[float, ...]:
+    """Of 01/02/2024 only the year is sure, so within it the later row is the later rating."""
+    if found := _ISO_DATE.match(date) or _LOCAL_DATE.match(date):
+        return tuple(map(int, found.groups()))
+    return (seconds,) if date and (seconds := number(date)) else ()

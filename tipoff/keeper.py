@@ -1,0 +1,40 @@
+"""A keeper in the tracker's own process. It is an ordinary member, with a home of its own."""
+
+import secrets
+import time
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from ipaddress import ip_address
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from bootstrap.admin import Admin
+from peer.node import Settings
+from peer.node.account import Barred
+from peer.protocol.invite import Invite
+from peer.storage.home import Home
+from peer.transport.addresses import Endpoint
+from tipoff.app import Service, hosting
+
+NAME = "keeper"
+INVITE_SECONDS = 600
+
+
+@asynccontextmanager
+async def keeping(admin: Admin, folder: Path, tracker: Endpoint) -> AsyncIterator[Service]:
+    """It listens on loopback only, so other machines reach it through the relay."""
+    host = "127.0.0.1" if ip_address(tracker.host).is_unspecified else tracker.host
+    urls = [Endpoint(host, tracker.port).url]
+    home = Home(folder / NAME)
+    settings = Settings(keeper=True, listen=Endpoint("::1" if host == "::1" else "127.0.0.1", 0))
+    async with AsyncExitStack() as stack:
+        # An invite that admits nobody still tells a member where its tracker listens now.
+        directions = Invite(admin.identity.swarm, secrets.token_bytes(16), urls)
+        try:
+            service = await stack.enter_async_context(hosting(home, settings, directions))
+        except Barred:
+            invite = await admin.invite(NAME, expires=time.time() + INVITE_SECONDS)
+            invite = replace(invite, urls=urls)
+            service = await stack.enter_async_context(hosting(home, settings, invite))
+        yield service
