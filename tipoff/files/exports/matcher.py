@@ -123,3 +123,9 @@ class Matcher:
             return label if product_id == title else f"{label} (id {quoted(product_id)})"
 
         return " or ".join(map(described, products[:_LISTED]))
+
+
+def namesakes(catalogue: Catalogue, rows: Iterable[Row]) -> list[list[int]]:
+    """For each row, the products that it could be, retired ones included."""
+    rules = Rules(catalogue, Facts(catalogue))
+    return [rules.candidates(row)[1] for row in rows]
