@@ -108,6 +108,6 @@ class Processes(ExitStack):
         return peer
 
     def _kill_background_peers(self):
-        for log in self.folder.rglob("peer.storage.rating_store"):
+        for log in self.folder.rglob("peer.log"):
             with suppress(OSError):
                 os.kill(json.loads(log.with_name("door.json").read_text())["pid"], signal.SIGKILL)

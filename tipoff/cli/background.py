@@ -30,7 +30,7 @@ async def start_in_background(home: Home, settings: Settings, invite: Invite | N
             if invite or settings != Settings() or not (await service.swarm.status()).running:
                 raise AlreadyRunning(home, door)
         return
-    log = home.peer / "peer.storage.rating_store"
+    log = home.peer / "peer.log"
     try:
         # Were there no room for this, there would be none for the peer to say what stopped it.
         home.peer.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -246,7 +246,7 @@ async def test_open_starts_the_peer_and_shows_no_secret_to_other_users(
         redirect, token = home.peer / "open.html", read_door(home).token
         assert called.read_text().split() == [redirect.as_uri()]
         assert stat.S_IMODE(redirect.stat().st_mode) == 0o600
-        log = (home.peer / "peer.storage.rating_store").read_text()
+        log = (home.peer / "peer.log").read_text()
         assert token not in done.stdout + done.stderr + redirect.read_text() + log
         assert re.fullmatch(r"http://127\.0\.0\.1:\d+/#code=\S+\n", done.stdout)
         for link in (redirect.as_uri(), done.stdout.strip()):
