@@ -20,7 +20,7 @@ from typing import TypeVar
 from peer.catalogue import Catalogue
 from tipoff.files.exports import Matcher, read_export, write_export
 from tipoff.files.tables import read_catalogue
-from tipoff.lab.ratings import read_ratings
+from tipoff.lab.worlds import read_ratings
 
 Result = TypeVar("Result")
 

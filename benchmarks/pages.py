@@ -21,10 +21,9 @@ from tipoff.app import hosting
 from tipoff.app.opening import read_door
 from tipoff.lab.cluster.client import session_with
 from tipoff.lab.cluster.controller import Controller
-from tipoff.lab.cluster.local import local_cluster
-from tipoff.lab.cluster.orders import Lying, Observed, Ready
-from tipoff.lab.scenario import Scenario
-from tipoff.lab.world import World
+from tipoff.lab.cluster.messages import Lying, Observed, Ready
+from tipoff.lab.cluster.server import local_cluster
+from tipoff.lab.worlds import Scenario, World
 
 REPEATS = 5
 CALLS = {
@@ -56,10 +55,10 @@ async def crowded(peers: int) -> AsyncIterator[Controller]:
     keys = [rng.randbytes(32) for _ in range(2 * peers)]
     async with local_cluster(scenario, scenario.world()) as controller:
         for user in range(peers):
-            controller.board.apply(Ready(user, keys[user], 0, []))
-            controller.board.apply(Lying(keys[peers + user], "mimic"))
+            controller.state.apply(Ready(user, keys[user], 0, []))
+            controller.state.apply(Lying(keys[peers + user], "mimic"))
         for user in range(peers):
-            controller.board.apply(Observed(user, 0, Probed(user, GOOD, rng.choice(keys))))
+            controller.state.apply(Observed(user, 0, Probed(user, GOOD, rng.choice(keys))))
         yield controller
 
 

@@ -3,7 +3,7 @@ from pathlib import Path
 from benchmarks.results.compare import attacked, compare, comparison_table, films
 from benchmarks.results.page import Settings, paragraphs
 from tipoff.lab.attacks import LIES
-from tipoff.lab.scenario import Scenario
+from tipoff.lab.worlds import Scenario
 
 # The first gives no advice, and the others are built on likes, which nobody has yet.
 LEFT_OUT = ("silent", "sleeper", "camouflage", "spite")

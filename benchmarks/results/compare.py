@@ -7,10 +7,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from benchmarks.results.page import Settings, table
-from tipoff.lab.cluster.summary import Summary
-from tipoff.lab.experiment import simulate
-from tipoff.lab.report import Report
-from tipoff.lab.scenario import Scenario
+from tipoff.lab.cluster.state import Summary
+from tipoff.lab.sim.experiment import simulate
+from tipoff.lab.sim.report import Report
+from tipoff.lab.worlds import Scenario
 
 CENTRAL = ("popular", "ease", "als")
 METHODS = ("paper", "trust", *CENTRAL)

@@ -7,10 +7,10 @@ from msgspec.structs import replace
 from benchmarks.results.compare import figure, measure
 from benchmarks.results.page import Settings, paragraphs, table
 from peer.process import run
-from tipoff.lab.cluster.local import local_cluster, populate
-from tipoff.lab.cluster.summary import Summary, summarise
-from tipoff.lab.report import Report
-from tipoff.lab.scenario import Scenario
+from tipoff.lab.cluster.server import local_cluster, populate
+from tipoff.lab.cluster.state import Summary, summarise
+from tipoff.lab.sim.report import Report
+from tipoff.lab.worlds import Scenario
 
 LIVE_RUNS = {"paper": 80, "trust": 20}  # Those of paper are cheaper, and vary more.
 SIMULATED_FOR_EACH = 5

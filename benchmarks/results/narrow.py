@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from benchmarks.results.compare import HALF, films, tweets
 from benchmarks.results.page import Settings, paragraphs, table
 from tipoff.lab.narrow import NarrowReport, simulate_narrow
-from tipoff.lab.scenario import Scenario
+from tipoff.lab.worlds import Scenario
 
 Measure = Callable[..., NarrowReport]
 

@@ -5,8 +5,8 @@ from msgspec.structs import replace
 from benchmarks.results.compare import attacked, compare, comparison_table, films, tweets
 from benchmarks.results.page import Settings, paragraphs
 from tipoff.lab.attacks import LIES
-from tipoff.lab.plots import plot
-from tipoff.lab.scenario import COHORTS
+from tipoff.lab.sim.plots import plot
+from tipoff.lab.worlds import COHORTS
 
 
 def section(data: Path, settings: Settings) -> str:

@@ -22,7 +22,7 @@ from peer.storage.home import Home
 from peer.strategies import Probe
 from peer.transport.addresses import Endpoint
 from tipoff.app import Service, hosting
-from tipoff.lab.world import World, rated_world
+from tipoff.lab.worlds import World, rated_world
 
 MEMBERS = 25
 CLUBS = 4

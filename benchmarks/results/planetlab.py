@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from benchmarks.results.compare import HALF, figure, measure
 from benchmarks.results.page import Settings, paragraphs, table
 from peer.errors import TipoffError
-from tipoff.lab.scenario import Scenario
+from tipoff.lab.worlds import Scenario
 
 NEAR_MS = 10
 # Most servers are this near to most hosts, which shows when advice is not worth having.

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from benchmarks.results.compare import films, measure
 from benchmarks.results.page import Settings, paragraphs, table
-from tipoff.lab.scenario import COHORTS, Scenario
+from tipoff.lab.worlds import COHORTS, Scenario
 
 
 def section(data: Path, settings: Settings) -> str:

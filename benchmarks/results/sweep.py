@@ -4,8 +4,8 @@ from msgspec.structs import replace
 
 from benchmarks.results.compare import figure, films, measure
 from benchmarks.results.page import Settings, paragraphs, table
-from tipoff.lab.plots import plot
-from tipoff.lab.scenario import COHORTS
+from tipoff.lab.sim.plots import plot
+from tipoff.lab.worlds import COHORTS
 
 SHARES = (0, 0.25, 0.5, 0.75, 0.9)
 METHODS = ("paper", "trust", "ease")

@@ -4,10 +4,10 @@ from msgspec.structs import replace
 
 from benchmarks.results.compare import figure
 from benchmarks.results.page import Settings, paragraphs, table
-from tipoff.lab.experiment import simulate
-from tipoff.lab.report import Report
-from tipoff.lab.scenario import Scenario
-from tipoff.lab.schedules import SCHEDULES
+from tipoff.lab.sim.experiment import simulate
+from tipoff.lab.sim.report import Report
+from tipoff.lab.sim.simulator import SCHEDULES
+from tipoff.lab.worlds import Scenario
 
 ONE_TYPE = Scenario(strategy="paper", peers=100, types=1, products=2000, good=10, malicious=0.5)
 LARGE_TYPES = Scenario(strategy="paper", peers=2000, types=2, schedule="rounds", malicious=0.5)

@@ -14,7 +14,7 @@ from tipoff.cli.world import check_range, with_scenario
 from tipoff.text import counted
 
 if TYPE_CHECKING:
-    from tipoff.lab.scenario import Scenario
+    from tipoff.lab.worlds import Scenario
 
 commands = typer.Typer()
 
@@ -52,8 +52,8 @@ async def cluster(
 
     from peer.process import until_stopped
     from tipoff.cli.cluster_view import show, watching
-    from tipoff.lab.cluster.local import local_cluster, populate
-    from tipoff.lab.cluster.summary import summarise
+    from tipoff.lab.cluster.server import local_cluster, populate
+    from tipoff.lab.cluster.state import summarise
 
     if schedule not in ("concurrent", "random"):
         raise UsageError(

@@ -10,7 +10,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from peer.tasks import Tasks
 from tipoff.cli.output import note, say, say_table
 from tipoff.lab.cluster.controller import Controller
-from tipoff.lab.cluster.summary import Summary
+from tipoff.lab.cluster.state import Summary
 from tipoff.text import counted
 
 REDRAW_SECONDS = 0.2
@@ -68,10 +68,10 @@ def show(summary: Summary) -> None:
 
 
 def _state(controller: Controller) -> tuple[int, int, str]:
-    board, run = controller.board, controller.board.run
+    state, run = controller.state, controller.state.run
     if not controller.plan.searching:
-        honest = len(board.world.likes)
-        up, total = len(run.ready) + len(board.liars), honest + run.plan.scenario.liars(honest)
+        honest = len(state.world.likes)
+        up, total = len(run.ready) + len(state.liars), honest + run.plan.scenario.liars(honest)
         return up, total, f"{up:,} of {counted(total, 'peer')} started"
     total = len(run.searchers)
     each = run.probes / max(1, total)

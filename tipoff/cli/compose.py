@@ -13,8 +13,7 @@ from tipoff.cli.common import blocking
 from tipoff.cli.world import check_range, with_scenario
 
 if TYPE_CHECKING:
-    from tipoff.lab.scenario import Scenario
-    from tipoff.lab.world import World
+    from tipoff.lab.worlds import Scenario, World
 
 commands = typer.Typer()
 roles = typer.Typer(help="The containers of docker-compose.yml.", no_args_is_help=True)
@@ -44,7 +43,7 @@ async def tracker(
     from peer.process import log_to_stderr, until_stopped
     from peer.transport.addresses import Endpoint, web_url
     from tipoff.lab.cluster.containers import tracking
-    from tipoff.lab.cluster.volume import Volume
+    from tipoff.lab.cluster.replica import Volume
 
     _, world = _checked(scenario)
     log_to_stderr()
@@ -69,7 +68,7 @@ async def dashboard(
     from peer.process import log_to_stderr, until_stopped
     from peer.transport.addresses import Endpoint, web_url
     from tipoff.lab.cluster.containers import Urls, directing
-    from tipoff.lab.cluster.volume import Volume
+    from tipoff.lab.cluster.replica import Volume
 
     check_range("pace", pace, 0, 3600)
     log_to_stderr()
@@ -99,8 +98,7 @@ async def replica(
     from peer.process import log_to_stderr
     from peer.transport.addresses import web_url
     from tipoff.lab.attacks import load_attack
-    from tipoff.lab.cluster.replica import serve_as_replica
-    from tipoff.lab.cluster.volume import Volume
+    from tipoff.lab.cluster.replica import Volume, serve_as_replica
 
     if attack is not None:
         load_attack(attack)
@@ -114,7 +112,7 @@ def guest(command: list[str], volume: Shared = VOLUME) -> None:
     """Run any tipoff command as a member of the cluster's swarm."""
     from peer.process import run
     from tipoff.lab.cluster.containers import admit_guest
-    from tipoff.lab.cluster.volume import Volume
+    from tipoff.lab.cluster.replica import Volume
 
     shared = Volume(volume)
     if command[0] != "inject":  # Which needs no member, and should not add one to the swarm.

@@ -12,7 +12,7 @@ from tipoff.cli.output import note, say, say_json, say_table
 from tipoff.cli.world import check_range, check_share, refuse, with_scenario
 
 if TYPE_CHECKING:
-    from tipoff.lab.scenario import Scenario
+    from tipoff.lab.worlds import Scenario
 
 commands = typer.Typer()
 
@@ -108,7 +108,7 @@ def _given(**options: Any) -> dict[str, Any]:
 def _scenarios(base: "Scenario", sweep: str | None, rules: Mapping[str, Any]) -> list["Scenario"]:
     from msgspec.structs import replace
 
-    from tipoff.lab.simulator import has_committee
+    from tipoff.lab.sim.simulator import has_committee
 
     names = list(dict.fromkeys(name.strip() for name in base.strategy.split(",")))
     if not any(map(has_committee, names)):
@@ -133,8 +133,8 @@ def _compare(
     scenarios: list["Scenario"], runs: int | None, jobs: int | None, path: Path | None, json: bool
 ) -> None:
     from tipoff.cli.simulate_view import progress_bar, show
-    from tipoff.lab.experiment import simulate
-    from tipoff.lab.plots import check_plot, plot
+    from tipoff.lab.sim.experiment import simulate
+    from tipoff.lab.sim.plots import check_plot, plot
 
     if path:
         check_plot(path)

@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from tipoff.cli.output import say, say_table
-from tipoff.lab.covers import Cover
-from tipoff.lab.report import Report
-from tipoff.lab.rounds import Rounds
+from tipoff.lab.sim.report import Report
+from tipoff.lab.theory import Rounds, TypeCover
 
 HEADER = (
     "Strategy",
@@ -86,7 +85,7 @@ def _show_rounds(name: str, rounds: Rounds) -> None:
     )
 
 
-def _show_cover(name: str, cover: Cover) -> None:
+def _show_cover(name: str, cover: TypeCover) -> None:
     say("")
     say(
         f"{name}: a committee of {cover.committee:,}. With k = {cover.k}, the type cover holds "

@@ -12,7 +12,7 @@ import typer
 from peer.errors import UsageError
 
 if TYPE_CHECKING:
-    from tipoff.lab.scenario import Scenario
+    from tipoff.lab.worlds import Scenario
 
 WORKLOADS = ("cold", "warm", "newcomer", "narrow")
 RATED = ("good_from", "min_likes")
@@ -108,7 +108,7 @@ def _parameter(name: str, kind: type, placeholder: str | None, text: str) -> ins
 def _scenario(given: dict[str, Any]) -> "Scenario":
     from peer import limits
     from tipoff.lab.attacks import load_attack
-    from tipoff.lab.scenario import MEMBERS, Scenario
+    from tipoff.lab.worlds import MEMBERS, Scenario
 
     if "ratings" in given:
         refuse(filter(given.__contains__, GENERATED), "generates tastes. Drop it, or --ratings.")

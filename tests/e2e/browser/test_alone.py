@@ -4,10 +4,8 @@ from statistics import mean
 import pytest
 
 from peer.catalogue import Catalogue
-from tipoff.lab.cluster.alone import alone_curve
-from tipoff.lab.scenario import Scenario, Start
-from tipoff.lab.theory import solo_probes
-from tipoff.lab.world import World
+from tipoff.lab.theory import alone_curve, solo_probes
+from tipoff.lab.worlds import Scenario, Start, World
 
 
 @pytest.mark.parametrize("want", [1, 2, 3])

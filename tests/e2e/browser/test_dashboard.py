@@ -15,12 +15,11 @@ from tests.e2e.browser.browser import HOSTILE, fits, reads, tab
 from tests.support.waiting import eventually
 from tipoff.app import hosting
 from tipoff.lab.attacks import ATTACKS
-from tipoff.lab.cluster.api import controls
 from tipoff.lab.cluster.client import command
 from tipoff.lab.cluster.controller import Controller
-from tipoff.lab.cluster.local import local_cluster, populate
-from tipoff.lab.cluster.orders import Lying, Ready
-from tipoff.lab.scenario import Scenario
+from tipoff.lab.cluster.messages import Lying, Ready
+from tipoff.lab.cluster.server import controls, local_cluster, populate
+from tipoff.lab.worlds import Scenario
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -112,8 +111,8 @@ async def test_whoever_pastes_the_join_line_appears(browser, cluster, tmp_path):
 async def test_the_page_outlives_its_controller_and_draws_thousands(browser, cluster, tmp_path):
     crowd = spare(cluster, tmp_path, Scenario(peers=2000, products=500))
     for user in range(2000):
-        crowd.board.apply(Ready(user, user.to_bytes(32, "little"), 0, []))
-        crowd.board.apply(Lying((2000 + user).to_bytes(32, "little"), "mimic"))
+        crowd.state.apply(Ready(user, user.to_bytes(32, "little"), 0, []))
+        crowd.state.apply(Lying((2000 + user).to_bytes(32, "little"), "mimic"))
     first = controls(spare(cluster, tmp_path), Endpoint("127.0.0.1", 0))
     endpoint = await first.__aenter__()
     async with tab(browser, endpoint.url, refusals=True) as page:

@@ -10,10 +10,10 @@ from peer.tasks import Tasks
 from peer.transport.addresses import Endpoint
 from tests.e2e.compose.page import Page, assert_tips_paid, fixed_ports, online
 from tests.support.waiting import eventually
-from tipoff.lab.cluster import lasting, replica
+from tipoff.lab.cluster import persistence, replica
 from tipoff.lab.cluster.containers import Urls, directing, staged, tracking
-from tipoff.lab.cluster.volume import Volume
-from tipoff.lab.scenario import Scenario
+from tipoff.lab.cluster.replica import Volume
+from tipoff.lab.worlds import Scenario
 
 # One user searches, and the others already hold all that it would like.
 NEWCOMER = Scenario(products=2000, types=1, good=20, peers=3, workload="newcomer", want=3)
@@ -48,7 +48,7 @@ class Containers:
 
 @pytest.fixture
 async def containers(tmp_path, monkeypatch):
-    monkeypatch.setattr(lasting, "QUIET_SECONDS", 0.1)
+    monkeypatch.setattr(persistence, "QUIET_SECONDS", 0.1)
     monkeypatch.setattr(replica, "LONGEST_RETRY_SECONDS", 0.5)
     containers = Containers(tmp_path)
     yield containers

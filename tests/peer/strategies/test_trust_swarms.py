@@ -6,8 +6,8 @@ import pytest
 from msgspec.structs import replace
 
 from tests.support.paths import DATA
-from tipoff.lab.scenario import Scenario
-from tipoff.lab.simulator import Simulation
+from tipoff.lab.sim.simulator import Simulation
+from tipoff.lab.worlds import Scenario
 
 FILMS = DATA / "movielens-small/ratings.csv"
 SMALL = Scenario(strategy="trust", products=1000, types=2, good=10, peers=60)

@@ -9,8 +9,8 @@ import pytest
 from peer.rating import BAD, GOOD
 from tests.tipoff.lab.command import run, simulate
 from tipoff.lab.attacks import ABUSES, LIES
-from tipoff.lab.scenario import Scenario
-from tipoff.lab.simulator import Simulation
+from tipoff.lab.sim.simulator import Simulation
+from tipoff.lab.worlds import Scenario
 
 
 class Scene:

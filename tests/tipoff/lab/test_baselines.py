@@ -5,13 +5,13 @@ import pytest
 
 from tests.tipoff.lab.command import simulate
 from tipoff.lab.baselines.central import EASE_PENALTY, Ease, Popular
-from tipoff.lab.scenario import Scenario
-from tipoff.lab.simulator import Simulation
+from tipoff.lab.sim.simulator import Simulation
+from tipoff.lab.worlds import Scenario
 
 
 def cast_of(**options):
     scenario = Scenario(strategy="solo", workload="newcomer", **options)
-    return Simulation(scenario, scenario.world(), 0).cast
+    return Simulation(scenario, scenario.world(), 0).population
 
 
 @pytest.mark.parametrize("shape", [(30, 50), (50, 30)])
@@ -25,11 +25,11 @@ def test_ease_gives_the_scores_of_its_textbook_form(shape):
 
 
 def test_most_popular_ranks_by_what_the_logs_hold_and_not_by_the_searchers_own_tastes(ratings):
-    cast = cast_of(ratings=str(ratings))
-    advice, holders = Popular(cast).advice(0), []
+    population = cast_of(ratings=str(ratings))
+    advice, holders = Popular(population).advice(0), []
     for product in islice(advice, 60):
-        holders.append(sum(product in log.ratings for log in cast.logs))
-        cast.logs[0].record(product, cast.world.judge(0, product))
+        holders.append(sum(product in log.ratings for log in population.logs))
+        population.logs[0].record(product, population.world.judge(0, product))
     assert holders == sorted(holders, reverse=True)
     assert holders[-1] > 0
 

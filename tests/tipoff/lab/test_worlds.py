@@ -6,10 +6,9 @@ import pytest
 
 from peer.catalogue import Catalogue
 from peer.errors import TipoffError
-from tipoff.lab.intervals import interval
-from tipoff.lab.scenario import Scenario, Start
+from tipoff.lab.sim.report import interval
 from tipoff.lab.theory import solo_probes
-from tipoff.lab.world import World
+from tipoff.lab.worlds import Scenario, Start, World
 
 
 def test_the_default_world_has_four_equal_types_with_no_product_in_common():

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tipoff.lab.scenario import Scenario
+from tipoff.lab.worlds import Scenario
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tipoff.lab.narrow.maps import ratings_map
-from tipoff.lab.narrow.people import rated_population
+from tipoff.lab.narrow.people import rated_audience
 from tipoff.narrow import Narrowing, Reply
 from tipoff.narrow.productmap import View
 from tipoff.narrow.sense import Sense
@@ -40,7 +40,7 @@ def demand_covered(productmap):
 
 
 def test_answers_that_say_nothing_bring_the_search_back_towards_popularity(tastes):
-    productmap = ratings_map(rated_population(tastes.world(), 300))
+    productmap = ratings_map(rated_audience(tastes.world(), 300))
     credulous = replace(productmap, views=productmap.views[:2])
     by_popularity = np.sort(productmap.prior)[-100:].sum()
     assert demand_covered(productmap) > 0.7 * by_popularity > demand_covered(credulous)

@@ -7,11 +7,10 @@ import numpy as np
 import pytest
 
 from peer.catalogue import Catalogue
-from tipoff.lab.narrow import paper, simulate_narrow
-from tipoff.lab.narrow.people import Person, arc, line_population, rated_population
-from tipoff.lab.narrow.scaling import comparisons_scale, main_axis, past_comparisons, ratings_scale
-from tipoff.lab.scenario import Scenario
-from tipoff.lab.world import World
+from tipoff.lab.narrow import simulate_narrow, van_someren
+from tipoff.lab.narrow.maps import comparisons_scale, main_axis, past_comparisons, ratings_scale
+from tipoff.lab.narrow.people import Person, arc, line_audience, rated_audience
+from tipoff.lab.worlds import Scenario, World
 from tipoff.narrow import Reply
 from tipoff.narrow.vectors import unit
 
@@ -30,8 +29,8 @@ def questions(*case):
 
 
 def recommender(kind, popularity):
-    population = line_population(np.array(popularity, float))
-    return kind(population.offered, population.demand, population.points)
+    audience = line_audience(np.array(popularity, float))
+    return kind(audience.offered, audience.demand, audience.points)
 
 
 def rank_agreement(points):
@@ -55,8 +54,8 @@ def test_section_2_epsilon_greedy_exploration_frees_it():
 
 
 def test_equation_1_with_its_minus_sign_is_the_bits_needed_to_name_the_target():
-    assert line_population(np.ones(64)).entropy == pytest.approx(6)
-    assert line_population(np.array([2.0, 1, 1])).entropy == pytest.approx(1.5)
+    assert line_audience(np.ones(64)).entropy == pytest.approx(6)
+    assert line_audience(np.array([2.0, 1, 1])).entropy == pytest.approx(1.5)
 
 
 @pytest.mark.parametrize("popularity", ["linear", "uniform"])
@@ -70,11 +69,11 @@ def test_equation_1_is_near_for_binary_search_and_optimistic_for_poorer_strategi
 def test_section_3_2_ratings_give_a_scale_of_one_dimension():
     likes = [frozenset(range(max(0, end - 25), min(40, end))) for end in range(1, 65)]
     world = World(Catalogue.of([str(product) for product in range(40)]), likes)
-    assert rank_agreement(ratings_scale(rated_population(world, 40))) > 0.95
+    assert rank_agreement(ratings_scale(rated_audience(world, 40))) > 0.95
 
 
 def test_section_3_2_past_comparisons_give_a_scale_of_one_dimension():
-    comparisons = past_comparisons(line_population(np.ones(30)), 0, Random(0))
+    comparisons = past_comparisons(line_audience(np.ones(30)), 0, Random(0))
     assert rank_agreement(main_axis(comparisons_scale(comparisons, 30, 3, Random(0)))) > 0.95
 
 
@@ -89,7 +88,7 @@ def test_section_3_2_tastes_with_several_dimensions_need_a_scale_of_several(tast
 
 @pytest.mark.parametrize("reply", [Reply.FIRST, Reply.SECOND])
 def test_section_3_3_non_adaptive_follows_popularity_whatever_the_answers(reply):
-    search = recommender(paper.NonAdaptive, [3, 6, 1, 5, 2, 4])
+    search = recommender(van_someren.NonAdaptive, [3, 6, 1, 5, 2, 4])
     shown = []
     while pair := search.pair():
         shown.append(pair)
@@ -100,7 +99,7 @@ def test_section_3_3_non_adaptive_follows_popularity_whatever_the_answers(reply)
 @pytest.mark.parametrize(("reply", "then"), [(Reply.FIRST, (0, 2)), (Reply.SECOND, (5, 3))])
 def test_section_3_4_greedy_shows_two_operas_to_someone_who_preferred_the_opera(reply, then):
     points = arc(np.array([0, 1, 2, 10, 11, 12]))
-    search = paper.Greedy(np.arange(6), np.array([2.0, 9, 1, 5, 8, 6]), points)
+    search = van_someren.Greedy(np.arange(6), np.array([2.0, 9, 1, 5, 8, 6]), points)
     assert search.pair() == (1, 4)
     search.answer(reply)
     assert search.pair() == then
@@ -111,23 +110,23 @@ def test_section_3_4_adapting_shortens_the_search_when_answers_change_the_probab
 
 
 def test_section_4_exploratory_shows_the_likeliest_on_each_side_of_the_centre_of_mass():
-    assert set(recommender(paper.ExploratoryPeaks, [1, 9, 8, 2, 3, 7, 4, 5]).pair()) == {1, 5}
+    assert set(recommender(van_someren.ExploratoryPeaks, [1, 9, 8, 2, 3, 7, 4, 5]).pair()) == {1, 5}
 
 
 def test_section_4_elimination_is_sound_only_at_the_midpoint_between_the_two_shown():
-    population = line_population(np.arange(100, 0, -1.0))
-    search = recommender(paper.ExploratoryPeaks, population.demand)
+    audience = line_audience(np.arange(100, 0, -1.0))
+    search = recommender(van_someren.ExploratoryPeaks, audience.demand)
     assert sorted(search.pair()) == [0, 29]
     # Product 20 is on product 0's side of the centre of mass, yet closer to product 29.
-    person = Person(population.points, 20, 0, Random(0))
+    person = Person(audience.points, 20, 0, Random(0))
     assert search.pair()[person.reply(*search.pair()) is Reply.SECOND] == 29
     assert person.search(search, patience=50)
 
 
 def test_section_5_exploratory_shows_the_best_and_its_mirror_in_the_centre_of_mass():
-    assert recommender(paper.Exploratory, np.ones(100)).pair() == (0, 99)
+    assert recommender(van_someren.Exploratory, np.ones(100)).pair() == (0, 99)
     # With linear popularity the centre is at 29.3, so the mirror is not the least popular.
-    assert recommender(paper.Exploratory, np.arange(100, 0, -1)).pair() in [(0, 59), (0, 60)]
+    assert recommender(van_someren.Exploratory, np.arange(100, 0, -1)).pair() in [(0, 59), (0, 60)]
 
 
 def test_section_5_with_linear_popularity_greedy_is_no_better_than_non_adaptive():
@@ -150,12 +149,14 @@ def test_section_5_exploratory_gains_more_when_popularity_differs_less():
 
 def test_section_5_in_several_dimensions_an_answer_eliminates_half_of_the_clusters():
     rng = np.random.default_rng(0)
-    kind = np.repeat(np.arange(paper.CLUSTERS), 10)
-    points = unit(rng.normal(size=(paper.CLUSTERS, 8))[kind] + 0.01 * rng.normal(size=(160, 8)))
-    search = paper.Clusters(np.arange(160), np.ones(160), points)
+    kind = np.repeat(np.arange(van_someren.CLUSTERS), 10)
+    points = unit(
+        rng.normal(size=(van_someren.CLUSTERS, 8))[kind] + 0.01 * rng.normal(size=(160, 8))
+    )
+    search = van_someren.Clusters(np.arange(160), np.ones(160), points)
     preferred, _ = search.pair()
     search.answer(Reply.FIRST)
-    assert len(set(kind[search.left])) == paper.CLUSTERS / 2
+    assert len(set(kind[search.left])) == van_someren.CLUSTERS / 2
     assert len(search.left) == 79
     assert kind[preferred] in kind[search.left]
 

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 from peer.errors import UsageError
 from tests.support.paths import DATA
 from tipoff.lab.narrow import MAPS, METHODS, PERCEPTIONS, simulate_narrow
-from tipoff.lab.scenario import Scenario
+from tipoff.lab.worlds import Scenario
 
 FILMS = DATA / "movielens-small" / "ratings.csv"
 SMALL = Scenario(products=40, types=4, good=6, peers=20, want=1)

@@ -1,8 +1,7 @@
 """What malicious members do in place of answering honestly."""
 
 from peer.plugins import load_class
-from tipoff.lab.attacks.base import Attack
-from tipoff.lab.attacks.oracle import Oracle
+from tipoff.lab.attacks.base import Attack, Oracle
 
 __all__ = ["ABUSES", "ATTACKS", "LIES", "Attack", "Oracle", "load_attack"]
 
@@ -14,8 +13,7 @@ def _named(module: str, *names: str) -> dict[str, str]:
 LIES = {
     **_named("abuse", "silent"),
     **_named("lies", "promote", "scatter", "clique", "mimic", "nuke", "sleeper"),
-    **_named("lies", "camouflage", "spite"),
-    **_named("adaptive", "turncoat"),
+    **_named("lies", "camouflage", "spite", "turncoat"),
 }
 ABUSES = _named("abuse", "forge", "replay", "garbage", "slow")
 ATTACKS = LIES | ABUSES

@@ -4,7 +4,6 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace as amended
-from importlib.resources import files
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -19,12 +18,10 @@ from peer.protocol.invite import Invite
 from peer.tasks import Tasks
 from peer.transport.addresses import Endpoint
 from tipoff.app import open_service
-from tipoff.lab.cluster.api import controls
-from tipoff.lab.cluster.lasting import LastingController
-from tipoff.lab.cluster.saved import Standing
-from tipoff.lab.cluster.volume import Volume
-from tipoff.lab.scenario import Scenario
-from tipoff.lab.world import World
+from tipoff.lab.cluster.persistence import PersistentController, SavedPlan
+from tipoff.lab.cluster.replica import Volume
+from tipoff.lab.cluster.server import controls
+from tipoff.lab.worlds import BOOKS, Scenario, World
 from tipoff.web.guard import LOCAL_HOSTS
 
 logger = logging.getLogger(__name__)
@@ -46,7 +43,7 @@ def staged(scenario: Scenario) -> tuple[Scenario, World]:
     """Replica N is user N, so the world has users to spare and any first few are a fair mix."""
     if not scenario.books:
         return scenario, scenario.world()
-    books = str(files("tipoff.lab") / "books.csv")
+    books = str(BOOKS)
     scenario = replace(scenario, books=False, catalog=books, types=TASTES, good=FAVOURITES)
     world = scenario.world()
     about = (
@@ -80,16 +77,16 @@ async def directing(
 ) -> AsyncIterator[None]:
     """The controller and its page, on the tracker's own store."""
     async with open_admin(volume.home_of(world).tracker) as admin:
-        standing = await Standing.recall(admin) or await Standing.found(admin, scenario)
-        standing = standing.under(scenario, pace, *tracker)
-        controller = await LastingController.open(admin, world, standing, volume.root / "injected")
+        saved = await SavedPlan.recall(admin) or await SavedPlan.found(admin, scenario)
+        saved = saved.under(scenario, pace, *tracker)
+        controller = await PersistentController.open(admin, world, saved, volume.root / "injected")
         hosts = (*LOCAL_HOSTS, urlsplit(dashboard.inside).hostname or "")
         async with controls(controller, listen, hosts, join_lines=JOIN_LINES):
             logger.info("%s", world.about)
             tasks = Tasks()
             tasks.start(controller.keep_saving())
             tasks.start(controller.begin())
-            tasks.start(_narrate(controller, dashboard.outside, standing.guest))
+            tasks.start(_narrate(controller, dashboard.outside, saved.guest))
             try:
                 yield
             finally:
@@ -99,16 +96,16 @@ async def directing(
 async def admit_guest(volume: Volume) -> None:
     """Make the current home a member, by the address that works from a container."""
     async with open_admin(volume.current.tracker) as admin:
-        standing = await Standing.recall(admin)
-    if standing is None:
+        saved = await SavedPlan.recall(admin)
+    if saved is None:
         raise TipoffError("The cluster has not started. Run `docker compose up` first.")
-    invite = replace(Invite.decode(standing.guest), urls=Invite.decode(standing.plan.invite).urls)
+    invite = replace(Invite.decode(saved.guest), urls=Invite.decode(saved.plan.invite).urls)
     with suppress(Barred):  # It has left or been revoked, and the command itself will say so.
         async with open_service(volume.current, Settings(serve=False), invite):
             pass
 
 
-async def _narrate(controller: LastingController, url: str, invite: str) -> None:
+async def _narrate(controller: PersistentController, url: str, invite: str) -> None:
     """The directions are repeated after each run, or replicas' lines would bury them."""
     directions = (
         f"Watch:   {url}\n"

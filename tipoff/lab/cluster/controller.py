@@ -17,25 +17,25 @@ from peer.errors import TipoffError, UsageError
 from peer.events import Probed
 from peer.shelf import Member
 from peer.tasks import Tasks
-from tipoff.lab.cluster.board import Board, Result
-from tipoff.lab.cluster.capacity import Capacity
-from tipoff.lab.cluster.orders import (
+from tipoff.lab.cluster.messages import (
     HEARTBEAT_SECONDS,
+    Ack,
     Assignment,
     Dismiss,
     Failed,
-    Feed,
+    Instruction,
     Lying,
-    Move,
-    News,
     Observed,
-    Order,
-    Plan,
+    OracleUpdates,
     Ready,
-    Receipt,
-    Report,
+    RunPlan,
+    TakeStep,
+    Update,
+    UpdateBatch,
 )
-from tipoff.lab.world import World
+from tipoff.lab.cluster.peers import Capacity
+from tipoff.lab.cluster.state import ClusterState, RunResult
+from tipoff.lab.worlds import World
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ FIRST_LIAR = 100_000
 
 
 @dataclass(eq=False)
-class Line:
+class WorkerConnection:
     """The controller's end of one worker's socket."""
 
     socket: web.WebSocketResponse
@@ -56,18 +56,18 @@ class Line:
     users: set[int] = field(default_factory=set)
     liars: set[Member] = field(default_factory=set)
 
-    async def send(self, order: Order) -> None:
+    async def send(self, order: Instruction) -> None:
         with suppress(ConnectionError):
             await self.socket.send_bytes(msgspec.msgpack.encode(order))
 
 
 class Controller:
-    def __init__(self, admin: Admin, world: World, plan: Plan, folder: Path) -> None:
+    def __init__(self, admin: Admin, world: World, plan: RunPlan, folder: Path) -> None:
         self.admin = admin
         self.plan = plan
-        self.board = Board(world, plan)
-        self.earlier: list[Result] = []
-        self.lines: set[Line] = set()
+        self.state = ClusterState(world, plan)
+        self.earlier: list[RunResult] = []
+        self.lines: set[WorkerConnection] = set()
         self.url = ""  # Where workers find it, once it is being served.
         self._folder = folder
         self._next_liar = FIRST_LIAR
@@ -90,7 +90,7 @@ class Controller:
         return (await self.admin.invite("guest", uses=None)).encode()
 
     def check_room(self, more: int) -> None:
-        total = len(self.board.users) + len(self.board.liars) + more
+        total = len(self.state.users) + len(self.state.liars) + more
         if total > MOST_PEERS:
             raise UsageError(
                 f"That makes {total:,} live peers, and the limit is {MOST_PEERS:,}. "
@@ -100,7 +100,7 @@ class Controller:
     async def host(self, users: Sequence[int]) -> None:
         """Start honest peers on this machine, and wait until they are ready."""
         self._spawn(users, None)
-        await self.until(lambda: self.board.run.ready.issuperset(users))
+        await self.until(lambda: self.state.run.ready.issuperset(users))
 
     async def inject(self, attack: str, count: int) -> None:
         async with self._commanding:
@@ -125,13 +125,13 @@ class Controller:
         """Put every log back as it was at the start, and search. Returns once that has begun."""
         async with self._commanding:
             await self._running.close()
-            if self.board.run.probes:
-                self.earlier = [*self.earlier, self.board.result()][-EARLIER_RUNS:]
+            if self.state.run.probes:
+                self.earlier = [*self.earlier, self.state.result()][-EARLIER_RUNS:]
             scenario = replace(self.plan.scenario, strategy=strategy or self.plan.scenario.strategy)
             plan = replace(self.plan, scenario=scenario, run=self.plan.run + 1, searching=False)
-            self.board.begin(plan)
+            self.state.begin(plan)
             await self._announce(plan)
-            await self.until(lambda: self.board.run.ready >= self.online)
+            await self.until(lambda: self.state.run.ready >= self.online)
             await self.search()
 
     async def search(self) -> None:
@@ -139,9 +139,9 @@ class Controller:
         if self.plan.in_turns:
             self._running.start(self._take_turns())
 
-    async def finished(self) -> Result:
-        await self.until(lambda: self.board.run.done)
-        return self.board.result()
+    async def finished(self) -> RunResult:
+        await self.until(lambda: self.state.run.done)
+        return self.state.result()
 
     async def until(self, condition: Callable[[], bool]) -> None:
         while not condition():
@@ -156,29 +156,29 @@ class Controller:
         heartbeat = HEARTBEAT_SECONDS if replica else None
         socket = web.WebSocketResponse(max_msg_size=0, compress=False, heartbeat=heartbeat)
         await socket.prepare(request)
-        line = Line(socket, "liars" in request.query, replica)
+        line = WorkerConnection(socket, "liars" in request.query, replica)
         self.lines.add(line)
         try:
             await line.send(self.plan)
             if line.lying:
-                await line.send(Feed(self.board.replay()))
+                await line.send(OracleUpdates(self.state.replay()))
             async for message in socket:
                 if message.type is WSMsgType.BINARY:
-                    await self._hear(line, msgspec.msgpack.decode(message.data, type=Report))
+                    await self._hear(line, msgspec.msgpack.decode(message.data, type=UpdateBatch))
         finally:
             self.lines.discard(line)
             # A replica may have reconnected before its old socket was found dead.
             for key in line.liars.difference(*(other.liars for other in self.lines)):
-                self.board.liars.pop(key, None)
+                self.state.liars.pop(key, None)
             if replica:
                 self._await_searchers(line.users - self.online, False)
             self._wake()
         return socket
 
-    async def _hear(self, line: Line, report: Report) -> None:
-        feed: list[News] = []
+    async def _hear(self, line: WorkerConnection, report: UpdateBatch) -> None:
+        feed: list[Update] = []
         for news in report.news:
-            self.board.apply(news)
+            self.state.apply(news)
             match news:
                 case Ready(user=user):
                     line.users.add(user)
@@ -194,8 +194,8 @@ class Controller:
                 case Failed(why=why):
                     self._failure = f"A test peer failed: {why}"
         for other in [other for other in self.lines if other.lying and feed]:
-            await other.send(Feed(feed))
-        await line.send(Receipt())
+            await other.send(OracleUpdates(feed))
+        await line.send(Ack())
         self._wake()
 
     def _injected(self) -> int:
@@ -204,26 +204,26 @@ class Controller:
 
     def _await_searchers(self, users: set[int], awaited: bool) -> None:
         """A run does not wait for a searcher that is offline. It counts, as unsatisfied."""
-        searchers = self.board.run.searchers
+        searchers = self.state.run.searchers
         for user in users & searchers.keys():
             searchers[user].finished = not awaited
 
-    async def _announce(self, plan: Plan) -> None:
+    async def _announce(self, plan: RunPlan) -> None:
         self.plan = plan
         for line in list(self.lines):
             await line.send(plan)
 
     async def _take_turns(self) -> None:
         """At each step a random unfinished searcher moves, as in the simulator."""
-        run, rng = self.board.run, self.plan.scenario.rng("turns", self.plan.run)
+        run, rng = self.state.run, self.plan.scenario.rng("turns", self.plan.run)
         lines = {user: line for line in self.lines for user in line.users}
         while waiting := [user for user, it in run.searchers.items() if not it.finished]:
             user = rng.choice(waiting)
-            await lines[user].send(Move(user))
+            await lines[user].send(TakeStep(user))
             await self._moved(user)
 
     async def _moved(self, user: int) -> None:
-        progress = self.board.run.searchers[user]
+        progress = self.state.run.searchers[user]
         before = progress.probes
         while not progress.finished and progress.probes == before:
             await self._changed.wait()

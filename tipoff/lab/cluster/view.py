@@ -11,10 +11,10 @@ from peer.protocol.identity import fingerprint
 from peer.shelf import Member
 from peer.strategies import STRATEGIES
 from tipoff.lab.attacks import ABUSES, ATTACKS, load_attack
-from tipoff.lab.cluster.alone import alone_curve
-from tipoff.lab.cluster.board import Progress, Result, Run, Source
 from tipoff.lab.cluster.controller import Controller
-from tipoff.lab.world import Group, World
+from tipoff.lab.cluster.state import RunResult, RunState, SearcherState, Source
+from tipoff.lab.theory import alone_curve
+from tipoff.lab.worlds import Group, World
 
 # More than a chart can tell apart.
 CURVE_POINTS = 200
@@ -28,24 +28,24 @@ ABOUT_STRATEGIES = {
 }
 
 
-class Choice(Struct, frozen=True):
+class MenuItem(Struct, frozen=True):
     name: str
     about: str
 
 
-class Setup(Struct, frozen=True):
+class DashboardSetup(Struct, frozen=True):
     """What stays the same for as long as the controller runs."""
 
     about: str
     want: int
     tastes: list[str]
-    strategies: list[Choice]
-    lies: list[Choice]
-    abuses: list[Choice]
+    strategies: list[MenuItem]
+    lies: list[MenuItem]
+    abuses: list[MenuItem]
     join: list[tuple[str, str]]
 
 
-class Honest(Struct, frozen=True, gc=False):
+class HonestView(Struct, frozen=True, gc=False):
     id: str
     user: int
     taste: int | None
@@ -56,18 +56,18 @@ class Honest(Struct, frozen=True, gc=False):
     adviser: str | None
 
 
-class Liar(Struct, frozen=True, gc=False):
+class LiarView(Struct, frozen=True, gc=False):
     id: str
     attack: str
 
 
-class Guest(Struct, frozen=True):
+class GuestView(Struct, frozen=True):
     id: str
     name: str
     online: bool
 
 
-class Trial(Struct, frozen=True, gc=False):
+class ProbeView(Struct, frozen=True, gc=False):
     number: int  # Counts up within a run.
     user: int
     title: str
@@ -76,41 +76,41 @@ class Trial(Struct, frozen=True, gc=False):
     source: Source
 
 
-class View(Struct, frozen=True):
+class DashboardView(Struct, frozen=True):
     searching: bool
-    result: Result
-    earlier: list[Result]
+    result: RunResult
+    earlier: list[RunResult]
     alone: list[tuple[float, float]]
-    honest: list[Honest]
-    liars: list[Liar]
-    guests: list[Guest]
-    recent: list[Trial]
+    honest: list[HonestView]
+    liars: list[LiarView]
+    guests: list[GuestView]
+    recent: list[ProbeView]
     tried: dict[Source, int]
     found: dict[Source, int]
 
 
-class Viewer:
+class Dashboard:
     def __init__(self, controller: Controller, join_lines: Sequence[tuple[str, str]]) -> None:
         self._controller = controller
         self._join_lines = [("Then join", "tipoff join {invite}"), *join_lines]
-        self._world = world = controller.board.world
+        self._world = world = controller.state.world
         self._tastes = {user: at for at, group in enumerate(world.groups) for user in group.users}
         self._invite: str | None = None
         self._inviting = asyncio.Lock()
-        self._roll: tuple[float, list[Guest]] = (-math.inf, [])
+        self._roll: tuple[float, list[GuestView]] = (-math.inf, [])
         self._alone: tuple[list[int], int, list[tuple[float, float]]] = ([], 0, [])
 
-    async def setup(self) -> Setup:
+    async def setup(self) -> DashboardSetup:
         async with self._inviting:
             invite = self._invite = self._invite or await self._controller.guest_invite()
         scenario, world = self._controller.plan.scenario, self._world
         attacks = [_attack(name) for name in dict.fromkeys([*ATTACKS, scenario.attack])]
-        return Setup(
+        return DashboardSetup(
             about=world.about,
             want=scenario.wanted,
             tastes=[_genre(world, it) or f"taste {at}" for at, it in enumerate(world.groups, 1)],
             strategies=[
-                Choice(name, ABOUT_STRATEGIES.get(name, ""))
+                MenuItem(name, ABOUT_STRATEGIES.get(name, ""))
                 for name in dict.fromkeys([*STRATEGIES, scenario.strategy])
             ],
             lies=[it for it in attacks if it.name not in ABUSES],
@@ -118,29 +118,29 @@ class Viewer:
             join=[(name, line.replace("{invite}", invite)) for name, line in self._join_lines],
         )
 
-    async def view(self, now: float) -> View:
-        controller, board = self._controller, self._controller.board
-        guests, alone = await self._guests(now), await self._searching_alone(board.run)
-        return View(
+    async def view(self, now: float) -> DashboardView:
+        controller, state = self._controller, self._controller.state
+        guests, alone = await self._guests(now), await self._searching_alone(state.run)
+        return DashboardView(
             searching=controller.plan.searching,
-            result=_thinned(board.result()),
+            result=_thinned(state.result()),
             earlier=list(map(_thinned, controller.earlier)),
             alone=alone,
             honest=self._honest(),
-            liars=[Liar(fingerprint(key), attack) for key, attack in board.liars.items()],
+            liars=[LiarView(fingerprint(key), attack) for key, attack in state.liars.items()],
             guests=guests,
             recent=self._recent(),
-            tried=dict(board.run.tried),
-            found=dict(board.run.found),
+            tried=dict(state.run.tried),
+            found=dict(state.run.found),
         )
 
-    def _honest(self) -> list[Honest]:
-        board, online = self._controller.board, self._controller.online
-        searchers, idle = board.run.searchers, Progress()
+    def _honest(self) -> list[HonestView]:
+        state, online = self._controller.state, self._controller.online
+        searchers, idle = state.run.searchers, SearcherState()
         # A user whose peer lost its disk comes back under a new key, and the latest counts.
-        keys = {user: key for key, user in board.users.items()}
+        keys = {user: key for key, user in state.users.items()}
         return [
-            Honest(
+            HonestView(
                 id=fingerprint(key),
                 user=user,
                 taste=self._tastes.get(user),
@@ -154,29 +154,29 @@ class Viewer:
             for progress in [searchers.get(user, idle)]
         ]
 
-    def _recent(self) -> list[Trial]:
-        board, titles = self._controller.board, self._world.catalogue.titles
-        first = board.run.tried.total() - len(board.run.recent) + 1
+    def _recent(self) -> list[ProbeView]:
+        state, titles = self._controller.state, self._world.catalogue.titles
+        first = state.run.tried.total() - len(state.run.recent) + 1
         return [
-            Trial(number, user, titles[it.product], it.rating.good, _named(it.adviser), source)
-            for number, (user, it) in enumerate(board.run.recent, first)
-            for source in [board.source(it.adviser)]
+            ProbeView(number, user, titles[it.product], it.rating.good, _named(it.adviser), source)
+            for number, (user, it) in enumerate(state.run.recent, first)
+            for source in [state.source(it.adviser)]
         ]
 
-    async def _guests(self, now: float) -> list[Guest]:
+    async def _guests(self, now: float) -> list[GuestView]:
         """Members who came by an invite that was not made out to test peers."""
         if abs(now - self._roll[0]) >= ROLL_SECONDS:
             admin = self._controller.admin
             test_peers = await admin.find_ticket(self._controller.plan.invite)
             guests = [
-                Guest(it.id, it.name, it.state == "online")
+                GuestView(it.id, it.name, it.state == "online")
                 for it in await admin.list_members(now)
                 if it.name != test_peers.name and it.state != "revoked"
             ]
             self._roll = now, guests
         return self._roll[1]
 
-    async def _searching_alone(self, run: Run) -> list[tuple[float, float]]:
+    async def _searching_alone(self, run: RunState) -> list[tuple[float, float]]:
         present, scenario = list(run.searchers), run.plan.scenario
         if run.plan.run != self._alone[1] or present != self._alone[0]:
             start = replace(run.start, searchers=present)
@@ -187,8 +187,8 @@ class Viewer:
         return self._alone[2]
 
 
-def _attack(name: str) -> Choice:
-    return Choice(name, (load_attack(name).__doc__ or "").strip().partition("\n")[0])
+def _attack(name: str) -> MenuItem:
+    return MenuItem(name, (load_attack(name).__doc__ or "").strip().partition("\n")[0])
 
 
 def _genre(world: World, group: Group) -> str | None:
@@ -201,7 +201,7 @@ def _named(member: Member | None) -> str | None:
     return None if member is None else fingerprint(member)
 
 
-def _thinned(result: Result) -> Result:
+def _thinned(result: RunResult) -> RunResult:
     """Counted from the end, so that the last point stays."""
     stride = math.ceil(len(result.curve) / CURVE_POINTS) or 1
     return structs.replace(result, curve=result.curve[::-stride][::-1])

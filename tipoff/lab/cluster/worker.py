@@ -13,20 +13,19 @@ from peer.errors import TipoffError
 from peer.process import run
 from peer.tasks import Tasks
 from tipoff.lab.cluster.client import NoCluster, session_with
-from tipoff.lab.cluster.crews import HonestCrew, LyingCrew
-from tipoff.lab.cluster.orders import (
+from tipoff.lab.cluster.messages import (
     HEARTBEAT_SECONDS,
     WORKERS_PATH,
+    Ack,
     Assignment,
     Dismiss,
     Failed,
-    Feed,
-    Move,
-    Order,
-    Plan,
-    Receipt,
+    Instruction,
+    OracleUpdates,
+    RunPlan,
+    TakeStep,
 )
-from tipoff.lab.cluster.reporter import Reporter
+from tipoff.lab.cluster.peers import HonestGroup, LiarGroup, UpdateSender
 
 logger = logging.getLogger(__name__)
 
@@ -36,11 +35,11 @@ class Worker(AsyncExitStack):
 
     def __init__(self, assignment: Assignment) -> None:
         super().__init__()
-        self.crew: HonestCrew | LyingCrew | None = None
+        self.peers: HonestGroup | LiarGroup | None = None
         self.dismissed = False
         self._assignment = assignment
-        self._plan: Plan | None = None
-        self._playing = Tasks()
+        self._plan: RunPlan | None = None
+        self._following = Tasks()
 
     async def attend(self) -> None:
         """Follow the controller until it goes away or dismisses this worker."""
@@ -55,70 +54,72 @@ class Worker(AsyncExitStack):
                 heartbeat=HEARTBEAT_SECONDS if replica else None,
             ) as socket,
         ):
-            reporter, reporting = Reporter(socket), Tasks()
-            reporting.start(reporter.run())
+            sender, sending = UpdateSender(socket), Tasks()
+            sending.start(sender.run())
             try:
-                await self._obey(socket, reporter)
+                await self._obey(socket, sender)
             finally:
                 self._plan = None
-                await self._playing.close()
-                await reporting.close()
+                await self._following.close()
+                await sending.close()
 
-    async def _obey(self, socket: ClientWebSocketResponse, reporter: Reporter) -> None:
-        decoder = msgspec.msgpack.Decoder(Order)
+    async def _obey(self, socket: ClientWebSocketResponse, sender: UpdateSender) -> None:
+        decoder = msgspec.msgpack.Decoder(Instruction)
         async for message in socket:
             if message.type is not WSMsgType.BINARY:
                 return
-            match decoder.decode(message.data), self.crew:
-                case Plan() as plan, _:
-                    await self._adopt(plan, reporter)
-                case Receipt(), _:
-                    reporter.receipt()
-                case Feed(news=news), LyingCrew(board=board):
+            match decoder.decode(message.data), self.peers:
+                case RunPlan() as plan, _:
+                    await self._adopt(plan, sender)
+                case Ack(), _:
+                    sender.acknowledged()
+                case OracleUpdates(news=news), LiarGroup(state=state):
                     for each in news:
-                        board.apply(each)
-                case Move(user=user), HonestCrew(turns=turns):
-                    turns[user].set()
-                case Dismiss(), LyingCrew() as crew:
+                        state.apply(each)
+                case TakeStep(user=user), HonestGroup(may_step=may_step):
+                    may_step[user].set()
+                case Dismiss(), LiarGroup() as peers:
                     self.dismissed = True
-                    await self._playing.close()
+                    await self._following.close()
                     await self.aclose()
-                    crew.erase()
+                    peers.erase()
                     return
 
-    async def _adopt(self, plan: Plan, reporter: Reporter) -> None:
-        crew = self.crew
-        if crew is None or crew.invite != plan.invite:
-            self.crew = None
+    async def _adopt(self, plan: RunPlan, sender: UpdateSender) -> None:
+        peers = self.peers
+        if peers is None or peers.invite != plan.invite:
+            self.peers = None
             await self.aclose()  # The controller has come back with another swarm.
-            crew = self.crew = await self._crew_for(plan)
-            await self.enter_async_context(crew)
+            peers = self.peers = await self._peers_for(plan)
+            await self.enter_async_context(peers)
         if self._plan is None or self._plan.run != plan.run:
-            await self._playing.close()
-            if isinstance(crew, LyingCrew):
-                crew.board.begin(plan)
+            await self._following.close()
+            if isinstance(peers, LiarGroup):
+                peers.state.begin(plan)
             else:
-                crew.go.clear()
-            self._playing.start(self._play(crew, plan, reporter))
-        if plan.searching and isinstance(crew, HonestCrew):
-            crew.go.set()
+                peers.searching.clear()
+            self._following.start(self._follow(peers, plan, sender))
+        if plan.searching and isinstance(peers, HonestGroup):
+            peers.searching.set()
         self._plan = plan
 
-    async def _crew_for(self, plan: Plan) -> HonestCrew | LyingCrew:
+    async def _peers_for(self, plan: RunPlan) -> HonestGroup | LiarGroup:
         assignment, world = self._assignment, await asyncio.to_thread(plan.scenario.world)
         if assignment.attack:
-            return LyingCrew(assignment, world, plan)
+            return LiarGroup(assignment, world, plan)
         users = [user for user in assignment.numbers if user < len(world.likes)]
         if not users:
             logger.warning("The world has only %d users, so this replica is idle", len(world.likes))
-        return HonestCrew(replace(assignment, numbers=users), world, plan)
+        return HonestGroup(replace(assignment, numbers=users), world, plan)
 
-    async def _play(self, crew: HonestCrew | LyingCrew, plan: Plan, reporter: Reporter) -> None:
+    async def _follow(
+        self, peers: HonestGroup | LiarGroup, plan: RunPlan, sender: UpdateSender
+    ) -> None:
         try:
-            await crew.follow(plan, reporter)
+            await peers.follow(plan, sender)
         except ExceptionGroup as failures:
             error = failures.exceptions[0]
-            reporter.tell(Failed(str(error) if isinstance(error, TipoffError) else repr(error)))
+            sender.send(Failed(str(error) if isinstance(error, TipoffError) else repr(error)))
             if not isinstance(error, TipoffError):
                 raise error from None
 

@@ -1,5 +1,4 @@
-"""This or that with simulated people, and the recommenders of van Someren, Hollink and ten Hagen,
-"Greedy recommending is not always optimal"."""
+"""This or that with simulated people, to compare the product with published recommenders."""
 
 from tipoff.lab.narrow.simulate import MAPS, METHODS, PERCEPTIONS, NarrowReport, simulate_narrow
 

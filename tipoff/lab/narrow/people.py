@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from peer.catalogue import Catalogue
-from tipoff.lab.world import World
+from tipoff.lab.worlds import World
 from tipoff.narrow import Reply
 from tipoff.narrow.taste import factorise
 from tipoff.narrow.vectors import Floats, Indices, unit
@@ -26,7 +26,7 @@ class Recommender(Protocol):
 
 
 @dataclass(frozen=True)
-class Population:
+class Audience:
     """Arrays have a row for each product of the catalogue. Those out of play are retired."""
 
     catalogue: Catalogue
@@ -77,7 +77,7 @@ class Person:
         return None
 
 
-def rated_population(world: World, top: int, halves: Random | None = None) -> Population:
+def rated_audience(world: World, top: int, halves: Random | None = None) -> Audience:
     """People want the `top` most liked products in proportion to their likes.
 
     With `halves`, they judge by one half of the users and the recommender sees only the other.
@@ -93,13 +93,13 @@ def rated_population(world: World, top: int, halves: Random | None = None) -> Po
         felt, seen = shuffled[::2], shuffled[1::2]
     catalogue = replace(world.catalogue, retired=frozenset(dropped.tolist()))
     points = unit(factorise(felt, np.ones(len(felt)), size, PERCEIVED_AXES))
-    return Population(catalogue, counts / counts.sum(), points, seen)
+    return Audience(catalogue, counts / counts.sum(), points, seen)
 
 
-def line_population(popularity: Floats) -> Population:
+def line_audience(popularity: Floats) -> Audience:
     """The paper's example: products evenly spaced on one perfect scale."""
     catalogue = Catalogue.of([f"p{product}" for product in range(len(popularity))])
-    return Population(catalogue, popularity / popularity.sum(), arc(np.arange(len(popularity))))
+    return Audience(catalogue, popularity / popularity.sum(), arc(np.arange(len(popularity))))
 
 
 def arc(positions: Floats | Indices) -> Floats:

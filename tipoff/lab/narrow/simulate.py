@@ -9,25 +9,24 @@ from msgspec import Struct
 from threadpoolctl import threadpool_limits
 
 from peer.errors import UsageError
-from tipoff.lab.narrow import maps, paper
-from tipoff.lab.narrow.lockin import EPSILON, ClickLearner
+from tipoff.lab.narrow import maps, van_someren
 from tipoff.lab.narrow.people import (
+    Audience,
     Person,
-    Population,
     Recommender,
-    line_population,
-    rated_population,
+    line_audience,
+    rated_audience,
 )
-from tipoff.lab.scenario import Scenario
-from tipoff.lab.world import World
+from tipoff.lab.narrow.van_someren import EPSILON, ClickLearner
+from tipoff.lab.worlds import Scenario, World
 from tipoff.narrow import Narrowing, ProductMap, build_map
 
 PAPER = {
-    "non-adaptive": paper.NonAdaptive,
-    "greedy": paper.Greedy,
-    "exploratory": paper.Exploratory,
-    "exploratory-peaks": paper.ExploratoryPeaks,
-    "clusters": paper.Clusters,
+    "non-adaptive": van_someren.NonAdaptive,
+    "greedy": van_someren.Greedy,
+    "exploratory": van_someren.Exploratory,
+    "exploratory-peaks": van_someren.ExploratoryPeaks,
+    "clusters": van_someren.Clusters,
 }
 LEARNERS = {"lock-in": 0.0, "epsilon-greedy": EPSILON}
 METHODS = ("bayes", *PAPER, *LEARNERS)
@@ -129,23 +128,23 @@ def simulate_narrow(
     # The matrices are small, so more threads would only wait on each other.
     with threadpool_limits(1):
         world = None if perception in LINES else scenario.world()
-        population = _population(scenario, world, perception, top)
-        products = len(population.offered)
+        audience = _audience(scenario, world, perception, top)
+        products = len(audience.offered)
         if products < 2:
             raise UsageError("This or that needs two products or more. Use a larger world.")
         people = (
-            Person(population.points, target, wrong, scenario.rng("person", run))
-            for run, target in enumerate(population.targets(runs, scenario.rng("targets")))
+            Person(audience.points, target, wrong, scenario.rng("person", run))
+            for run, target in enumerate(audience.targets(runs, scenario.rng("targets")))
         )
         rng = scenario.rng("recommender")
         if method in LEARNERS:
-            learner = ClickLearner(population.offered, LEARNERS[method], rng)
+            learner = ClickLearner(audience.offered, LEARNERS[method], rng)
             patience = 1
             lengths = [1 if learner.visit(person) else None for person in people]
         else:
             unbounded = method == "non-adaptive" or perception in LINES
             patience = patience or ((products + 1) // 2 if unbounded else PATIENCE)
-            charts = list(_maps(scenario, world, population, map_from, wrong, runs))
+            charts = list(_maps(scenario, world, audience, map_from, wrong, runs))
             lengths = [
                 person.search(_recommender(method, charts[run % len(charts)], rng), patience)
                 for run, person in enumerate(people)
@@ -159,7 +158,7 @@ def simulate_narrow(
         wrong=wrong,
         products=products,
         runs=runs,
-        entropy=population.entropy,
+        entropy=audience.entropy,
         patience=patience,
         found=len(found) / runs,
         mean_questions=fmean(spent),
@@ -178,10 +177,10 @@ def _check_range(option: str, value: float, low: int, high: int) -> None:
         raise UsageError(f"--{option} cannot be {value}. Give a number from {low} to {high:,}.")
 
 
-def _population(scenario: Scenario, world: World | None, perception: str, top: int) -> Population:
+def _audience(scenario: Scenario, world: World | None, perception: str, top: int) -> Audience:
     rng = scenario.rng("population")
     if world:
-        return rated_population(world, top, rng if perception == "other-half" else None)
+        return rated_audience(world, top, rng if perception == "other-half" else None)
     popularity = np.arange(top, 0, -1.0)
     if perception == "line-uniform":
         popularity = np.ones(top)
@@ -189,30 +188,30 @@ def _population(scenario: Scenario, world: World | None, perception: str, top: i
         popularity = popularity[rng.sample(range(top), top)]
     elif perception == "line-single":
         popularity = np.eye(1, top, rng.randrange(top))[0]
-    return line_population(popularity)
+    return line_audience(popularity)
 
 
 def _maps(
     scenario: Scenario,
     world: World | None,
-    population: Population,
+    audience: Audience,
     source: str,
     wrong: float,
     runs: int,
 ) -> Iterator[ProductMap]:
     if source == "peer" and world:
         for number in range(min(PEERS, runs)):
-            yield build_map(population.catalogue, maps.gathered_shelves(scenario, world, number))
+            yield build_map(audience.catalogue, maps.gathered_shelves(scenario, world, number))
     elif source == "catalogue":
-        yield build_map(population.catalogue, ())
+        yield build_map(audience.catalogue, ())
     elif source == "truth":
-        yield maps.true_map(population)
+        yield maps.true_map(audience)
     elif source == "ratings":
-        yield maps.ratings_map(population)
+        yield maps.ratings_map(audience)
     elif source == "ratings-1d":
-        yield maps.ratings_line_map(population)
+        yield maps.ratings_line_map(audience)
     else:
-        yield maps.comparisons_map(population, wrong, source == "comparisons-1d", scenario)
+        yield maps.comparisons_map(audience, wrong, source == "comparisons-1d", scenario)
 
 
 def _recommender(method: str, chart: ProductMap, rng: Random) -> Recommender:

@@ -11,7 +11,7 @@ from peer.errors import TipoffError
 from tests.tipoff.files.tables.workbooks import sheet, workbook, zipped
 from tipoff.files.exports import Matcher, read_export
 from tipoff.files.tables import limits, read_catalogue, read_file
-from tipoff.lab.ratings import read_ratings
+from tipoff.lab.worlds import read_ratings
 
 ZEROS = b"0" * 2**23
 FAR_CELL = '<row><c r="A1"><v>1</v></c></row><row><c r="XFD1048576"><v>1</v></c></row>'

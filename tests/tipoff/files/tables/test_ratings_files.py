@@ -2,7 +2,7 @@ import pytest
 
 from peer.errors import TipoffError
 from tests.tipoff.files.tables.workbooks import sheet, workbook
-from tipoff.lab.ratings import read_ratings
+from tipoff.lab.worlds import read_ratings
 
 SAVED_AS = {
     "movielens": "userId,movieId,rating,timestamp\n1,07,4.5,9\n2,8,3,9\n",

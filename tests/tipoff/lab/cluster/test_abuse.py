@@ -12,7 +12,7 @@ from peer.strategies import Answer, Ask
 from peer.transport import router
 from tests.support.swarm import products, run_search
 from tipoff.lab.attacks import Oracle, load_attack
-from tipoff.lab.world import World
+from tipoff.lab.worlds import World
 
 WORLD = World(products(1000), [frozenset({7})])
 

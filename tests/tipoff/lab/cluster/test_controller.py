@@ -7,9 +7,9 @@ import pytest
 
 from tests.support.waiting import DEADLINE, eventually
 from tipoff.lab.cluster.client import session_with
-from tipoff.lab.cluster.local import local_cluster
-from tipoff.lab.cluster.orders import WORKERS_PATH, Dismiss, Lying, Order, Receipt, Report
-from tipoff.lab.scenario import Scenario
+from tipoff.lab.cluster.messages import WORKERS_PATH, Ack, Dismiss, Instruction, Lying, UpdateBatch
+from tipoff.lab.cluster.server import local_cluster
+from tipoff.lab.worlds import Scenario
 
 ONE, OTHER = bytes([1]) * 32, bytes([2]) * 32
 
@@ -27,8 +27,8 @@ async def container(controller):
 
     async def connect(key):
         socket = await session.ws_connect(controller.url + WORKERS_PATH + "?liars=1&replica=1")
-        await socket.send_bytes(msgspec.msgpack.encode(Report([Lying(key, "scatter")])))
-        await until_told(socket, Receipt)
+        await socket.send_bytes(msgspec.msgpack.encode(UpdateBatch([Lying(key, "scatter")])))
+        await until_told(socket, Ack)
         return socket
 
     async with session_with(controller.url) as session:
@@ -37,7 +37,9 @@ async def container(controller):
 
 async def until_told(socket, kind):
     async with asyncio.timeout(DEADLINE):
-        while type(msgspec.msgpack.decode(await socket.receive_bytes(), type=Order)) is not kind:
+        while (
+            type(msgspec.msgpack.decode(await socket.receive_bytes(), type=Instruction)) is not kind
+        ):
             pass
 
 
@@ -45,9 +47,9 @@ async def test_a_liar_that_has_reconnected_outlasts_its_old_socket(controller, c
     old, new = await container(ONE), await container(ONE)
     await old.close()
     await eventually(lambda: len(controller.lines) == 1)
-    assert list(controller.board.liars) == [ONE]
+    assert list(controller.state.liars) == [ONE]
     await new.close()
-    await eventually(lambda: not controller.board.liars)
+    await eventually(lambda: not controller.state.liars)
 
 
 async def test_a_liar_that_arrives_during_a_clearing_is_dismissed_too(controller, container):
@@ -66,4 +68,4 @@ async def test_an_injection_ends_although_a_container_dies_meanwhile(controller,
     injecting = asyncio.create_task(controller.inject("mimic", 1))
     await dying.close()
     await asyncio.wait_for(injecting, DEADLINE)
-    assert list(controller.board.liars.values()) == ["mimic"]
+    assert list(controller.state.liars.values()) == ["mimic"]

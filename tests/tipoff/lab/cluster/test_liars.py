@@ -2,8 +2,8 @@
 
 import pytest
 
-from tipoff.lab.cluster.local import local_cluster, populate
-from tipoff.lab.scenario import Scenario
+from tipoff.lab.cluster.server import local_cluster, populate
+from tipoff.lab.worlds import Scenario
 
 
 def scenario(**options):

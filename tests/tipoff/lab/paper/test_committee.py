@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from peer.catalogue import Catalogue
 from tests.tipoff.lab.command import simulate
-from tipoff.lab.covers import covered, effective
-from tipoff.lab.world import World
+from tipoff.lab.theory import covered, effective
+from tipoff.lab.worlds import World
 
 FOUR_TYPES = "--types 4 --peers 200 --products 200 --good 2"
 type_sizes = st.lists(st.integers(1, 40), min_size=1, max_size=12)

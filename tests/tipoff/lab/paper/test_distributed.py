@@ -5,10 +5,9 @@ from math import log
 import pytest
 
 from tests.tipoff.lab.command import simulate
-from tipoff.lab.scenario import Scenario
-from tipoff.lab.simulator import Simulation
+from tipoff.lab.sim.simulator import Simulation
 from tipoff.lab.theory import group_bound, theorem_bound
-from tipoff.lab.world import Group
+from tipoff.lab.worlds import Group, Scenario
 
 ONE_TYPE = "--strategy paper --types 1 --peers 100 --products 2000 --good 10 --malicious 0.5"
 

@@ -5,8 +5,8 @@ from math import sqrt
 import pytest
 
 from tests.tipoff.lab.command import simulate
-from tipoff.lab.scenario import Scenario
-from tipoff.lab.simulator import Simulation
+from tipoff.lab.sim.simulator import Simulation
+from tipoff.lab.worlds import Scenario
 
 WORLD = "--types 2 --peers 100 --products 1000 --good 10"
 

@@ -3,8 +3,8 @@
 import pytest
 
 from tests.tipoff.lab.command import simulate
-from tipoff.lab.rounds import Span, count_rounds, phase_bounds
-from tipoff.lab.world import Group
+from tipoff.lab.theory import Span, count_rounds, phase_bounds
+from tipoff.lab.worlds import Group
 
 ROUNDS = "--strategy paper --schedule rounds --products 2000 --good 10"
 

@@ -1,6 +1,11 @@
-"""The one reducer of test peers' news. It feeds progress, results, the dashboard and the oracle."""
+"""What is known of a cluster, from its test peers' updates, and the results drawn from that.
+
+The controller has one for progress, results and the dashboard. So has each worker of liars, for
+the oracle.
+"""
 
 from collections import Counter, deque
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -9,10 +14,10 @@ from msgspec import Struct
 from peer.events import Asked, Probed, ProtocolErrorEvent
 from peer.ratings import RatingLog
 from peer.shelf import Member
-from tipoff.lab.cluster.orders import Finished, Lying, News, Observed, Plan, Ready
-from tipoff.lab.scenario import Start
+from tipoff.lab.cluster.messages import Finished, Lying, Observed, Ready, RunPlan, Update
+from tipoff.lab.sim.report import interval
 from tipoff.lab.theory import solo_probes, theorem_bound
-from tipoff.lab.world import Group, World
+from tipoff.lab.worlds import Group, Scenario, Start, World
 
 RECENT_PROBES = 256
 
@@ -20,7 +25,7 @@ RECENT_PROBES = 256
 Source = Literal["nobody", "honest", "liar", "guest"]
 
 
-class Result(Struct, frozen=True, kw_only=True):
+class RunResult(Struct, frozen=True, kw_only=True):
     """One run so far. docs/cluster.md explains each field."""
 
     run: int
@@ -45,7 +50,7 @@ class Result(Struct, frozen=True, kw_only=True):
 
 
 @dataclass
-class Progress:
+class SearcherState:
     probes: int = 0
     found: int = 0
     finished: bool = False
@@ -53,11 +58,11 @@ class Progress:
 
 
 @dataclass
-class Run:
-    plan: Plan
+class RunState:
+    plan: RunPlan
     start: Start
     ready: set[int] = field(default_factory=set)
-    searchers: dict[int, Progress] = field(default_factory=dict)
+    searchers: dict[int, SearcherState] = field(default_factory=dict)
     probes: int = 0
     satisfied: int = 0
     asks: int = 0
@@ -74,8 +79,8 @@ class Run:
         return all(progress.finished for progress in self.searchers.values())
 
 
-class Board:
-    def __init__(self, world: World, plan: Plan) -> None:
+class ClusterState:
+    def __init__(self, world: World, plan: RunPlan) -> None:
         self.world = world
         self.users: dict[Member, int] = {}
         self.logs = [RatingLog(world.catalogue) for _ in world.likes]
@@ -83,21 +88,21 @@ class Board:
         self._exposed: set[Member] = set()  # Liars past and present: a tip outlasts its author.
         self.begin(plan)
 
-    def begin(self, plan: Plan) -> None:
-        self.run = Run(plan, plan.scenario.start(self.world, plan.run))
+    def begin(self, plan: RunPlan) -> None:
+        self.run = RunState(plan, plan.scenario.start(self.world, plan.run))
         self._searching = frozenset(self.run.start.searchers)
         self._liars_counted = False
 
-    def apply(self, news: News) -> None:
+    def apply(self, update: Update) -> None:
         run = self.run
-        if isinstance(news, Lying):
-            self.liars[news.key] = news.attack
-            self._exposed.add(news.key)
+        if isinstance(update, Lying):
+            self.liars[update.key] = update.attack
+            self._exposed.add(update.key)
             self._liars_counted = False
-        elif isinstance(news, Ready | Observed | Finished) and news.run == run.plan.run:
-            match news:
+        elif isinstance(update, Ready | Observed | Finished) and update.run == run.plan.run:
+            match update:
                 case Ready():
-                    self._ready(news)
+                    self._ready(update)
                 case Finished(user=user):
                     run.searchers[user].finished = True
                 case Observed(event=Asked(members=members, answered=answered)):
@@ -115,20 +120,20 @@ class Board:
             "liar" if adviser in self._exposed else "honest" if adviser in self.users else "guest"
         )
 
-    def replay(self) -> list[News]:
-        """News that brings a new board's logs up to date."""
+    def replay(self) -> list[Update]:
+        """Updates that bring a new state's logs up to date."""
         return [
             Ready(user, key, self.run.plan.run, list(self.logs[user].ratings.items()))
             for key, user in self.users.items()
             if user in self.run.ready
         ]
 
-    def result(self) -> Result:
+    def result(self) -> RunResult:
         run, scenario = self.run, self.run.plan.scenario
         searchers = max(1, len(run.searchers))
         start = replace(run.start, searchers=list(run.searchers))
         faced = run.faced if run.recent else Counter(self.liars.values())
-        return Result(
+        return RunResult(
             run=run.plan.run,
             strategy=scenario.strategy,
             attack=", ".join(sorted(set(self.liars.values()))) or None,
@@ -176,7 +181,7 @@ class Board:
         for product, rating in ready.log:
             log.record(product, rating)
         if ready.user in self._searching:
-            progress = self.run.searchers.setdefault(ready.user, Progress())
+            progress = self.run.searchers.setdefault(ready.user, SearcherState())
             verdicts = [rating.good for _, rating in ready.log if not rating.imported]
             self._count(ready.user, len(verdicts) - progress.probes, sum(verdicts) - progress.found)
 
@@ -201,3 +206,61 @@ class Board:
         ]
         world = replace(self.world, likes=[self.world.likes[it] for it in present], groups=groups)
         return theorem_bound(world, len(present) + liars)
+
+
+class Summary(Struct, frozen=True, kw_only=True):
+    """docs/cluster.md explains each field."""
+
+    world: str
+    strategy: str
+    workload: str
+    attack: str | None
+    want: int
+    runs: int
+    honest: int
+    malicious: int
+    products: int
+    searchers: int
+    satisfied: float
+    mean_probes: float
+    interval: tuple[float, float] | None
+    run_means: list[float]
+    asks_per_probe: float
+    asks: int
+    answers: int
+    rejected: dict[str, int]
+    solo: float
+    bound: float | None
+    seconds: float
+    invite: str | None = None
+    dashboard: str | None = None
+
+
+def summarise(
+    scenario: Scenario, about: str, results: Sequence[RunResult], seconds: float
+) -> Summary:
+    probes, searchers = [run.probes for run in results], [run.searchers for run in results]
+    asks, last = sum(run.asks for run in results), results[-1]
+    return Summary(
+        world=about,
+        strategy=last.strategy,
+        workload=scenario.workload,
+        attack=last.attack,
+        want=scenario.wanted,
+        runs=len(results),
+        honest=last.honest,
+        malicious=last.malicious,
+        products=last.products,
+        searchers=searchers[0],
+        satisfied=sum(round(run.satisfied * run.searchers) for run in results) / sum(searchers),
+        mean_probes=sum(probes) / sum(searchers),
+        interval=interval(probes, searchers),
+        run_means=[run.mean_probes for run in results],
+        asks_per_probe=asks / max(1, sum(probes)),
+        asks=asks,
+        answers=sum(run.answers for run in results),
+        rejected=dict(sum((Counter(run.rejected) for run in results), Counter[str]())),
+        solo=sum(run.solo * run.searchers for run in results) / sum(searchers),
+        bound=last.bound,
+        seconds=round(seconds, 1),
+    )

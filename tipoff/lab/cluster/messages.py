@@ -8,18 +8,18 @@ from msgspec import Struct
 
 from peer.events import Event
 from peer.rating import Rating
-from tipoff.lab.scenario import Scenario
+from tipoff.lab.worlds import Scenario
 
 WORKERS_PATH = "/api/workers"
 # A frozen or unplugged replica closes no socket, so both ends ping.
 HEARTBEAT_SECONDS = 30
 
 
-class Tagged(Struct, frozen=True, tag=True, array_like=True):
+class ClusterMessage(Struct, frozen=True, tag=True, array_like=True):
     pass
 
 
-class Ready(Tagged, frozen=True):
+class Ready(ClusterMessage, frozen=True):
     """An honest peer is up, with this log, for this run."""
 
     user: int
@@ -28,36 +28,36 @@ class Ready(Tagged, frozen=True):
     log: list[tuple[int, Rating]]
 
 
-class Lying(Tagged, frozen=True):
+class Lying(ClusterMessage, frozen=True):
     key: bytes
     attack: str
 
 
-class Observed(Tagged, frozen=True):
+class Observed(ClusterMessage, frozen=True):
     user: int
     run: int
     event: Event
 
 
-class Finished(Tagged, frozen=True):
+class Finished(ClusterMessage, frozen=True):
     user: int
     run: int
 
 
-class Failed(Tagged, frozen=True):
+class Failed(ClusterMessage, frozen=True):
     why: str
 
 
-News = Ready | Lying | Observed | Finished | Failed
+Update = Ready | Lying | Observed | Finished | Failed
 
 
-class Report(Struct, frozen=True):
-    """From a worker, which sends the next only after the `Receipt` for this one."""
+class UpdateBatch(Struct, frozen=True):
+    """From a worker, which sends the next only after the `Ack` for this one."""
 
-    news: list[News]
+    news: list[Update]
 
 
-class Plan(Tagged, frozen=True):
+class RunPlan(ClusterMessage, frozen=True, tag="Plan"):
     scenario: Scenario
     invite: str
     run: int = 0
@@ -66,27 +66,27 @@ class Plan(Tagged, frozen=True):
     pace: float = 0  # Seconds between a searcher's first probes.
 
 
-class Feed(Tagged, frozen=True):
+class OracleUpdates(ClusterMessage, frozen=True, tag="Feed"):
     """What liars' oracles need to know."""
 
-    news: list[News]
+    news: list[Update]
 
 
-class Receipt(Tagged, frozen=True):
+class Ack(ClusterMessage, frozen=True, tag="Receipt"):
     pass
 
 
-class Move(Tagged, frozen=True):
+class TakeStep(ClusterMessage, frozen=True, tag="Move"):
     """It is this searcher's turn."""
 
     user: int
 
 
-class Dismiss(Tagged, frozen=True):
+class Dismiss(ClusterMessage, frozen=True):
     pass
 
 
-Order = Plan | Feed | Receipt | Move | Dismiss
+Instruction = RunPlan | OracleUpdates | Ack | TakeStep | Dismiss
 
 
 class Assignment(Struct, frozen=True):

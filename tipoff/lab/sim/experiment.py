@@ -19,11 +19,9 @@ from threadpoolctl import threadpool_limits
 
 from peer.errors import TipoffError, UsageError
 from tipoff.lab.baselines import Baseline
-from tipoff.lab.report import Report, Tally, summarise, tally
-from tipoff.lab.scenario import COHORTS, Scenario
-from tipoff.lab.schedules import load_schedule
-from tipoff.lab.simulator import load_method
-from tipoff.lab.world import World
+from tipoff.lab.sim.report import Report, RunTotals, run_totals, summarise
+from tipoff.lab.sim.simulator import load_method, load_schedule
+from tipoff.lab.worlds import COHORTS, Scenario, World
 
 RUNS = 10
 # By default a large world gets fewer runs: enough for about this many searches.
@@ -53,13 +51,13 @@ def simulate(
         raise UsageError(f"One command makes at most {MOST_RUNS:,} runs in all. Lower --runs.")
     tasks = [(scenario, run) for scenario in scenarios for run in range(runs)]
     workers = min(jobs or cores(), len(tasks), MOST_WORKERS)
-    tallies: list[Tally] = []
+    totals: list[RunTotals] = []
     progress(0, len(tasks))
     with closing(_here(world, tasks) if workers == 1 else _spread(tasks, workers)) as results:
         for result in results:
-            tallies.append(result)
-            progress(len(tallies), len(tasks))
-    remaining = iter(tallies)
+            totals.append(result)
+            progress(len(totals), len(tasks))
+    remaining = iter(totals)
     return [summarise(scenario, world, list(islice(remaining, runs))) for scenario in scenarios]
 
 
@@ -84,12 +82,12 @@ def cores() -> int:
     return os.cpu_count() or 1
 
 
-def _here(world: World, tasks: Sequence[Task]) -> Generator[Tally, None, None]:
+def _here(world: World, tasks: Sequence[Task]) -> Generator[RunTotals, None, None]:
     for scenario, run in tasks:
         yield _run(scenario, world, run)
 
 
-def _spread(tasks: Sequence[Task], workers: int) -> Generator[Tally, None, None]:
+def _spread(tasks: Sequence[Task], workers: int) -> Generator[RunTotals, None, None]:
     context = multiprocessing.get_context("spawn")
     lifeline, held = context.Pipe(duplex=False)
     pool = ProcessPoolExecutor(workers, context, _start_worker, (lifeline,))
@@ -127,11 +125,11 @@ def _world_of(scenario: Scenario) -> World:
     return scenario.world()
 
 
-def _run_in_worker(first: Scenario, scenario: Scenario, run: int) -> Tally:
+def _run_in_worker(first: Scenario, scenario: Scenario, run: int) -> RunTotals:
     return _run(scenario, _world_of(first), run)
 
 
-def _run(scenario: Scenario, world: World, run: int) -> Tally:
+def _run(scenario: Scenario, world: World, run: int) -> RunTotals:
     # Sums depend on the number of BLAS threads, and so would results.
     with threadpool_limits(1):
-        return tally(scenario, world, run)
+        return run_totals(scenario, world, run)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from peer.errors import TipoffError, UsageError
-from tipoff.lab.report import Report
+from tipoff.lab.sim.report import Report
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -1,13 +1,16 @@
-"""The paper's sequential recommenders (sections 3 to 5).
+"""The recommenders of van Someren, Hollink and ten Hagen, "Greedy recommending is not always
+optimal".
 
 Section 4 eliminates at the centre of probability mass, but an answer only says on which side of
 the midpoint between the two shown the target lies. These eliminate at that midpoint, so a person
 who never errs never loses their target. Only `Clusters` eliminates by another rule.
 """
 
+from random import Random
+
 import numpy as np
 
-from tipoff.lab.narrow.people import TIE
+from tipoff.lab.narrow.people import TIE, Person
 from tipoff.narrow import Reply
 from tipoff.narrow.vectors import Floats, Indices, Mask, unit
 
@@ -15,6 +18,8 @@ from tipoff.narrow.vectors import Floats, Indices, Mask, unit
 MIRRORS = 256
 CLUSTERS = 16
 CLUSTERING_ROUNDS = 8
+
+EPSILON = 0.1
 
 
 class NonAdaptive:
@@ -122,3 +127,30 @@ def cluster_points(points: Floats, mass: Floats) -> tuple[Indices, Floats]:
         used, cluster = np.unique((points @ centres.T).argmax(axis=1), return_inverse=True)
         centres = unit(((cluster == np.arange(len(used))[:, None]) * mass) @ points)
     return cluster, centres
+
+
+class ClickLearner:
+    """Section 2: shows each visitor the two products with the best click rates so far.
+
+    With chance `epsilon` a random other product takes the second place. It starts with no clicks,
+    so its first favourites are an accident.
+    """
+
+    def __init__(self, products: Indices, epsilon: float, rng: Random) -> None:
+        self._products = rng.sample(products.tolist(), len(products))
+        self._epsilon = epsilon
+        self._rng = rng
+        self._clicks = np.zeros(len(products))
+        self._showings = np.zeros(len(products))
+
+    def visit(self, person: Person) -> bool:
+        """Whether the person was shown their target. If not, they must still click on one."""
+        order = np.argsort(-self._clicks / np.maximum(self._showings, 1), kind="stable")
+        explores = len(order) > 2 and self._rng.random() < self._epsilon
+        shown = [order[0], order[self._rng.randrange(2, len(order)) if explores else 1]]
+        pair = [self._products[place] for place in shown]
+        found = person.target in pair
+        clicked = pair.index(person.target) if found else person.reply(*pair) is Reply.SECOND
+        self._showings[shown] += 1
+        self._clicks[shown[clicked]] += 1
+        return found

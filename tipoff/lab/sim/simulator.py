@@ -1,17 +1,15 @@
 """Runs the live peer's own strategies and attacks, with function calls in place of sockets."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from peer.errors import UsageError
 from peer.rating import Rating
 from peer.search import Search
 from peer.strategies import STRATEGIES, Ask, Probe, Strategy, load_strategy
-from tipoff.lab.baselines import BASELINES, Baseline, load_baseline
-from tipoff.lab.baselines.committee import Panel
-from tipoff.lab.cast import Cast
-from tipoff.lab.scenario import Scenario
-from tipoff.lab.schedules import load_schedule
-from tipoff.lab.world import World
+from tipoff.lab.baselines import BASELINES, Baseline, Committee
+from tipoff.lab.population import Population
+from tipoff.lab.worlds import Scenario, World
 
 
 @dataclass(frozen=True)
@@ -26,7 +24,7 @@ class Outcome:
 def load_method(name: str) -> type[Strategy] | type[Baseline]:
     """What `--strategy` names in the simulator: a peer's strategy, or a central baseline."""
     if name in BASELINES:
-        return load_baseline(name)
+        return BASELINES[name]
     if name not in STRATEGIES and ":" not in name:
         known = ", ".join([*STRATEGIES, *BASELINES])
         raise UsageError(f"There is no strategy called {name!r}. Use {known} or module:Class.")
@@ -34,7 +32,7 @@ def load_method(name: str) -> type[Strategy] | type[Baseline]:
 
 
 def has_committee(name: str) -> bool:
-    return issubclass(load_method(name), Panel)
+    return issubclass(load_method(name), Committee)
 
 
 class Simulation:
@@ -43,16 +41,20 @@ class Simulation:
         self.world = world
         self.rng = scenario.rng("run", run)
         self.start = scenario.start(world, run)
-        self.cast = cast = Cast(scenario, world, self.start, run, self.rng)
-        self.members, self.logs, self.responders = cast.members, cast.logs, cast.responders
+        self.population = population = Population(scenario, world, self.start, run, self.rng)
+        self.members, self.logs, self.responders = (
+            population.members,
+            population.logs,
+            population.responders,
+        )
         searchers = self.start.searchers
         method = load_method(scenario.strategy)
         if issubclass(method, Baseline):
-            baseline = method(cast)
-            self._critics = baseline.critics
+            baseline = method(population)
+            self._committee = baseline.honest_committee
             strategies = [baseline.strategy(user) for user in searchers]
         else:
-            self._critics = ()
+            self._committee = ()
             strategies = [method(self.logs[user], self.rng) for user in searchers]
         self.searches = {
             user: Search(strategy, scenario.wanted, scenario.budget)
@@ -60,9 +62,9 @@ class Simulation:
         }
 
     def run(self) -> Outcome:
-        for critic in self._critics:
+        for member in self._committee:
             for product in range(self.world.catalogue.size):
-                self.probe(critic, product)
+                self.probe(member, product)
         load_schedule(self.scenario.schedule)(self, list(self.searches))
         searches = self.searches.values()
         return Outcome(
@@ -71,19 +73,26 @@ class Simulation:
             [self._is_satisfied(user) for user in self.searches],
         )
 
+    def step(self, user: int) -> bool:
+        """Ask and then probe, as one atomic step. False means that the user's search has ended."""
+        probe = self.choose(user)
+        if probe is not None:
+            self.probe(user, probe.product)
+        return probe is not None
+
     def choose(self, user: int) -> Probe | None:
         """Carry out the user's asks until it names a product or ends its search."""
         search = self.searches[user]
         while isinstance(action := search.next(), Ask):
-            search.answered(self.cast.ask(user, action))
+            search.answered(self.population.ask(user, action))
         return action if isinstance(action, Probe) else None
 
     def probe(self, user: int, product: int) -> None:
         rating = self.world.judge(user, product)
         if rating.good:
             # A bribe is best spent on someone who has just learned something worth passing on.
-            self.cast.offer_bribe(user)
-            self.cast.finds += 1
+            self.population.offer_bribe(user)
+            self.population.finds += 1
             if self.scenario.blind:
                 rating = Rating(False, rating.grade, rating.scale)
         self.logs[user].record(product, rating)
@@ -98,3 +107,50 @@ class Simulation:
         probed.sort(key=lambda product: ratings[product].grade, reverse=True)
         wanted = self.scenario.wanted
         return len(self.world.likes[user].intersection(probed[:wanted])) == wanted
+
+
+def at_random(simulation: Simulation, waiting: list[int]) -> None:
+    """At each step a random unfinished searcher moves."""
+    while waiting:
+        place = int(simulation.rng.random() * len(waiting))
+        if not simulation.step(waiting[place]):
+            waiting[place] = waiting[-1]
+            waiting.pop()
+
+
+def round_robin(simulation: Simulation, waiting: list[int]) -> None:
+    """Searchers take turns, and each sees the probes of those before it."""
+    while waiting:
+        waiting = [user for user in waiting if simulation.step(user)]
+
+
+def in_rounds(simulation: Simulation, waiting: list[int]) -> None:
+    """Section 4.3: everyone asks, and only then does anyone probe."""
+    while waiting:
+        chosen = {user: probe for user in waiting if (probe := simulation.choose(user))}
+        for user, probe in chosen.items():
+            simulation.probe(user, probe.product)
+        waiting = list(chosen)
+
+
+def adversarial(simulation: Simulation, waiting: list[int]) -> None:
+    """Each searcher runs alone to its end, the hardest to please first, so no search is shared."""
+    for user in sorted(waiting, key=lambda user: len(simulation.world.likes[user])):
+        while simulation.step(user):
+            pass
+
+
+# Who moves when. The paper leaves this to the environment, so no strategy has a say in it.
+Schedule = Callable[[Simulation, list[int]], None]
+SCHEDULES: Mapping[str, Schedule] = {
+    "random": at_random,
+    "round-robin": round_robin,
+    "rounds": in_rounds,
+    "adversarial": adversarial,
+}
+
+
+def load_schedule(name: str) -> Schedule:
+    if name not in SCHEDULES:
+        raise UsageError(f"There is no schedule called {name!r}. Use {', '.join(SCHEDULES)}.")
+    return SCHEDULES[name]

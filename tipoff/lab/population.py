@@ -8,11 +8,10 @@ from peer.ratings import Honest, Responder
 from peer.shelf import Member, Shelf
 from peer.strategies import Answer, Ask
 from tipoff.lab.attacks import ABUSES, ATTACKS, Oracle, load_attack
-from tipoff.lab.scenario import Scenario, Start
-from tipoff.lab.world import World
+from tipoff.lab.worlds import Scenario, Start, World
 
 
-class Cast:
+class Population:
     """Members are numbered: the world's users first, then the liars."""
 
     def __init__(
@@ -61,19 +60,23 @@ class Cast:
         """What a member tells a central service: all its likes, or one shelf of lies."""
         if self.is_honest(member):
             return [product for product, rating in self.logs[member].ratings.items() if rating.good]
-        shelf = self.responders[member].shelf(self.victim())
+        shelf = self.responders[member].shelf(self.random_user())
         return [] if shelf is None else shelf.likes.tolist()
 
-    def victim(self) -> Member:
+    def random_user(self) -> Member:
         """A liar who must tell everyone the same thing aims it at one random user."""
         return self.members[self.rng.randrange(len(self.logs))]
 
     def _liar(self, number: int) -> Responder:
         liar = self._attack(self._oracle, number, self.rng, self.scenario.padded)
-        return liar if self.scenario.attack in ATTACKS else _Gated(liar, self.world.catalogue.size)
+        return (
+            liar
+            if self.scenario.attack in ATTACKS
+            else _CheckedResponder(liar, self.world.catalogue.size)
+        )
 
 
-class _Gated:
+class _CheckedResponder:
     """A user's own attack may name anything, and a live peer drops what is not in the catalogue."""
 
     def __init__(self, liar: Responder, products: int) -> None:

@@ -1,4 +1,4 @@
-"""What `tipoff simulate` reports: each run is tallied where it ran, and the tallies are summed."""
+"""What `tipoff simulate` reports: each run is totalled where it ran, and the totals are summed."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,16 +6,26 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 
-from tipoff.lab import covers
-from tipoff.lab.intervals import interval
-from tipoff.lab.rounds import Rounds, count_rounds, slowest
-from tipoff.lab.scenario import Scenario
-from tipoff.lab.simulator import Outcome, Simulation, has_committee
-from tipoff.lab.theory import solo_probes, theorem_bound
-from tipoff.lab.world import World
+from tipoff.lab.sim.simulator import Outcome, Simulation, has_committee
+from tipoff.lab.theory import (
+    Rounds,
+    TypeCover,
+    committee_bound,
+    committee_size,
+    count_rounds,
+    cover_of,
+    covered,
+    effective,
+    slowest,
+    solo_probes,
+    theorem_bound,
+)
+from tipoff.lab.worlds import Scenario, World
+
+LEVEL = 0.95
 
 
-class Tally(Struct, frozen=True):
+class RunTotals(Struct, frozen=True):
     """One run, small enough to send between processes however many users it had."""
 
     spent: Counter[int]  # How many searchers made each number of probes.
@@ -61,14 +71,14 @@ class Report(Struct, frozen=True, kw_only=True):
     bound: float | None
     run_means: list[float]
     rounds: Rounds | None
-    cover: covers.Cover | None
+    cover: TypeCover | None
 
     @property
     def liars_share(self) -> float:
         return self.malicious / (self.honest + self.malicious)
 
 
-def tally(scenario: Scenario, world: World, run: int) -> Tally:
+def run_totals(scenario: Scenario, world: World, run: int) -> RunTotals:
     simulation = Simulation(scenario, world, run)
     outcome = simulation.run()
     if scenario.blind:  # Nobody stops early, as if each wanted more than there is.
@@ -76,7 +86,7 @@ def tally(scenario: Scenario, world: World, run: int) -> Tally:
     else:
         solo = solo_probes(world, simulation.start, scenario.wanted, scenario.budget)
     cover = _covered(scenario, world) or []
-    return Tally(
+    return RunTotals(
         Counter(outcome.probes),
         sum(outcome.asks),
         sum(outcome.satisfied),
@@ -87,13 +97,13 @@ def tally(scenario: Scenario, world: World, run: int) -> Tally:
     )
 
 
-def summarise(scenario: Scenario, world: World, tallies: Sequence[Tally]) -> Report:
+def summarise(scenario: Scenario, world: World, totals: Sequence[RunTotals]) -> Report:
     honest = len(world.likes)
     liars = scenario.liars(honest)
-    probes, searchers = [run.probes for run in tallies], [run.searchers for run in tallies]
-    spent = sum((run.spent for run in tallies), Counter[int]())
+    probes, searchers = [run.probes for run in totals], [run.searchers for run in totals]
+    spent = sum((run.spent for run in totals), Counter[int]())
     median = np.quantile(list(spent), 0.5, weights=list(spent.values()), method="inverted_cdf")
-    rounds = [run.rounds for run in tallies if run.rounds]
+    rounds = [run.rounds for run in totals if run.rounds]
     atomic = _is_papers_task(scenario) and scenario.schedule != "rounds"
     return Report(
         world=world.about,
@@ -104,22 +114,22 @@ def summarise(scenario: Scenario, world: World, tallies: Sequence[Tally]) -> Rep
         padded=scenario.padded,
         want=scenario.wanted,
         seed=scenario.seed,
-        runs=len(tallies),
+        runs=len(totals),
         honest=honest,
         malicious=liars,
         products=world.catalogue.size,
         searchers=searchers[0],
-        satisfied=sum(run.satisfied for run in tallies) / sum(searchers),
+        satisfied=sum(run.satisfied for run in totals) / sum(searchers),
         mean_probes=sum(probes) / sum(searchers),
         interval=interval(probes, searchers),
         median_probes=int(median),
         max_probes=max(spent),
-        asks_per_probe=sum(run.asks for run in tallies) / max(1, sum(probes)),
-        solo=sum(run.solo * run.searchers for run in tallies) / sum(searchers),
+        asks_per_probe=sum(run.asks for run in totals) / max(1, sum(probes)),
+        solo=sum(run.solo * run.searchers for run in totals) / sum(searchers),
         bound=theorem_bound(world, honest + liars) if atomic else None,
-        run_means=[run.probes / run.searchers for run in tallies],
+        run_means=[run.probes / run.searchers for run in totals],
         rounds=slowest(rounds) if rounds else None,
-        cover=_cover(scenario, world, tallies),
+        cover=_cover(scenario, world, totals),
     )
 
 
@@ -152,24 +162,45 @@ def _covered(scenario: Scenario, world: World) -> list[int] | None:
     if not has_committee(scenario.strategy):
         return None
     honest = len(world.likes)
-    return covers.covered(world, covers.cover_of(scenario, world), honest + scenario.liars(honest))
+    return covered(world, cover_of(scenario, world), honest + scenario.liars(honest))
 
 
-def _cover(scenario: Scenario, world: World, tallies: Sequence[Tally]) -> covers.Cover | None:
+def _cover(scenario: Scenario, world: World, totals: Sequence[RunTotals]) -> TypeCover | None:
     users = _covered(scenario, world)
     if users is None or scenario.wanted > 1:
         return None
-    k, gamma = covers.cover_of(scenario, world), scenario.gamma
+    k, gamma = cover_of(scenario, world), scenario.gamma
     members = len(world.likes) + scenario.liars(len(world.likes))
-    probes = [run.covered_probes for run in tallies]
-    return covers.Cover(
+    probes = [run.covered_probes for run in totals]
+    return TypeCover(
         k=k,
-        committee=covers.committee_size(k, gamma, members),
+        committee=committee_size(k, gamma, members),
         share=len(users) / members,
-        effective=covers.effective(world, k, members),
-        served=sum(run.cover_served for run in tallies) / len(tallies),
+        effective=effective(world, k, members),
+        served=sum(run.cover_served for run in totals) / len(totals),
         served_bound=1 - gamma,
-        mean_probes=sum(probes) / len(users) / len(tallies) if users else None,
-        interval=interval(probes, [len(users)] * len(tallies)) if users else None,
-        probes_bound=covers.committee_bound(k, gamma, members, world.catalogue.size),
+        mean_probes=sum(probes) / len(users) / len(totals) if users else None,
+        interval=interval(probes, [len(users)] * len(totals)) if users else None,
+        probes_bound=committee_bound(k, gamma, members, world.catalogue.size),
     )
+
+
+def interval(totals: Sequence[float], counts: Sequence[int]) -> tuple[float, float] | None:
+    """Student's interval for sum(totals) / sum(counts), given one of each for every run.
+
+    Searchers of one run help each other, so only runs are independent.
+    """
+    runs = len(totals)
+    if runs < 2:
+        return None
+    mean = sum(totals) / sum(counts)
+    residuals = (np.asarray(totals) - mean * np.asarray(counts)) / np.mean(counts)
+    margin = _student(runs - 1) * float(residuals.std(ddof=1)) / runs**0.5
+    return max(0.0, mean - margin), mean + margin
+
+
+def _student(freedom: int) -> float:
+    """The two-sided critical value. If t = sqrt(freedom) tan a, a has density cos^(freedom-1)."""
+    edges = np.linspace(0, np.pi / 2, 100_001)
+    mass = np.cumsum(np.cos((edges[:-1] + edges[1:]) / 2) ** (freedom - 1))
+    return float(np.sqrt(freedom) * np.tan(np.interp(LEVEL * mass[-1], mass, edges[1:])))

@@ -1,8 +1,11 @@
-"""Generated tastes: the paper's types, special interest groups and noisy grades."""
+"""Who likes what: the ground truth that judges and liars know, and strategies do not.
+
+The worlds here are generated: the paper's types, special interest groups and noisy grades.
+"""
 
 import csv
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from importlib.resources import files
 from random import Random
 
@@ -10,7 +13,7 @@ import numpy as np
 
 from peer.catalogue import Catalogue
 from peer.errors import UsageError
-from tipoff.lab.world import Group, World
+from peer.rating import BAD, GOOD, Rating
 
 # Grades and noise take a number for every user and product: this many fill 400 MB.
 GRADED_CELLS = 100_000_000
@@ -18,8 +21,32 @@ GRADED_CELLS = 100_000_000
 LIKES = 20_000_000
 # A type grades its good products this far above the threshold at least, and the rest as far below.
 THRESHOLD, MARGIN = 0.5, 0.25
+BOOKS = files("tipoff.lab") / "books.csv"
 READERS = 60
 FAVOURITES = 10  # Enough for a reader who holds half of them to want five more.
+
+
+@dataclass(frozen=True)
+class Group:
+    """A special interest group: every one of `users` likes every one of `products`."""
+
+    users: Sequence[int]
+    products: frozenset[int]
+
+
+@dataclass(frozen=True)
+class World:
+    catalogue: Catalogue
+    likes: Sequence[frozenset[int]]  # For each honest user.
+    groups: Sequence[Group] = ()  # Known only where tastes are generated.
+    about: str = ""  # One line that says where the tastes come from.
+    grade: Callable[[int, int], float] | None = None  # From 0 to 1, by user and product.
+
+    def judge(self, user: int, product: int) -> Rating:
+        good = product in self.likes[user]
+        if self.grade is None:
+            return GOOD if good else BAD
+        return Rating(good, self.grade(user, product), "score")
 
 
 def typed_world(
@@ -64,7 +91,7 @@ def typed_world(
 
 def books_world(readers: int, rng: Random) -> World:
     """Real public-domain books. The readers of each genre share a few favourites in it."""
-    text = files(__package__).joinpath("books.csv").read_text(encoding="utf-8")
+    text = BOOKS.read_text(encoding="utf-8")
     columns = zip(*csv.reader(text.splitlines()), strict=True)
     catalogue = Catalogue({name: cells for name, *cells in columns})
     genres: dict[str, list[int]] = {}

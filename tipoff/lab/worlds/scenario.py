@@ -1,4 +1,4 @@
-"""An experiment as plain data, from which any process can rebuild the same world and cast."""
+"""An experiment as plain data, from which any process can rebuild the same world and members."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,8 +12,9 @@ from peer.errors import UsageError
 from peer.rating import Rating
 from peer.ratings import RatingLog
 from peer.strategies import DEFAULT
-from tipoff.lab.generated import READERS, books_world, typed_world, with_grades
-from tipoff.lab.world import World, rated_world
+from tipoff.files.tables import read_catalogue
+from tipoff.lab.worlds.rated import rated_world
+from tipoff.lab.worlds.world import READERS, World, books_world, typed_world, with_grades
 
 Workload = Literal["cold", "warm", "newcomer", "narrow"]
 
@@ -97,13 +98,7 @@ class Scenario(Struct, frozen=True, kw_only=True):
     def world(self) -> World:
         rng = self.rng("world")
         graded = self.grades or self.blind
-        catalogue = None
-        if self.catalog:
-            from tipoff.files.tables import (
-                read_catalogue,  # Its spreadsheet readers are slow to load.
-            )
-
-            catalogue = read_catalogue(Path(self.catalog))
+        catalogue = read_catalogue(Path(self.catalog)) if self.catalog else None
         if self.ratings:
             path, good_from, min_likes = Path(self.ratings), self.good_from, self.min_likes
             return rated_world(

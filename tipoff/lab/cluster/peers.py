@@ -1,0 +1,240 @@
+"""The peers of one worker: all honest, or all liars. Each is an ordinary `Node`."""
+
+import asyncio
+import math
+import os
+import shutil
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack, suppress
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import msgspec
+from aiohttp import ClientWebSocketResponse
+
+from peer import limits
+from peer.errors import ProtocolError, Unreachable
+from peer.node import Node, Settings, SharedResources
+from peer.process import open_file_limit
+from peer.protocol.identity import fingerprint
+from peer.protocol.invite import Invite
+from peer.search import Search, Tally
+from peer.strategies import Probe
+from peer.transport.client import Dialer
+from tipoff.lab.attacks import Attack, Oracle, load_attack
+from tipoff.lab.cluster.messages import (
+    Assignment,
+    Finished,
+    Lying,
+    Observed,
+    Ready,
+    RunPlan,
+    Update,
+    UpdateBatch,
+)
+from tipoff.lab.cluster.state import ClusterState
+from tipoff.lab.worlds import World
+
+FILES_PER_PEER = 3  # Its port, its log, and the log's journal.
+# With more, one turn of a busy event loop takes so long that peers look silent.
+MOST_PEERS = 200
+# Below this, another process costs more than the core it would use.
+FEWEST_PEERS = 25
+
+# More at once would keep the tracker's dial-backs waiting, and make peers look unreachable.
+STARTS_AT_ONCE = 4
+PESTER_SECONDS = 2
+# A searcher keeps to the pace for this many probes, then speeds up, so that every run ends.
+PACED_PROBES = 10
+
+
+class Capacity(NamedTuple):
+    """How much fits in one process."""
+
+    peers: int
+    dials: int
+    kept: int
+
+    @classmethod
+    def here(cls) -> Self:
+        """Half the open files are for the peers themselves, and half for sockets both ways."""
+        files = open_file_limit()
+        return cls(
+            peers=max(1, min(MOST_PEERS, files // 2 // FILES_PER_PEER)),
+            dials=max(1, min(limits.DIALS_AT_ONCE, files // 16)),
+            kept=min(limits.KEPT_SOCKETS, files // 32),
+        )
+
+    def spread(self, numbers: Sequence[int]) -> list[list[int]]:
+        """Share these peers out evenly among as few workers as will hold them and use the cores."""
+        for_cores = min(os.cpu_count() or 1, len(numbers) // FEWEST_PEERS)
+        workers = max(math.ceil(len(numbers) / self.peers), for_cores)
+        # In blocks: types and newcomers both recur at fixed strides, and must not bunch up.
+        ends = [len(numbers) * each // workers for each in range(workers + 1)] if workers else []
+        return [list(numbers[start:end]) for start, end in pairwise(ends)]
+
+
+class UpdateSender:
+    """Updates go in batches, one at a time, so a busy worker sends fewer and larger ones."""
+
+    def __init__(self, socket: ClientWebSocketResponse) -> None:
+        self._socket = socket
+        self._updates: list[Update] = []
+        self._pending = asyncio.Event()
+        self._next_batch = asyncio.Event()
+        self._this_batch = asyncio.Event()
+
+    def send(self, update: Update) -> None:
+        self._updates.append(update)
+        self._pending.set()
+
+    async def flush(self) -> None:
+        """Returns once the liars have been sent everything queued so far."""
+        self._pending.set()
+        await self._next_batch.wait()
+
+    def acknowledged(self) -> None:
+        self._this_batch.set()
+
+    async def run(self) -> None:
+        while await self._pending.wait():
+            self._pending.clear()
+            self._this_batch, self._next_batch = self._next_batch, asyncio.Event()
+            updates, self._updates = self._updates, []
+            try:
+                await self._socket.send_bytes(msgspec.msgpack.encode(UpdateBatch(updates)))
+            except ConnectionError:
+                return
+            await self._this_batch.wait()
+
+
+class PeerGroup(AsyncExitStack):
+    def __init__(self, assignment: Assignment, world: World, plan: RunPlan) -> None:
+        super().__init__()
+        self.assignment = assignment
+        self.world = world
+        self.nodes: dict[int, Node] = {}
+        self.invite = plan.invite
+        self._decoded_invite = Invite.decode(plan.invite)
+        self._folder = Path(assignment.folder, fingerprint(self._decoded_invite.swarm))
+        self._capacity = capacity = Capacity.here()
+        self._resources = SharedResources(
+            self._folder / "catalogue", Dialer(capacity.dials, capacity.kept)
+        )
+        self._starting = asyncio.Semaphore(STARTS_AT_ONCE)
+        self.push_async_callback(self._resources.close)
+
+    async def follow(self, plan: RunPlan, sender: UpdateSender) -> None:
+        """Get ready for the plan's run, and play it. A new run cancels this."""
+        async with asyncio.TaskGroup() as group:
+            for number in self.assignment.numbers:
+                group.create_task(self._run_peer(number, plan, sender))
+
+    async def _run_peer(self, number: int, plan: RunPlan, sender: UpdateSender) -> None:
+        raise NotImplementedError
+
+    def _folder_of(self, number: int) -> Path:
+        return self._folder / f"{'liar' if self.assignment.attack else 'peer'}-{number}"
+
+    async def _node(self, number: int, plan: RunPlan, prepare: Callable[[Node], None]) -> Node:
+        node = self.nodes.get(number)
+        if node is None:
+            settings = Settings(strategy=plan.scenario.strategy)
+            running = Node.running(
+                self._folder_of(number), self._resources, settings, self._decoded_invite, prepare
+            )
+            node = self.nodes[number] = await self.enter_async_context(running)
+        else:
+            prepare(node)
+            await node.presence.announce()
+        return node
+
+
+class HonestGroup(PeerGroup):
+    def __init__(self, assignment: Assignment, world: World, plan: RunPlan) -> None:
+        super().__init__(assignment, world, plan)
+        self.searching = asyncio.Event()
+        self.may_step = {user: asyncio.Event() for user in assignment.numbers}
+        self._steps = asyncio.Semaphore(self._capacity.dials)
+
+    async def follow(self, plan: RunPlan, sender: UpdateSender) -> None:
+        self._start = plan.scenario.start(self.world, plan.run)
+        await super().follow(plan, sender)
+
+    async def _run_peer(self, user: int, plan: RunPlan, sender: UpdateSender) -> None:
+        def observe(node: Node) -> None:
+            node.observer = lambda event: sender.send(Observed(user, plan.run, event))
+
+        async with self._starting:
+            node = await self._node(user, plan, observe)
+            await self._set_log(user, node, plan)
+        ratings = node.history.ratings
+        sender.send(Ready(user, node.identity.key, plan.run, list(ratings.items())))
+        if user not in self._start.searchers:
+            return
+        probed = [product for product in ratings if not ratings[product].imported]
+        found = tuple(product for product in probed if ratings[product].good)
+        tally = Tally(plan.scenario.wanted, plan.scenario.budget, found, len(probed))
+        await self.searching.wait()
+        node.directory.refresh()
+        node.router.reset_backoff()
+        await self._search(user, node, Search.resume(node.strategy, tally), plan, sender)
+        sender.send(Finished(user, plan.run))
+
+    async def _set_log(self, user: int, node: Node, plan: RunPlan) -> None:
+        """A peer that restarts in the middle of a run carries on with the log it has."""
+        run = str(plan.run).encode()
+        if (await node.log.checkpoints()).get("test run") != run:
+            await node.forget(list(node.history.ratings))
+            known = self._start.known[user]
+            await node.record({product: self._start.rating(user, product) for product in known})
+            node.strategies.reset(plan.scenario.strategy)
+            await node.log.save_checkpoints({"test run": run})
+
+    async def _search(
+        self, user: int, node: Node, search: Search, plan: RunPlan, sender: UpdateSender
+    ) -> None:
+        while search.end is None:
+            if plan.pace:
+                pace_share = min(1, PACED_PROBES / (search.probes + 1)) ** 2
+                await asyncio.sleep(plan.pace * pace_share * node.rng.uniform(0.5, 1.5))
+            if plan.in_turns:
+                await self.may_step[user].wait()
+                self.may_step[user].clear()
+            async with self._steps:
+                probe = await node.step(search)
+                if not isinstance(probe, Probe):
+                    return
+                await node.probed(search, probe, self.world.judge(user, probe.product))
+            if search.end is None:
+                await sender.flush()  # Liars know every log, so they must know this probe.
+
+
+class LiarGroup(PeerGroup):
+    def __init__(self, assignment: Assignment, world: World, plan: RunPlan) -> None:
+        super().__init__(assignment, world, plan)
+        self.state = ClusterState(world, plan)
+        self._name = assignment.attack or plan.scenario.attack
+
+    async def follow(self, plan: RunPlan, sender: UpdateSender) -> None:
+        rng = plan.scenario.rng("oracle", plan.run)
+        self._oracle = Oracle(self.world, self.state.users, self.state.logs, rng)
+        await super().follow(plan, sender)
+
+    def erase(self) -> None:
+        """Dismissed liars are revoked, so their keys are of no more use."""
+        for number in self.assignment.numbers:
+            shutil.rmtree(self._folder_of(number), ignore_errors=True)
+
+    async def _run_peer(self, liar: int, plan: RunPlan, sender: UpdateSender) -> None:
+        rng = plan.scenario.rng("liar", liar, plan.run)
+        attack = load_attack(self._name)(self._oracle, liar, rng, plan.scenario.padded)
+        async with self._starting:
+            node = await self._node(liar, plan, attack.enter)
+        sender.send(Lying(node.identity.key, self._name))
+        while type(attack).pester is not Attack.pester:
+            await asyncio.sleep(PESTER_SECONDS * rng.uniform(0.5, 1.5))
+            for victim in await node.directory.strangers(1):
+                with suppress(ProtocolError, Unreachable):
+                    await attack.pester(victim)

@@ -1,0 +1,1 @@
+"""The simulator: one run, many runs, their report and its plots."""
