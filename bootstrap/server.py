@@ -18,8 +18,7 @@ from peer.storage.database import StorageError
 from peer.tasks import Tasks, wait_for_event
 from peer.transport.addresses import Endpoint, bind
 from peer.transport.client import CARD_PATH, Dialer
-from peer.transport.metrics import Metric, monitoring_pages
-from peer.transport.server import Listener, ServerLimits
+from peer.transport.server import Listener, Metric, ServerLimits, monitoring_handlers
 
 # The store is consulted this often, and sooner when a member has come or gone.
 UPKEEP_SECONDS = 0.5
@@ -52,7 +51,7 @@ async def serving(
             replicas = await stack.enter_async_context(_replicating(tracker, bus))
         else:
             await tracker.register.load()
-        pages = monitoring_pages(lambda: _measure(tracker, replicas), policy.source)
+        pages = monitoring_handlers(lambda: _measure(tracker, replicas), policy.source)
         pages["/healthz"] = tracker.health.page
         pages[CARD_PATH] = lambda _: web.Response(body=admin.identity.card)
         capacity = ServerLimits.of_process(limits.ANSWER_BYTES)  # Relayed answers come in this way.

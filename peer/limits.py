@@ -27,7 +27,7 @@ CREDENTIAL_BYTES = 256
 NAME_CHARS = 64
 URL_CHARS = 256
 INVITE_CHARS = 2048
-# A response's headers, or one line of a request's: room for what a proxy adds.
+# One header line, and how many of them: room for what a proxy adds.
 HEADER_BYTES = 8192
 HEADERS = 32
 
@@ -37,7 +37,7 @@ ANSWER_SECONDS = 2.0
 RELAYED_ANSWER_SECONDS = 3.0
 TRACKER_DIAL_SECONDS = 3.0
 TRACKER_SECONDS = 10.0
-# For a caller's first byte, again for its headers, and again for its body and the answer.
+# For a caller's headers, and again for its body and the answer.
 REQUEST_SECONDS = 10.0
 IDLE_SOCKET_SECONDS = 60.0
 

@@ -4,8 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager, suppress
-from types import TracebackType
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 Result = TypeVar("Result")
 
@@ -71,28 +70,30 @@ SLICES = 16
 
 
 class StallTolerantTimeout:
-    """As `asyncio.timeout`, but the wait is served in slices, and a late slice counts as one.
+    """As `asyncio.timeout`, but the wait is counted in slices, and a late slice counts as one.
 
     When the event loop is stalled or overloaded, a plain timeout fires with the answer lying
     unread in the socket. Here a stall of any length uses up a sixteenth of the wait, and the loop
     polls its sockets at least sixteen times before giving up.
     """
 
-    __slots__ = ("_cancelling", "_left", "_slice", "_task", "_timer")
-
     def __init__(self, seconds: float) -> None:
         self._slice = seconds / SLICES
         self._left = SLICES
 
-    def __enter__(self) -> None:
+    def __enter__(self) -> Self:
         task = asyncio.current_task()
         assert task is not None
         self._task, self._cancelling = task, task.cancelling()
         self._timer = task.get_loop().call_later(self._slice, self._tick)
+        return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: object, trace: TracebackType | None
-    ) -> None:
+    def restart(self, seconds: float) -> None:
+        self._timer.cancel()
+        self._slice, self._left = seconds / SLICES, SLICES
+        self._timer = self._task.get_loop().call_later(self._slice, self._tick)
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         self._timer.cancel()
         only_ours = not self._left and self._task.uncancel() <= self._cancelling
         if only_ours and kind is asyncio.CancelledError:

@@ -17,7 +17,7 @@ from peer.protocol.statements import UNKNOWN_VERSION, Contact, SignedShelf, Tip
 from peer.ratings import RatingLog
 from peer.shelf import Member, Shelf
 from peer.strategies import Answer, Ask
-from peer.transport.router import Request
+from peer.transport.client import Request
 
 ASK_TIP = AskTip()
 

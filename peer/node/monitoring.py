@@ -2,8 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from peer.transport.metrics import Metric, monitoring_pages
-from peer.transport.server import Listener, ServerLimits
+from peer.transport.server import Listener, Metric, ServerLimits, monitoring_handlers
 
 if TYPE_CHECKING:
     from peer.node.node import Node
@@ -27,4 +26,4 @@ def listener_for(node: "Node") -> Listener:
 
     # Everyone calls on a keeper, and a whole fleet may do so at once.
     capacity = ServerLimits.of_process() if node.keeper else ServerLimits()
-    return Listener(node.receive, node.reject, monitoring_pages(measure), capacity)
+    return Listener(node.receive, node.reject, monitoring_handlers(measure), capacity)

@@ -43,7 +43,7 @@ from peer.storage.rating_store import RatingStore
 from peer.storage.state import Account, Settings
 from peer.strategies import Answer, Ask, Probe, Strategy
 from peer.transport.addresses import Endpoint
-from peer.transport.router import Router
+from peer.transport.client import Router
 
 logger = logging.getLogger(__name__)
 

@@ -23,7 +23,7 @@ from peer.shelf import Member
 from peer.storage.database import StorageError
 from peer.storage.rating_store import RatingStore
 from peer.storage.state import Publication
-from peer.transport.router import Request
+from peer.transport.client import Request
 
 GENERATION = 2**31
 # Versions set aside at each start, so that signing one needs no write.

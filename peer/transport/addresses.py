@@ -9,6 +9,8 @@ from urllib.parse import urlsplit
 
 from peer.errors import TipoffError, UsageError
 
+BACKLOG = 1024
+
 
 class Endpoint(NamedTuple):
     host: str  # Empty for every interface.
@@ -40,6 +42,14 @@ def web_url(text: str) -> str:
     raise UsageError(f"{text!r} is not a usable URL. Write it like http://example.org:7465.")
 
 
+def is_literal_url(url: str) -> bool:
+    """Whether it is exactly `http://IP:PORT`."""
+    with suppress(UsageError, ValueError):
+        endpoint = Endpoint.parse(url.removeprefix("http://"))
+        return bool(ip_address(endpoint.host)) and endpoint.url == url
+    return False
+
+
 def is_loopback(host: str | None) -> bool:
     with suppress(ValueError):
         return ip_address(host or "").is_loopback
@@ -50,7 +60,7 @@ def bind(endpoint: Endpoint) -> socket.socket:
     dual = endpoint.host in ("", "::") and socket.has_dualstack_ipv6()
     family = socket.AF_INET6 if dual or ":" in endpoint.host else socket.AF_INET
     try:
-        return socket.create_server(endpoint, family=family, backlog=1024, dualstack_ipv6=dual)
+        return socket.create_server(endpoint, family=family, backlog=BACKLOG, dualstack_ipv6=dual)
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise TipoffError(

@@ -1,29 +1,33 @@
-"""Incoming HTTP for peers and the tracker: envelopes, WebSockets and a few plain pages."""
+"""Incoming HTTP for peers and the tracker: envelopes, WebSockets, `/healthz` and `/metrics`."""
 
+import asyncio
 import logging
+import os
 import socket
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AsyncExitStack
 from functools import partial
-from typing import NamedTuple
+from ipaddress import ip_address, ip_network
+from types import SimpleNamespace
+from typing import Literal, NamedTuple
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from peer import limits
-from peer.errors import Cause
+from peer.errors import Cause, UsageError
 from peer.process import open_file_limit
 from peer.protocol.gate import Handler, Origin
 from peer.protocol.link import plain_error
-from peer.tasks import StallTolerantTimeout, Tasks
-from peer.transport.accepting import accepting
-from peer.transport.client import SOCKET_PATH
-from peer.transport.crowd import ConnectionLimiter
-from peer.transport.doorstep import Doorstep, House, unmapped
-from peer.transport.post import ENVELOPE_PATH
+from peer.tasks import StallTolerantTimeout
+from peer.transport.client import ENVELOPE_PATH, SOCKET_PATH
+from peer.transport.connections import ConnectionLimiter, accepting
 from peer.transport.websocket import WebSocketMux, frame_limit
 
-PlainPage = Callable[[web.BaseRequest], web.Response]
+SCRAPERS = "TIPOFF_METRICS_FROM"
+
+GetHandler = Callable[[web.BaseRequest], web.Response]
+AddressOf = Callable[[web.BaseRequest], str | None]
 
 
 def _is_our_fault(record: logging.LogRecord) -> bool:
@@ -32,12 +36,17 @@ def _is_our_fault(record: logging.LogRecord) -> bool:
     return not isinstance(error, HttpProcessingError | ConnectionError)
 
 
-_http_log = logging.getLogger(f"{__name__}.http")
-_http_log.addFilter(_is_our_fault)
+logger = logging.getLogger(__name__)
+logger.addFilter(_is_our_fault)
 
 
 def socket_address(request: web.BaseRequest) -> str | None:
-    return unmapped(request.remote)
+    return _unmapped(request.remote)
+
+
+def _unmapped(address: str | None) -> str | None:
+    """A dual-stack socket shows IPv4 callers in IPv6 form."""
+    return address.removeprefix("::ffff:") if address else None
 
 
 class ServerLimits(NamedTuple):
@@ -55,15 +64,15 @@ class Listener(web.Server):
         self,
         handler: Handler,
         on_rejected: Callable[[Cause], None],
-        pages: Mapping[str, PlainPage],
+        get_handlers: Mapping[str, GetHandler],
         capacity: ServerLimits,
-        address_of: Callable[[web.BaseRequest], str | None] = socket_address,
+        address_of: AddressOf = socket_address,
     ) -> None:
         super().__init__(
             self._route,
             handler_cancellation=True,
             access_log=None,
-            logger=_http_log,
+            logger=logger,
             auto_decompress=False,
             keepalive_timeout=limits.REQUEST_SECONDS,  # Also the deadline for the first headers.
             lingering_time=0,
@@ -73,43 +82,43 @@ class Listener(web.Server):
         )
         self._handler = handler
         self._on_rejected = on_rejected
-        self._pages = pages
+        self._get_handlers = get_handlers
         self._capacity = capacity
         self._address_of = address_of
-        self.crowd = ConnectionLimiter(capacity.sockets)
-        self._tasks = Tasks()
+        self.limiter = ConnectionLimiter(capacity.sockets)
+        # aiohttp's handler has let go of its transport by the time that the connection is lost.
+        self._transports: dict[web.RequestHandler, asyncio.Transport] = {}
         self._accepting = AsyncExitStack()
 
     async def start(self, bound: socket.socket) -> None:
-        # A listener that may be behind a proxy has to see each request's headers.
-        shortcut = self._handler if self._address_of is socket_address else None
-        doorstep = partial(Doorstep, House(self.crowd, self._tasks, self, shortcut))
-        await self._accepting.enter_async_context(accepting(bound, doorstep))
+        await self._accepting.enter_async_context(accepting(bound, self))
 
     async def close(self) -> None:
         await self._accepting.aclose()
-        self.crowd.close()
-        await self._tasks.close()
+        self.limiter.close()
         await self.shutdown(timeout=limits.DIAL_SECONDS)
+
+    def connection_made(self, handler: web.RequestHandler, transport: asyncio.Transport) -> None:
+        super().connection_made(handler, transport)
+        self._transports[handler] = transport
+        self.limiter.add(transport, _unmapped((transport.get_extra_info("peername") or [None])[0]))
 
     def connection_lost(
         self, handler: web.RequestHandler, exc: BaseException | None = None
     ) -> None:
-        if transport := self._connections.get(handler):
-            self.crowd.leave(transport)
+        self.limiter.remove(self._transports.pop(handler))
         super().connection_lost(handler, exc)
 
     async def _route(self, request: web.BaseRequest) -> web.StreamResponse:
         if request.method == "POST" and request.path == ENVELOPE_PATH:
             answer = await self._post(request)
             if request.transport:
-                self.crowd.before_write(request.transport, len(answer))
+                self.limiter.before_write(request.transport, len(answer))
             return web.Response(body=answer)
         if request.method == "GET" and request.path == SOCKET_PATH:
             return await self._upgrade(request)
-        page = self._pages.get(request.path)
-        if page and request.method in ("GET", "HEAD"):
-            return page(request)
+        if request.method in ("GET", "HEAD") and request.path in self._get_handlers:
+            return self._get_handlers[request.path](request)
         return web.Response(status=404, text="This is a Tipoff port. Join with `tipoff join`.\n")
 
     async def _post(self, request: web.BaseRequest) -> bytes:
@@ -139,13 +148,61 @@ class Listener(web.Server):
             heartbeat=limits.IDLE_SOCKET_SECONDS,
         )
         await websocket.prepare(request)
-        before_write = partial(self.crowd.before_write, transport)
-        channel = WebSocketMux(websocket, self._handler, self._address_of(request), before_write)
-        self.crowd.upgrade(transport, channel)
+        before_write = partial(self.limiter.before_write, transport)
+        mux = WebSocketMux(websocket, self._handler, self._address_of(request), before_write)
+        self.limiter.upgrade(transport, mux)
         try:
-            await channel.run()
+            await mux.run()
         finally:
-            transport.abort()  # A gentle close never ends if the caller has stopped reading.
-            if channel.fault:
-                self._on_rejected(channel.fault)
+            transport.abort()  # A graceful close never ends if the caller has stopped reading.
+            if mux.fault:
+                self._on_rejected(mux.fault)
         return websocket
+
+
+class Metric(NamedTuple):
+    name: str
+    kind: Literal["counter", "gauge"]
+    help: str
+    value: float | Mapping[str, int]
+    label: str = ""  # What the keys of `value` are.
+
+
+def monitoring_handlers(
+    measure: Callable[[], Iterable[Metric]], address_of: AddressOf = socket_address
+) -> dict[str, GetHandler]:
+    # For where a private address proves nothing: Docker shows some callers as its gateway.
+    listed = os.environ.get(SCRAPERS, "").replace(",", " ").split()
+    try:
+        scrapers = [ip_network(each, strict=False) for each in listed]
+    except ValueError as error:
+        raise UsageError(f"{SCRAPERS}: {error}. Write it like 127.0.0.1,10.0.0.0/8.") from None
+
+    def may_scrape(address: str) -> bool:
+        # Even counts say when a person is busy, so they are not for the whole Internet.
+        caller = ip_address(address)
+        return any(caller in each for each in scrapers) if scrapers else not caller.is_global
+
+    def metrics(request: web.BaseRequest) -> web.Response:
+        address = address_of(request)
+        if address is None or not may_scrape(address):
+            refusal = f"Metrics are not served to this address. The operator can set {SCRAPERS}.\n"
+            return web.Response(status=403, text=refusal)
+        return web.Response(body=_render(measure()), content_type="text/plain", charset="utf-8")
+
+    return {"/healthz": lambda _: web.Response(text="ok\n"), "/metrics": metrics}
+
+
+def _render(metrics: Iterable[Metric]) -> bytes:
+    # Imported here, so that only a scraped process pays for it.
+    from prometheus_client import generate_latest
+    from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+
+    families = []
+    for name, kind, description, value, label in metrics:
+        family_type = CounterMetricFamily if kind == "counter" else GaugeMetricFamily
+        family = family_type(f"tipoff_{name}", description, labels=[label] if label else [])
+        for key, count in value.items() if isinstance(value, Mapping) else [("", value)]:
+            family.add_metric([str(key)] if label else [], count)
+        families.append(family)
+    return generate_latest(SimpleNamespace(collect=lambda: families))

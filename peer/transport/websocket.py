@@ -14,14 +14,14 @@ from peer.protocol.gate import Handler, Origin
 from peer.protocol.link import plain_error
 from peer.tasks import StallTolerantTimeout, Tasks
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # A process that only asks need not import the server.
     from aiohttp.web import WebSocketResponse
 
 # A frame is one of these bytes, a 4-byte number that pairs answer with question, and an envelope.
 ASKING, ANSWERING = b"?", b"!"
 HEADER_BYTES = 5
-# Frames already buffered are read without yielding, so a flood must be made to take turns.
-FRAMES_PER_TURN = 32
+# Frames already buffered are read without yielding, so a flood would starve other sockets.
+FRAMES_PER_YIELD = 32
 
 
 def frame_limit(envelope_bytes: int) -> int:
@@ -91,12 +91,12 @@ class WebSocketMux:
                     if reply := self._read(message.data):
                         await self._send(reply)
                 elif message.type is WSMsgType.PING:
-                    # aiohttp would answer these itself, but without ever taking turns.
+                    # aiohttp would answer these itself, but without ever yielding.
                     await self._socket.pong(message.data)
                 elif message.type is not WSMsgType.PONG:
                     self.fault = _fault_in(message)
                     break
-                if frames % FRAMES_PER_TURN == 0:
+                if frames % FRAMES_PER_YIELD == 0:
                     await asyncio.sleep(0)
         except ProtocolError as rejected:
             self.fault = rejected.cause

@@ -26,8 +26,7 @@ from peer.protocol.messages import (
 )
 from peer.protocol.statements import Announcement, AnnounceReply, Contact, Revocations, Sample
 from peer.tasks import Tasks
-from peer.transport.client import Dialer
-from peer.transport.post import ENVELOPE_PATH
+from peer.transport.client import ENVELOPE_PATH, Dialer
 from peer.transport.server import Listener, ServerLimits
 
 PATIENT = 60

@@ -7,7 +7,7 @@ import yaml
 from kubernetes_validate import ValidationError, validate
 
 from peer.transport.addresses import Endpoint
-from peer.transport.metrics import SCRAPERS
+from peer.transport.server import SCRAPERS
 from tests.support.paths import ROOT
 from tipoff import Command, Product
 from tipoff.cli import build

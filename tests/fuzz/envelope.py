@@ -15,8 +15,7 @@ with atheris.instrument_imports(include=["peer"]):
     from peer.protocol.codec import pack, unpack_tagged
     from peer.protocol.link import ANSWER, HELLO, REFUSED, WELCOME, body_of
     from peer.protocol.messages import Hello
-    from peer.transport.post import body_span, envelope_in, response_with
-    from tests.support.samples import KINDS, PLAIN_POST, SAMPLES
+    from tests.support.samples import KINDS, SAMPLES
     from tests.support.wire import ALICE, MALLORY, PING, Host, hello, membership_of
 
 
@@ -45,11 +44,6 @@ def main():
         with suppress(ProtocolError):
             unpack_tagged(data, KINDS)
 
-    def as_http(data):
-        envelope_in(data)
-        with suppress(ProtocolError, Unreachable):
-            body_span(data)
-
     seeds = {
         bare: [HELLO + bytes(range(200)), link.seal(PING)[1][:-1]],
         in_a_hello: [pack(Hello(ALICE.key, ALICE.card, membership_of(ALICE), PING))],
@@ -57,7 +51,6 @@ def main():
         as_an_answer: [ANSWER + bytes(30), REFUSED + b"flood"],
         as_a_welcome: [WELCOME + bytes(range(60))],
         as_any_message: map(pack, SAMPLES),
-        as_http: [PLAIN_POST, response_with(b"envelope")],
     }
     layers = list(seeds)
 

@@ -4,7 +4,6 @@ from peer.protocol import messages, statements
 from peer.protocol.codec import by_tag
 from peer.protocol.messages import REPLIES
 from peer.protocol.statements import CatalogueManifest, SignedShelf
-from tests.support.sockets import request
 from tests.support.wire import PING
 
 KEY = bytes(range(32))
@@ -26,5 +25,3 @@ SAMPLES = [
     SignedShelf(1, bytes(4), b""),
 ]
 KINDS = by_tag(*map(type, SAMPLES)) | messages.TRACKER_QUESTIONS | messages.PEER_QUESTIONS | REPLIES
-
-PLAIN_POST = request(b"Content-Length: 2", b"hi")

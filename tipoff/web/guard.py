@@ -12,8 +12,8 @@ from aiohttp.typedefs import Handler
 
 from peer import limits
 from peer.errors import TipoffError, UsageError
-from peer.transport.accepting import accepting
 from peer.transport.addresses import Endpoint, bind
+from peer.transport.connections import accepting
 from tipoff.web import Failure
 
 Arguments = TypeVar("Arguments")

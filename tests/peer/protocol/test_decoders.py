@@ -19,8 +19,7 @@ from peer.protocol.invite import Invite, _spell
 from peer.protocol.link import ANSWER, HELLO, REFUSED, WELCOME, body_of
 from peer.protocol.messages import Done
 from peer.protocol.statements import CatalogueManifest, SignedShelf, Statement
-from peer.transport.post import body_span, envelope_in, response_with
-from tests.support.samples import KEY, KINDS, PLAIN_POST, SAMPLES
+from tests.support.samples import KEY, KINDS, SAMPLES
 from tests.support.wire import ALICE, PING, SWARM, Host, hello, repeatable
 
 scalars = st.one_of(
@@ -178,20 +177,3 @@ def test_a_catalogue_of_long_cells_comes_back_from_pages_within_the_limit():
     assert (again.columns, again.retired) == (whole.columns, whole.retired)
     with pytest.raises(ProtocolError, match=Cause.BAD_SIGNATURE):
         assemble(contents, reversed(pages.values()))
-
-
-@repeatable
-@given(damaged(response_with(b"envelope")))
-def test_a_response_never_promises_more_than_the_limit(response):
-    with suppress(ProtocolError, Unreachable):
-        body = body_span(response)
-        assert body is None or body.stop - body.start <= limits.ANSWER_BYTES
-
-
-@repeatable
-@given(damaged(PLAIN_POST))
-def test_the_shortcut_takes_only_a_whole_request_with_no_other_header(request):
-    assert envelope_in(PLAIN_POST) == b"hi"
-    if (envelope := envelope_in(request)) is not None:
-        head, body = request.split(b"\r\n\r\n", 1)
-        assert (head.count(b"\n"), body, int(head.split()[-1])) == (3, envelope, len(envelope))

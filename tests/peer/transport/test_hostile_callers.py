@@ -15,7 +15,7 @@ from peer.protocol.link import ANSWER, HELLO, WELCOME, plain_error
 from peer.protocol.messages import Done, Ping
 from peer.tasks import Tasks
 from peer.transport.server import ServerLimits
-from peer.transport.websocket import FRAMES_PER_TURN
+from peer.transport.websocket import FRAMES_PER_YIELD
 from tests.support.sockets import UPGRADE, Wire, frame, listening, on_both_loops, request
 from tests.support.waiting import eventually
 from tests.support.wire import ALICE, MALLORY, PING, hello, links_of
@@ -30,7 +30,7 @@ async def still_serves(host):
 
 
 async def emptied(host):
-    await eventually(lambda: not len(host.listener.crowd))
+    await eventually(lambda: not len(host.listener.limiter))
 
 
 @pytest.fixture(autouse=True)
@@ -38,15 +38,14 @@ def patient_dialer(monkeypatch):
     monkeypatch.setattr(limits, "ANSWER_SECONDS", 100)
 
 
-@pytest.mark.parametrize("headers", [b"", b"User-Agent: another client\r\n"])
 @pytest.mark.parametrize("cut", [0, 10, -10])
 @on_both_loops
-async def test_a_post_is_answered_whoever_wrote_it_and_however_it_is_split(headers, cut):
+async def test_a_post_is_answered_however_it_is_split(cut):
     envelope = HELLO + hello().message
-    whole = request(headers + b"Content-Length: %d" % len(envelope), envelope)
+    whole = request(b"Content-Length: %d" % len(envelope), envelope)
     async with listening() as host:
         with Wire(host) as wire:
-            await eventually(lambda: len(host.listener.crowd))
+            await eventually(lambda: len(host.listener.limiter))
             await wire.send(whole[:cut])
             await asyncio.sleep(0)
             await wire.send(whole[cut:])
@@ -198,7 +197,7 @@ async def test_a_hoarder_of_sockets_loses_its_own_and_locks_nobody_out():
             hoard = [stack.enter_context(Wire(host, "127.0.0.2")) for _ in range(50)]
             for wire in hoard[:-7]:
                 await wire.rest()
-            assert len(host.listener.crowd) == 8
+            assert len(host.listener.limiter) == 8
             assert await still_serves(host)
             assert (await channel.request(HELLO + hello().message, 100)).startswith(WELCOME)
 
@@ -221,7 +220,8 @@ async def test_answers_that_are_never_read_do_not_pile_up(monkeypatch):
     piled = []
 
     async def answer(origin):
-        piled.append(origin.socket._socket._writer.transport.get_write_buffer_size())
+        transports = filter(None, (each.transport for each in host.listener.connections))
+        piled.append(sum(each.get_write_buffer_size() for each in transports))
         return MEGABYTE
 
     async with listening() as host:
@@ -233,14 +233,13 @@ async def test_answers_that_are_never_read_do_not_pile_up(monkeypatch):
         assert 2**20 <= max(piled) <= limits.UNSENT_BYTES
 
 
-@pytest.mark.parametrize("headers", [b"", b"User-Agent: another client\r\n"])
 @on_both_loops
-async def test_a_caller_that_never_reads_its_answer_is_dropped(headers, monkeypatch):
+async def test_a_caller_that_never_reads_its_answer_is_dropped(monkeypatch):
     monkeypatch.setattr(limits, "UNSENT_SECONDS", 0.05)
     async with listening() as host:
         host.handler = lambda envelope, origin: host.served.append(envelope) or MEGABYTE * 12
         with Wire(host) as wire:
-            await wire.send(request(headers + b"Content-Length: 1", b"x"))
+            await wire.send(request(b"Content-Length: 1", b"x"))
             await eventually(lambda: host.served)
             await emptied(host)
 
@@ -285,7 +284,7 @@ async def test_a_flooding_member_takes_turns_with_the_others():
             await wire.upgrade()
             await wire.send(flood)
             assert (await channel.request(link.seal(PING)[1], 100)).startswith(ANSWER)
-            assert host.rejected[Cause.FLOOD] < 20 * FRAMES_PER_TURN
+            assert host.rejected[Cause.FLOOD] < 20 * FRAMES_PER_YIELD
             await eventually(lambda: host.rejected[Cause.FLOOD] == 1500 - 49)
 
 

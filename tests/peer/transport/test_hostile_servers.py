@@ -5,14 +5,16 @@ import base64
 import gzip
 import hashlib
 import re
+import socket
+import sys
 import time
 
 import pytest
 
 from peer import limits
 from peer.errors import Cause, ProtocolError, Unreachable
-from peer.tasks import StallTolerantTimeout
-from peer.transport.post import response_with
+from peer.tasks import StallTolerantTimeout, Tasks
+from peer.transport.addresses import Endpoint
 from tests.support.sockets import dialling, listening, mock_server, on_both_loops
 from tests.support.waiting import eventually
 
@@ -117,6 +119,66 @@ async def test_a_redirect_is_not_followed(call, status):
 
 @every_call
 @on_both_loops
+async def test_a_cookie_is_neither_sent_back_nor_logged(call):
+    requests = []
+
+    async def set_cookies(reader, writer):
+        requests.append(await reader.readuntil(b"\r\n\r\n"))
+        writer.write(b"HTTP/1.1 404 No\r\nSet-Cookie: a=b\r\nSet-Cookie: [,]=c\r\n\r\n")
+        await reader.read()
+
+    async with mock_server(set_cookies) as url, dialling() as dialer:
+        for _ in range(2):
+            with pytest.raises(Unreachable, match="404"):
+                await call(dialer, url)
+    assert b"cookie" not in requests[1].lower()
+
+
+@pytest.mark.parametrize("start", [OK + b"A: b\r\n", OK + b"Content-Length: 9\r\n\r\nab"])
+@on_both_loops
+async def test_an_answer_that_is_cut_short_is_no_answer(start):
+    async def hang_up(reader, writer):
+        await reader.readuntil(b"question")
+        writer.write(start)
+        writer.close()
+        await writer.wait_closed()
+
+    async with mock_server(hang_up) as url, dialling() as dialer:
+        with pytest.raises(Unreachable, match=r"^the connection closed$"):
+            await dialer.send(url, b"question")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="others refuse a dial when the queue is full")
+@on_both_loops
+async def test_a_dial_that_hangs_counts_against_the_address_and_not_the_member(monkeypatch):
+    monkeypatch.setattr(limits, "DIAL_SECONDS", 0.05)
+    with socket.create_server(("127.0.0.1", 0), backlog=0) as full:
+        endpoint = Endpoint(*full.getsockname())
+        with socket.create_connection(endpoint), pytest.raises(Unreachable, match="to the dial"):
+            async with dialling() as dialer:
+                await dialer.send(endpoint.url, b"")
+
+
+@on_both_loops
+async def test_a_socket_is_closed_though_the_server_has_stopped_reading(monkeypatch):
+    monkeypatch.setattr(limits, "DIAL_SECONDS", 0.02)
+
+    async def stop_reading(reader, writer):
+        await accept_websocket(reader, writer)
+        await asyncio.Event().wait()
+
+    async with mock_server(stop_reading) as url, dialling() as dialer:
+        tasks = Tasks()
+        mux = await dialer.own_channel(url, None, tasks)
+        ours = mux._socket.get_extra_info("socket")
+        with pytest.raises(ProtocolError, match=Cause.TIMEOUT):
+            await mux.request(bytes(2**24), 0.05)
+        await tasks.close()
+        await eventually(lambda: ours.fileno() == -1)
+
+
+@every_call
+@on_both_loops
 async def test_what_a_strange_server_says_is_not_repeated_to_the_user(call):
     async with saying(b"SSH-2.0-\x1b[2J\r\n\r\n") as url, dialling() as dialer:
         with pytest.raises(Unreachable, match=r"^it does not speak HTTP$"):
@@ -131,7 +193,7 @@ async def test_a_member_is_dialled_only_at_a_bare_literal_address(tail):
                 await host.dialer.send(address, b"")
 
 
-@pytest.mark.parametrize("start", [b"", OK + b"Content-Length: 99999\r\n\r\n"])
+@pytest.mark.parametrize("start", [OK + b"A: ", OK + b"Content-Length: 99999\r\n\r\n"])
 @on_both_loops
 async def test_a_dripping_answer_runs_out_of_time(start, monkeypatch):
     monkeypatch.setattr(limits, "ANSWER_SECONDS", 0.05)
@@ -198,7 +260,7 @@ async def test_waiting_for_a_dial_slot_does_not_count_against_a_member(monkeypat
     monkeypatch.setattr(limits, "ANSWER_SECONDS", 0.1)
     async with (
         saying(b"") as silent,
-        saying(response_with(b"tip")) as prompt,
+        saying(OK + b"Content-Length: 3\r\n\r\ntip") as prompt,
         dialling(at_once=1) as dialer,
     ):
         asks = [dialer.send(url, b"") for url in (silent, silent, silent, prompt)]
@@ -226,7 +288,7 @@ async def test_our_own_overload_does_not_count_against_a_member(monkeypatch):
         hogging.cancel()
 
 
-async def test_patience_does_not_swallow_a_cancellation():
+async def test_a_timeout_does_not_swallow_a_cancellation():
     async def wait():
         with StallTolerantTimeout(100):
             await asyncio.Event().wait()

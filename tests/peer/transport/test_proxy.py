@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, closing
 import pytest
 
 from peer.errors import Unreachable
-from peer.transport.proxy import proxy_for
+from peer.transport.client import proxy_for
 from tests.support.sockets import dialling, mock_server
 
 TRACKER = "http://tracker.invalid:7465"

@@ -9,7 +9,7 @@ from peer.errors import Unreachable
 from peer.protocol.statements import Contact
 from peer.rating import GOOD
 from peer.strategies import Answer, Ask
-from peer.transport import router
+from peer.transport import client
 from tests.support.swarm import products, run_search
 from tipoff.lab.attacks import Oracle, load_attack
 from tipoff.lab.worlds import World
@@ -43,7 +43,7 @@ async def test_every_abusive_answer_is_rejected_and_counted(swarm, name, causes,
 
 @pytest.mark.parametrize("name", ["slow", "silent"])
 async def test_a_member_that_keeps_us_waiting_costs_one_wait(swarm, name, monkeypatch):
-    monkeypatch.setattr(router, "BACKOFF_SECONDS", [3600])
+    monkeypatch.setattr(client, "BACKOFF_SECONDS", [3600])
     abuser = (await liar(swarm, name)).node.identity.key
     honest = await swarm.join()
     for _ in range(10):

@@ -33,7 +33,7 @@ class ResetOnce(socket.socket):
 
 async def test_on_windows_a_failed_accept_does_not_close_the_listener(monkeypatch, caplog):
     loop = asyncio.get_running_loop()
-    monkeypatch.setattr("peer.transport.accepting.BaseProactorEventLoop", type(loop))
+    monkeypatch.setattr("peer.transport.connections.BaseProactorEventLoop", type(loop))
     host, bound = Host(), ResetOnce()
     bound.bind(("127.0.0.1", 0))
     bound.listen()
