@@ -13,8 +13,7 @@ from peer.rating import Rating
 from peer.ratings import RatingLog
 from peer.storage.rating_store import RatingStore
 from tipoff.files.exports import Matcher
-from tipoff.files.tables import names
-from tipoff.files.tables.cells import quoted, squeezed
+from tipoff.files.tables import names, quoted, squeezed
 
 Result = TypeVar("Result")
 

@@ -7,7 +7,6 @@ import msgspec
 from msgspec import Struct
 
 from peer import limits
-from peer.catalogue import Catalogue
 from peer.errors import RemoteRefusal, TipoffError, Unreachable, UsageError
 from peer.node import Node
 from peer.node.tracker_sync import explain
@@ -15,10 +14,8 @@ from peer.protocol.messages import Propose
 from peer.rating import GOOD
 from tipoff.app.backlog import Backlog
 from tipoff.app.lookup import Lookup, Naming, ProductInfo
-from tipoff.files.exports import Row
-from tipoff.files.exports.facts import Facts
-from tipoff.files.exports.rules import Rules
-from tipoff.files.tables.cells import quoted
+from tipoff.files.exports import Row, namesakes
+from tipoff.files.tables import quoted
 from tipoff.files.tables.limits import TITLE_CHARS
 
 # A screenful many times over.
@@ -98,12 +95,6 @@ class Products:
             if not (isinstance(error, RemoteRefusal) and error.reason == "too_many_proposals"):
                 raise TipoffError(f"Proposed {sent} of {len(rows)}. {explain(error)}") from None
         return sent
-
-
-def namesakes(catalogue: Catalogue, rows: Iterable[Row]) -> list[list[int]]:
-    """For each row, the products that it could be, retired ones included."""
-    rules = Rules(catalogue, Facts(catalogue))
-    return [rules.candidates(row)[1] for row in rows]
 
 
 def _is_titled(row: Row) -> bool:

@@ -18,8 +18,7 @@ from tipoff.app.delivery import Delivery, deliver
 from tipoff.app.lookup import Lookup
 from tipoff.app.merge import Merge, match, merge, shelf_after
 from tipoff.app.ratings import Count, LogEntry, entry_of
-from tipoff.files.exports import Export, OddRow, Row, read_export, write_export
-from tipoff.files.exports.facts import Facts
+from tipoff.files.exports import Export, Facts, OddRow, Row, read_export, write_export
 
 # Previews awaiting a yes: one from the page and one from a terminal. Each can hold 100 MB.
 PREVIEWS = 2

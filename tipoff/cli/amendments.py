@@ -6,12 +6,8 @@ from bootstrap.store import Proposal
 from peer.catalogue import Catalogue
 from peer.errors import TipoffError
 from peer.rating import GOOD
-from tipoff.app.products import namesakes
-from tipoff.files.exports import Row
-from tipoff.files.exports.facts import Facts
-from tipoff.files.exports.titles import folded
-from tipoff.files.tables import without_personal_columns
-from tipoff.files.tables.cells import quoted
+from tipoff.files.exports import Facts, Row, folded, namesakes
+from tipoff.files.tables import quoted, without_personal_columns
 
 # Any other column, such as a URL, could end up in a member's probe command.
 PROPOSABLE = ("title", "year", "author", "isbn", "imdb")

@@ -128,7 +128,7 @@ def _show(result: "Result", column: str, as_json: bool) -> None:
 
 async def _ask_person(product: "Product") -> "Ruling":
     from tipoff.cli.prompt import ask
-    from tipoff.files.exports.grades import parse_grade
+    from tipoff.files.exports import parse_grade
     from tipoff.types import QUIT, SKIP, Verdict
 
     author = product.columns.get("author") or product.columns.get("authors")

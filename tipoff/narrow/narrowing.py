@@ -1,4 +1,4 @@
-"""One search by one person: the questions asked, their answers, and the way back."""
+"""One search by one person: picks each question, takes its answer, and can undo it."""
 
 from enum import StrEnum
 from random import Random
@@ -8,9 +8,21 @@ import numpy as np
 
 from peer.errors import TipoffError
 from tipoff.narrow.belief import Belief
-from tipoff.narrow.choice import best_pair
+from tipoff.narrow.embedding import Floats, Indices, largest
 from tipoff.narrow.productmap import ProductMap
-from tipoff.narrow.vectors import largest
+
+TARGETS = 160
+# The pool: the likeliest products, a sample that spans the rest, and the most popular.
+LIKELIEST = 24
+DRAWN = 24
+POPULAR = 8
+# Each round tries this many products against the whole pool, and the next their best partners.
+ANCHORS = 3
+ROUNDS = 2
+# Knowing the product is not yet showing it. A hit is worth this much beyond its information.
+HIT_BITS = 1.0
+# A view with less of the probability than this does not affect the question.
+NEGLIGIBLE = 0.04
 
 
 class Reply(StrEnum):
@@ -95,12 +107,97 @@ class Narrowing:
         unseen = self._belief.unseen
         left = np.count_nonzero(unseen)
         if left > 1:
-            blanks = sum(reply is Reply.UNKNOWN for _, reply in self._answered)
-            ignorance = blanks / (self.questions + 1)
-            first, second = best_pair(self._belief, self._map.prior, ignorance, self._rng)
+            unknown = sum(reply is Reply.UNKNOWN for _, reply in self._answered)
+            unknown_share = unknown / (self.questions + 1)
+            first, second = _best_pair(self._belief, self._map.prior, unknown_share, self._rng)
             # People favour one side, so the likelier product must not always be on it.
             return (first, second) if self._rng.random() < 0.5 else (second, first)
         if left and self._answered:
             last, reply = self._answered[-1]
             return last[reply is Reply.SECOND], int(unseen.argmax())
         return None
+
+
+def _best_pair(
+    belief: Belief, popularity: Floats, unknown_share: float, rng: np.random.Generator
+) -> tuple[int, int]:
+    """The two unseen products that best combine information with the chance of a hit.
+
+    Pairs are drawn from a small pool and scored on a sample of targets, so but for a few passes
+    over the belief, the cost does not grow with the catalogue. As `unknown_share`, the share of
+    "don't know" answers, rises from 0 to 1, only popular products make a question.
+    """
+    scorer = _PairScorer(belief, popularity, unknown_share, rng)
+    likeliest = largest(scorer.chance, LIKELIEST)
+    drawn, _ = _draw(scorer.chance, DRAWN, rng)
+    pool = np.unique(
+        np.concatenate([likeliest, drawn, largest(popularity * belief.unseen, POPULAR)])
+    )
+    anchors = likeliest[:ANCHORS]
+    scored = []
+    for _ in range(ROUNDS):
+        firsts, seconds = np.repeat(anchors, len(pool)), np.tile(pool, len(anchors))
+        scores = np.where(firsts == seconds, -np.inf, scorer.scores(firsts, seconds))
+        best = scores.argmax()
+        scored.append((scores[best], int(firsts[best]), int(seconds[best])))
+        as_partner = scores.reshape(len(anchors), -1).max(axis=0)
+        as_partner[np.searchsorted(pool, anchors)] = -np.inf
+        anchors = pool[np.argsort(-as_partner, kind="stable")[:ANCHORS]]
+    return max(scored)[1:]
+
+
+class _PairScorer:
+    def __init__(
+        self, belief: Belief, popularity: Floats, unknown_share: float, rng: np.random.Generator
+    ) -> None:
+        weights, reliable = belief.weights()
+        self.chance: Floats = weights.sum(axis=0)
+        self._popularity, self._top_popularity, self._unknown_share = (
+            popularity,
+            popularity.max(),
+            unknown_share,
+        )
+        self._targets, self._mass = _draw(self.chance, TARGETS, rng)
+        self._posteriors = [
+            (posterior, part[self._targets] / self.chance[self._targets])
+            for posterior, weight, part in zip(belief.posteriors, weights, reliable, strict=True)
+            if weight.sum() > NEGLIGIBLE
+        ]
+
+    def scores(self, firsts: Indices, seconds: Indices) -> Floats:
+        """The bits that each pair is expected to reveal of the target, and the bonus for a hit."""
+        first, second = self.chance[firsts], self.chance[seconds]
+        miss = np.maximum(1 - first - second, 1e-9)
+        seeing = -(first * np.log2(first) + second * np.log2(second) + miss * np.log2(miss))
+        known = (
+            self._popularity[firsts] * self._popularity[seconds] / self._top_popularity**2
+        ) ** self._unknown_share
+        comparing = miss * known * self._information(firsts, seconds)
+        result: Floats = seeing + comparing + HIT_BITS * (first + second)
+        return result
+
+    def _information(self, firsts: Indices, seconds: Indices) -> Floats:
+        """What the comparison tells of a target that is neither of the two."""
+        targets = self._targets
+        expected = np.zeros((len(firsts), len(targets)), np.float32)
+        for posterior, part in self._posteriors:
+            expected += posterior.expected(firsts, seconds, targets)[0] * part
+        mass = self._mass * ((firsts[:, None] != targets) & (seconds[:, None] != targets))
+        rest = np.maximum(mass.sum(axis=1), 1e-6)
+        given_target = np.einsum("ij,ij->i", mass, _certainty(expected)) / rest
+        result: Floats = given_target - _certainty(np.einsum("ij,ij->i", mass, expected) / rest)
+        return result
+
+
+def _certainty(expected: Floats) -> Floats:
+    """One minus the entropy of an answer, in bits. A polynomial, within 0.04 of the logarithms."""
+    square = expected * expected
+    return square * (0.72 + 0.28 * square * square)
+
+
+def _draw(weights: Floats, count: int, rng: np.random.Generator) -> tuple[Indices, Floats]:
+    """A systematic sample, which gives the heavy products nearly their exact shares."""
+    total = np.cumsum(weights, dtype=np.float64)
+    quantiles = (np.arange(count) + 1 - rng.random()) / count * total[-1]
+    drawn, times = np.unique(np.searchsorted(total, quantiles), return_counts=True)
+    return drawn, (times / count).astype(np.float32)

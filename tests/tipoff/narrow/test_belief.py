@@ -7,19 +7,19 @@ import pytest
 from tipoff.lab.narrow.maps import ratings_map
 from tipoff.lab.narrow.people import rated_audience
 from tipoff.narrow import Narrowing, Reply
+from tipoff.narrow.belief import ViewPosterior
 from tipoff.narrow.productmap import View
-from tipoff.narrow.sense import Sense
 
 
 def evidence(drifts, answers):
     """The log odds of a product a little east over one a little west, told that east is closer."""
     points = np.array([[1.0], [-1.0], [0.1], [-0.1]])
     view = View.of(points, np.array([0.01, 0.01, 0.1, 0.1]), {0.005: 1}, drifts=drifts)
-    sense = Sense(view, np.array([-np.inf, -np.inf, 0, 0], np.float32))
+    posterior = ViewPosterior(view, np.array([-np.inf, -np.inf, 0, 0], np.float32))
     for _ in range(answers):
-        sense.compared(0, 1)
+        posterior.compared(0, 1)
     assert view.points.tolist() == [[1.0], [-1.0], [0.1], [-0.1]]
-    return sense.log[0, 2] - sense.log[0, 3]
+    return posterior.log[0, 2] - posterior.log[0, 3]
 
 
 def test_answers_that_point_the_same_way_add_little_where_the_idea_drifts():
@@ -41,6 +41,6 @@ def demand_covered(productmap):
 
 def test_answers_that_say_nothing_bring_the_search_back_towards_popularity(tastes):
     productmap = ratings_map(rated_audience(tastes.world(), 300))
-    credulous = replace(productmap, views=productmap.views[:2])
+    without_noise = replace(productmap, views=productmap.views[:2])
     by_popularity = np.sort(productmap.prior)[-100:].sum()
-    assert demand_covered(productmap) > 0.7 * by_popularity > demand_covered(credulous)
+    assert demand_covered(productmap) > 0.7 * by_popularity > demand_covered(without_noise)

@@ -3,8 +3,8 @@ import pytest
 
 from peer.catalogue import Catalogue
 from peer.shelf import Shelf
-from tipoff.narrow import build_map, taste
-from tipoff.narrow.columns import column_points
+from tipoff.narrow import build_map, embedding
+from tipoff.narrow.embedding import column_points
 from tipoff.narrow.productmap import COLUMNS_WEIGHT
 
 
@@ -21,22 +21,24 @@ def placed(**columns):
 @pytest.mark.parametrize("density", [0.05, 0.4])
 @pytest.mark.parametrize("uneven", [False, True])
 def test_the_taste_map_is_the_svd_of_the_scaled_likes(shape, density, uneven, monkeypatch):
-    monkeypatch.setattr(taste, "BLOCK", 100)
+    monkeypatch.setattr(embedding, "BLOCK", 100)
     liked = np.random.default_rng(0).random(shape) < density
     liked[np.arange(shape[1]) % shape[0], np.arange(shape[1])] = True
-    say = np.linspace(0.2, 1, shape[1]) if uneven else None
+    influence = np.linspace(0.2, 1, shape[1]) if uneven else None
     matrix = liked / np.sqrt(liked.sum(axis=1, keepdims=True) + 1)
-    matrix *= (say if uneven else 1) / np.linalg.norm(matrix, axis=0)
+    matrix *= (influence if uneven else 1) / np.linalg.norm(matrix, axis=0)
     _, values, vectors = np.linalg.svd(matrix)
     expected = vectors[:5].T * values[:5]
-    points = taste.factorise(list(map(np.flatnonzero, liked)), np.ones(shape[0]), shape[1], 5, say)
+    points = embedding.factorise(
+        list(map(np.flatnonzero, liked)), np.ones(shape[0]), shape[1], 5, influence
+    )
     assert points @ points.T == pytest.approx(expected @ expected.T)
 
 
 def test_past_the_size_limit_the_most_trusted_shelves_place_the_products(monkeypatch):
-    monkeypatch.setattr(taste, "MAX_SIDE", 2)
+    monkeypatch.setattr(embedding, "MAX_SIDE", 2)
     likes = [np.array([0]), np.array([1]), np.array([2])]
-    points = taste.factorise(likes, np.array([1, 0.1, 0.5]), 3, 5)
+    points = embedding.factorise(likes, np.array([1, 0.1, 0.5]), 3, 5)
     assert points.any(axis=1).tolist() == [True, False, True]
 
 

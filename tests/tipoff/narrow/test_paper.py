@@ -12,7 +12,7 @@ from tipoff.lab.narrow.maps import comparisons_scale, main_axis, past_comparison
 from tipoff.lab.narrow.people import Person, arc, line_audience, rated_audience
 from tipoff.lab.worlds import Scenario, World
 from tipoff.narrow import Reply
-from tipoff.narrow.vectors import unit
+from tipoff.narrow.embedding import unit
 
 
 @cache

@@ -1,13 +1,30 @@
-"""What is kept of an export. There is no field that could hold a review or a note."""
+"""What is kept of an export: rows, with their grades read as people write them.
 
-from typing import Literal
+A row has no field that could hold a review or a note.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from peer.rating import Rating
-from tipoff.files.exports.titles import folded
+from peer.errors import TipoffError, UsageError
+from peer.rating import Rating, Scale
+from tipoff.files.exports.spelling import folded
+from tipoff.files.tables import number, quoted
 
 Kind = Literal["", "book", "film", "series", "episode"]
+
+_GOOD = ("good", "yes", "y", "true", "like", "liked", "👍")
+_BAD = ("bad", "no", "n", "false", "dislike", "disliked", "👎")
+_OUT_OF = re.compile(r"([\d.,]+) ?(?:(?:/|of|out of) ?(5|10)(?: stars)?|stars?|[*★])")
+_GLYPHS = re.compile(r"([★⭐*]*)(½?)☆*")
+_TOP = {"verdict": 1, "stars": 5, "ten": 10}
+# Four stars, or eight out of ten.
+_GOOD_SHARE = 0.8
+# When fewer grades than this are above 5, they may as well be slips among stars.
+_STRAY_SHARE = 0.1
 
 
 class Row(Struct, frozen=True, omit_defaults=True):
@@ -50,3 +67,70 @@ class Export(Struct, frozen=True):
     rows: list[Row]  # One for each key.
     unrated: int
     odd: list[OddRow]
+
+
+class ParsedGrade(NamedTuple):
+    value: float
+    scale: Scale | None  # None for a bare number.
+
+
+def grade_in(text: str) -> ParsedGrade | None:
+    text = " ".join(text.lower().replace("\ufe0f", "").split())
+    if (value := number(text)) is not None:
+        return ParsedGrade(value, None)
+    if text in _GOOD or text in _BAD:
+        return ParsedGrade(float(text in _GOOD), "verdict")
+    if (found := _OUT_OF.fullmatch(text)) and (value := number(found[1])) is not None:
+        return ParsedGrade(value, "ten" if found[2] == "10" else "stars")
+    if (found := _GLYPHS.fullmatch(text)) and (found[1] or found[2]):
+        return ParsedGrade(len(found[1]) + len(found[2]) / 2, "stars")
+    return None
+
+
+def top_of(scale: Scale) -> int:
+    if scale not in _TOP:
+        raise UsageError(f"There is no scale {quoted(scale)}. Use --scale stars, ten or verdict.")
+    return _TOP[scale]
+
+
+def rating_of(
+    value: float, scale: Scale, good_share: float | None = None, *, imported: bool = False
+) -> Rating | None:
+    """None when the value is not on the scale."""
+    if scale == "verdict":
+        return Rating(value == 1, value, imported=imported) if value in (0, 1) else None
+    if not 0 <= value <= (top := top_of(scale)):
+        return None
+    good = value / top >= (_GOOD_SHARE if good_share is None else good_share)
+    return Rating(good, value, scale, imported)
+
+
+def parse_grade(text: str) -> Rating:
+    """A bare number is stars. 8 is refused, or the same person's 4 would be taken for good."""
+    grade = grade_in(text)
+    if grade is not None and (rating := rating_of(grade.value, grade.scale or "stars")):
+        return rating
+    raise UsageError(
+        f"{quoted(text)} is not a grade. Give stars up to 5 (4 or 4.5), a grade out of ten (8/10), "
+        "good or bad."
+    )
+
+
+def scale_of(values: Sequence[float], name: str) -> Scale:
+    """The scale of a column's bare numbers, where they are unambiguous."""
+    plausible = [value for value in values if 0 <= value <= 10]
+    high = sum(value > 5 for value in plausible)
+    if not values:
+        return "stars"
+    if len(values) - len(plausible) > max(1, _STRAY_SHARE * len(values)) or not plausible:
+        raise TipoffError(
+            f"{name} has grades from {min(values):g} to {max(values):g}, which fit no known scale. "
+            "Convert them to stars or to grades out of ten, and say which with --scale."
+        )
+    if max(plausible) <= 1:
+        problem = "no grade above 1, which could mean good or one star"
+    elif 0 < high < _STRAY_SHARE * len(plausible):
+        problem = f"only {high} of {len(plausible)} grades above 5, so its scale is unclear"
+    else:
+        return "ten" if high else "stars"
+    raise TipoffError(f"{name} has {problem}. Say which with --scale stars, ten or verdict.")

@@ -1,16 +1,27 @@
 """One reader for every table that people bring: catalogues, exports and ratings files."""
 
 from tipoff.files.tables import limits, names
-from tipoff.files.tables.cells import NOTHING, are_floated, number, quoted, squeezed
+from tipoff.files.tables.catalogue import catalogue_of, read_catalogue
 from tipoff.files.tables.personal import without_personal_columns
-from tipoff.files.tables.products import catalogue_of, read_catalogue
-from tipoff.files.tables.table import Table, read_file, read_table
+from tipoff.files.tables.table import ParsedTable, read_file, read_table, too_large
+from tipoff.files.tables.text import (
+    NOTHING,
+    NumberedRow,
+    are_floated,
+    number,
+    quoted,
+    squeezed,
+    year_in,
+)
+from tipoff.files.tables.workbook import is_zip, unpack
 
 __all__ = [
     "NOTHING",
-    "Table",
+    "NumberedRow",
+    "ParsedTable",
     "are_floated",
     "catalogue_of",
+    "is_zip",
     "limits",
     "names",
     "number",
@@ -19,5 +30,8 @@ __all__ = [
     "read_file",
     "read_table",
     "squeezed",
+    "too_large",
+    "unpack",
     "without_personal_columns",
+    "year_in",
 ]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from tipoff.files.tables.cells import squeezed
+from tipoff.files.tables.text import squeezed
 
 _THINGS = ("product", "item", "movie", "film", "book", "game", "album", "mirror", "server")
 
@@ -24,6 +24,8 @@ AUTHOR = ("author", "authors", "authortext", "writer", "artist", "autor", "auteu
 ISBN = ("isbn13", "isbn", "isbn10", "isbnuid")
 IMDB = ("imdb", "imdbid", "const", "tconst")
 GOODREADS = ("goodreads", "goodreadsid", "goodreadsbookid", "goodreadskey", "bestbookid")
+# What names or identifies a product. Any of these marks a header.
+OF_PRODUCTS = ID + TITLE + PRODUCT + ADDRESS + YEAR + AUTHOR + ISBN + IMDB
 USER = ("user", "userid", "uid", "username", "member", "memberid", "person", "reader", "customerid")
 GRADE = (
     *("myrating", "yourrating", "yourated", "starrating", "grade", "rating", "stars", "score"),

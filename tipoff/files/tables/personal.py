@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from peer.catalogue import Catalogue
 from tipoff.files.tables import names
-from tipoff.files.tables.cells import column_name, squeezed
+from tipoff.files.tables.text import column_name, squeezed
 
 logger = logging.getLogger(__name__)
 
@@ -39,8 +39,7 @@ _JOINED = re.compile(
 
 # These are whole names, squeezed.
 _WORKS = frozenset(names.YEAR + names.AUTHOR + names.ISBN + names.IMDB)
-_DESCRIBING = _WORKS.union(
-    names.ID + names.TITLE + names.PRODUCT + names.ADDRESS + names.ORIGINAL_TITLE + names.GOODREADS,
+_DESCRIBING = frozenset(names.OF_PRODUCTS + names.ORIGINAL_TITLE + names.GOODREADS).union(
     _words(
         "additionalauthors authorlf contributors translator publisher binding format series volume "
         "pages numberofpages language genre genres category kind titletype director directors cast "

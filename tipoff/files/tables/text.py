@@ -1,21 +1,29 @@
-"""Bytes to lines, and lines to cells."""
+"""Bytes to lines, lines to cells, and what a cell means however it was typed."""
 
 import csv
 import io
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from peer.errors import TipoffError
 from tipoff.files.tables import limits
 
 # A row's first line, counted from 1, and its cells.
-Record = tuple[int, list[str]]
+NumberedRow = tuple[int, list[str]]
 
 SPACES = " "
 WHOLE_LINE = "\n"
 
 _ENCODINGS = ("utf_8", "utf_16", "utf_32", "cp1252", "cp1251")
+
+_NUMBER = re.compile(r"[-+]?(?:\d{1,20}(?:[.,]\d{0,30})?|[.,]\d{1,30})(?:[eE][-+]?\d{1,2})?")
+_URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*://\S+")
+_YEAR = re.compile(r"(-?\d{1,4})(?:[.,]0+)?(?:\s*[-\u2013/].*)?|\d\d?[./-]\d\d?[./-](\d{4})")
+_PUNCTUATION = re.compile(r"[\W_]+")
+
+# How people and programs write that a cell has no value.
+NOTHING = frozenset(("", "-", "\u2013", "\u2014", "na", "n/a", "#n/a", "nan", "null", "none"))
 
 
 def lines_of(data: bytes, name: str) -> list[str]:
@@ -44,7 +52,7 @@ def lines_of(data: bytes, name: str) -> list[str]:
     return lines
 
 
-def split(lines: Sequence[str], separator: str, name: str) -> Iterator[Record]:
+def split(lines: Sequence[str], separator: str, name: str) -> Iterator[NumberedRow]:
     if separator == WHOLE_LINE:
         return enumerate(([_unquoted(line.strip())] for line in lines), 1)
     if separator == "::":
@@ -54,7 +62,7 @@ def split(lines: Sequence[str], separator: str, name: str) -> Iterator[Record]:
     return _split_quoted(lines, separator, name)
 
 
-def _split_quoted(lines: Sequence[str], separator: str, name: str) -> Iterator[Record]:
+def _split_quoted(lines: Sequence[str], separator: str, name: str) -> Iterator[NumberedRow]:
     """A stray quote spoils no line but its own, where a lax reader would swallow the rest."""
     done = reread = 0
     while done < len(lines):
@@ -82,3 +90,38 @@ def _unquoted(cell: str) -> str:
     if len(cell) > 1 and cell[0] == cell[-1] == '"' and '"' not in inner.replace('""', ""):
         return inner.replace('""', '"')
     return cell
+
+
+def number(cell: str) -> float | None:
+    """A comma is a decimal mark, since grades and years are not written in thousands."""
+    cell = cell.strip().replace("\u2212", "-").replace("\uff0e", ".")
+    return float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else None
+
+
+def year_in(cell: str) -> int | None:
+    found = _YEAR.fullmatch(cell.strip())
+    return (int(found[1] or found[2]) or None) if found else None
+
+
+def are_floated(ids: Iterable[str]) -> bool:
+    """Whether whole numbers were written as 12.0, as a data frame does."""
+    return all(each.endswith(".0") and each[:-2].isdecimal() for each in ids if each)
+
+
+def is_url(cell: str) -> bool:
+    return _URL.fullmatch(cell) is not None
+
+
+def column_name(cell: str) -> str:
+    """Lower case with underscores, so that it can be a placeholder in a command."""
+    return _PUNCTUATION.sub("_", cell.lower()).strip("_")
+
+
+def squeezed(cell: str) -> str:
+    """The form in which "Movie ID", "movieId" and "movie_id" are one name."""
+    return _PUNCTUATION.sub("", cell.lower())
+
+
+def quoted(cell: str) -> str:
+    """Short and free of control characters, for a one-line message."""
+    return repr(cell if len(cell) <= 80 else cell[:77] + "...")

@@ -13,9 +13,8 @@ from tipoff.lab.narrow.people import PERCEIVED_AXES, Audience, Person, arc
 from tipoff.lab.sim.simulator import Simulation
 from tipoff.lab.worlds import Scenario, World
 from tipoff.narrow import ProductMap, Reply, build_map
+from tipoff.narrow.embedding import Floats, Indices, factorise, unit
 from tipoff.narrow.productmap import BLEND_SHARES, EXACT, ROUGH, TASTE_SHARES, View
-from tipoff.narrow.taste import factorise
-from tipoff.narrow.vectors import Floats, Indices, unit
 
 # The learning phase: searches for each product on offer, and random pairs put in each.
 PAST_SEARCHES = 5

@@ -10,8 +10,7 @@ import numpy as np
 from peer.catalogue import Catalogue
 from tipoff.lab.worlds import World
 from tipoff.narrow import Reply
-from tipoff.narrow.taste import factorise
-from tipoff.narrow.vectors import Floats, Indices, unit
+from tipoff.narrow.embedding import Floats, Indices, factorise, unit
 
 # The person's own map has this many SVD components, whatever the recommender's has.
 PERCEIVED_AXES = 11
@@ -47,8 +46,8 @@ class Audience:
     def targets(self, count: int, rng: Random) -> list[int]:
         """One from each of `count` equal slices of demand, which steadies the means."""
         total = np.cumsum(self.demand)
-        spokes = [(slot + 1 - rng.random()) / count * total[-1] for slot in range(count)]
-        return rng.sample(np.searchsorted(total, spokes).tolist(), count)
+        quantiles = [(slot + 1 - rng.random()) / count * total[-1] for slot in range(count)]
+        return rng.sample(np.searchsorted(total, quantiles).tolist(), count)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import numpy as np
 
 from tipoff.lab.narrow.people import TIE, Person
 from tipoff.narrow import Reply
-from tipoff.narrow.vectors import Floats, Indices, Mask, unit
+from tipoff.narrow.embedding import Floats, Indices, Mask, unit
 
 # Partners tried as the mirror image of the best product, evenly spread over those that are left.
 MIRRORS = 256

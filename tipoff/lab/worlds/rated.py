@@ -7,8 +7,16 @@ from random import Random
 
 from peer.catalogue import Catalogue
 from peer.errors import TipoffError
-from tipoff.files.tables import Table, names, read_file, read_table
-from tipoff.files.tables.cells import NOTHING, are_floated, number, quoted
+from tipoff.files.tables import (
+    NOTHING,
+    ParsedTable,
+    are_floated,
+    names,
+    number,
+    quoted,
+    read_file,
+    read_table,
+)
 from tipoff.lab.worlds.world import World
 
 _PRODUCT = names.ID[1:] + names.PRODUCT + names.ISBN + names.IMDB + names.TITLE
@@ -86,11 +94,7 @@ def read_ratings(path: Path) -> Iterator[tuple[str, str, float]]:
     floated = are_floated(row[product_at] for row in table.sample if len(row) > product_at)
     for line, cells in table.rows:
         if len(cells) != table.width:
-            if any(map(str.strip, cells[table.width :])):
-                raise TipoffError(
-                    f"{path}, line {line} has {len(cells)} cells, and the table has {table.width} "
-                    "columns. Put quotes around a cell that contains the separator."
-                )
+            table.check_width(line, cells, table.width)
             if len(cells) <= max(user_at, product_at, grade_at):
                 raise _incomplete(path, line)
         user, product = cells[user_at].strip(), cells[product_at].strip()
@@ -108,7 +112,7 @@ def read_ratings(path: Path) -> Iterator[tuple[str, str, float]]:
             )
 
 
-def _places(table: Table) -> list[int]:
+def _places(table: ParsedTable) -> list[int]:
     """Columns by name. Those with no known name are taken in order from what is left."""
     if table.width < 3:
         raise TipoffError(f"{table.name} needs three columns: user, product and rating.")

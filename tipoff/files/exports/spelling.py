@@ -1,7 +1,8 @@
-"""The ways in which one title, or one author, is spelled."""
+"""The ways in which one title, one author or one id of another service is spelled."""
 
 import re
 import unicodedata
+from operator import mul
 from typing import NamedTuple
 
 from tipoff.files.tables import limits
@@ -25,8 +26,13 @@ _BLURB = re.compile(
 _BETWEEN_AUTHORS = re.compile(r"[,;/|&]| and ")
 _AFTER_NAMES = frozenset(("jr", "sr", "ii", "iii", "phd", "md"))
 
+_WRAPPING = re.compile(r"""\.0+$|[\s="'\u2010-\u2015-]""")
+_IMDB = re.compile(r"(?:.*/title/)?(?:tt)?0*([1-9][0-9]{0,7})(?:/.*)?", re.IGNORECASE)
+_ISBN_10 = re.compile(r"[0-9]{6,9}[0-9X]")
+_ISBN_13 = re.compile(r"97[89][0-9]{10}")
 
-class Title(NamedTuple):
+
+class ParsedTitle(NamedTuple):
     names: list[str]  # Folded. Each is the work's title.
     aliases: list[str]  # Each may be, so it counts only when the year or the author agrees.
     year: int | None
@@ -47,7 +53,7 @@ def folded(text: str) -> str:
     return "".join(spaced(text).split())
 
 
-def parse_title(text: str) -> Title:
+def parse_title(text: str) -> ParsedTitle:
     """Takes apart "Seven (a.k.a. Se7en) (1995)", "Matrix, The" and "Dune (Dune, #1)"."""
     whole = stem = text[: limits.TITLE_CHARS].strip()
     year, volume = None, ""
@@ -74,7 +80,7 @@ def parse_title(text: str) -> Title:
         aliases.append(folded(stem[4:]))
     if ":" in stem and (blurb := _BLURB.search(stem)):
         aliases.append(folded(stem[: blurb.start()]))
-    return Title(names, [alias for alias in aliases if alias], year, volume)
+    return ParsedTitle(names, [alias for alias in aliases if alias], year, volume)
 
 
 def _last_bracket(text: str) -> int:
@@ -112,3 +118,30 @@ def share_a_person(ours: list[tuple[str, str]], theirs: list[tuple[str, str]]) -
         for surname, initial in ours
         for other, others in theirs
     )
+
+
+def imdb_id(cell: str) -> str:
+    """In one spelling. Here and below, what is not such an id becomes the empty string."""
+    found = _IMDB.fullmatch(_WRAPPING.sub("", cell))
+    return f"tt{found[1]:0>7}" if found else ""
+
+
+def goodreads_id(cell: str) -> str:
+    digits = _WRAPPING.sub("", cell).lstrip("0")
+    return digits if digits.isdecimal() else ""
+
+
+def isbn_13(cell: str) -> str:
+    """Restores zeros that a spreadsheet dropped. One that it rounded is past saving."""
+    code = _WRAPPING.sub("", cell).upper()
+    if _ISBN_13.fullmatch(code):
+        return code if code == _checked(code[:12]) and not code.endswith("00000") else ""
+    if not _ISBN_10.fullmatch(code):
+        return ""
+    stem = code[:-1].zfill(9)
+    check = sum(map(mul, map(int, stem), range(1, 10))) % 11
+    return _checked("978" + stem) if code[-1] == "0123456789X"[check] and int(stem) else ""
+
+
+def _checked(stem: str) -> str:
+    return stem + str(-(sum(map(int, stem[::2])) + 3 * sum(map(int, stem[1::2]))) % 10)

@@ -1,10 +1,11 @@
-"""Turns the rows of one table into ratings. An odd row is noted, and the rest go on."""
+"""Reads an export, whichever service made it. An odd row is noted, and the rest go on."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice
+from pathlib import PurePosixPath
 from typing import cast, get_args
 
 from msgspec.structs import replace
@@ -12,14 +13,48 @@ from msgspec.structs import replace
 from peer.errors import TipoffError, UsageError
 from peer.limits import CELL_CHARS
 from peer.rating import BAD, Rating, Scale
-from tipoff.files.exports.codes import goodreads_id, imdb_id, isbn_13
-from tipoff.files.exports.grades import grade_in, rating_of, scale_of, top_of
-from tipoff.files.exports.own import flag_in, own_rating, unguarded
-from tipoff.files.exports.rows import Kind, OddRow, Row
-from tipoff.files.exports.sources import OWN, PLAIN, Fields, Source, fields_of, source_of
-from tipoff.files.tables import Table, limits
-from tipoff.files.tables.cells import NOTHING, are_floated, number, quoted, year_in
-from tipoff.files.tables.text import Record
+from tipoff.files.exports.formats import (
+    KNOWN,
+    OWN,
+    PLAIN,
+    ColumnPlaces,
+    ExportFormat,
+    fields_of,
+    flag_in,
+    own_rating,
+    source_of,
+    unguarded,
+    unknown_columns,
+)
+from tipoff.files.exports.rows import (
+    Export,
+    Kind,
+    OddRow,
+    Row,
+    grade_in,
+    rating_of,
+    scale_of,
+    top_of,
+)
+from tipoff.files.exports.spelling import goodreads_id, imdb_id, isbn_13
+from tipoff.files.tables import (
+    NOTHING,
+    NumberedRow,
+    ParsedTable,
+    are_floated,
+    is_zip,
+    limits,
+    number,
+    quoted,
+    read_table,
+    too_large,
+    unpack,
+    year_in,
+)
+
+# A later file overrules an earlier: ratings.csv has each film's rating as it stands today.
+_LETTERBOXD = ("watched.csv", "diary.csv", "ratings.csv")
+_SET_ASIDE = re.compile(r"(?:^|/)(?:deleted|orphaned|likes|lists|__MACOSX)/")
 
 # IMDb translates its title types.
 _EPISODE = re.compile(r"[eé]pis[oó]d|folge|aflevering|avsnitt|odcinek|эпизод|エピソード", re.I)
@@ -30,7 +65,7 @@ _LOCAL_DATE = re.compile(r"\d\d?[-/.]\d\d?[-/.](\d{4})")
 
 
 @dataclass
-class Entries:
+class _FileRatings:
     source: str
     has_grades: bool
     rated: dict[str, Row] = field(default_factory=dict)
@@ -38,7 +73,50 @@ class Entries:
     odd: list[OddRow] = field(default_factory=list)
 
 
-def read_entries(table: Table, scale: Scale | None, good_from: float | None) -> Entries:
+def read_export(
+    data: bytes, name: str, scale: Scale | None = None, good_from: float | None = None
+) -> Export:
+    """`scale` is for the bare numbers of a plain table, and `good_from` is on the file's scale."""
+    if len(data) > limits.EXPORT_BYTES:
+        raise too_large(name, limits.EXPORT_BYTES)
+    files = _files_in(data, name) if is_zip(data) else {name: data}
+    tables = [read_table(each, at, KNOWN, most=limits.EXPORT_BYTES) for at, each in files.items()]
+    ratings = [_read_ratings(table, scale, good_from) for table in tables]
+    if not any(each.has_grades for each in ratings):
+        raise unknown_columns(tables[-1])
+    return _joined(ratings)
+
+
+def _files_in(data: bytes, name: str) -> dict[str, bytes]:
+    def is_table(path: str) -> bool:
+        return path.lower().endswith((".csv", ".tsv")) and not _SET_ASIDE.search(path)
+
+    members = unpack(data, name, is_table, limits.EXPORT_BYTES)
+    if not members and b"xl/workbook.xml" in data:
+        return {name: data}
+    paths = [
+        path for each in _LETTERBOXD for path in members if PurePosixPath(path).name == each
+    ] or list(members)
+    if len({PurePosixPath(path).parent for path in paths}) != 1 or (
+        len(paths) > 1 and PurePosixPath(paths[0]).name not in _LETTERBOXD
+    ):
+        raise TipoffError(
+            f"{name} is not a Letterboxd export or an xlsx workbook, and holds {len(members)} CSV "
+            "files. Unpack it, and give the file that has your ratings."
+        )
+    return {f"{quoted(path)} in {name}": members[path] for path in paths}
+
+
+def _joined(files: list[_FileRatings]) -> Export:
+    rows: dict[str, Row] = {}
+    for file in files:
+        rows.update(file.rated)
+    unrated = set().union(*(file.unrated for file in files)).difference(rows)
+    odd = [row for file in files for row in sorted(file.odd, key=lambda row: row.line)]
+    return Export(files[-1].source, list(rows.values()), len(unrated), odd)
+
+
+def _read_ratings(table: ParsedTable, scale: Scale | None, good_from: float | None) -> _FileRatings:
     source = source_of(table)
     fields = fields_of(table, source)
     records = list(islice(table.rows, limits.EXPORT_ROWS + 1))
@@ -48,33 +126,33 @@ def read_entries(table: Table, scale: Scale | None, good_from: float | None) -> 
         raise TipoffError(
             f"{table.name} has the ratings of {len(users)} users. Keep only your own rows."
         )
-    entries = Entries(source.name, has_grades=fields.grade is not None)
+    ratings = _FileRatings(source.name, has_grades=fields.grade is not None)
     # Left in, a sum of 9 would turn a column of stars into grades out of ten.
     if source is PLAIN and records and _cell(records[-1][1], 0).lower() in _SUMMARIES:
-        entries.odd.append(OddRow(records.pop()[0], "it sums up the table"))
+        ratings.odd.append(OddRow(records.pop()[0], "it sums up the table"))
     reader = _RowReader(table, records, source, fields, scale, good_from)
     dates: dict[str, tuple[float, ...]] = {}
     for line, cells in records:
         try:
             row, is_rated = reader.read(cells)
         except ValueError as reason:
-            entries.odd.append(OddRow(line, str(reason)))
+            ratings.odd.append(OddRow(line, str(reason)))
             continue
         key, date = row.key, _order(_cell(cells, fields.date))
         if not is_rated:
-            entries.unrated.add(key)
+            ratings.unrated.add(key)
         elif not date or date >= dates.get(key, ()):
-            entries.rated[key], dates[key] = row, date
-    return entries
+            ratings.rated[key], dates[key] = row, date
+    return ratings
 
 
 class _RowReader:
     def __init__(
         self,
-        table: Table,
-        records: Sequence[Record],
-        source: Source,
-        fields: Fields,
+        table: ParsedTable,
+        records: Sequence[NumberedRow],
+        source: ExportFormat,
+        fields: ColumnPlaces,
         scale: Scale | None,
         good_from: float | None,
     ) -> None:
@@ -94,7 +172,7 @@ class _RowReader:
                 f"Give a grade above 0 and up to {top_of(self._scale)}."
             )
 
-    def _evident_scale(self, records: Sequence[Record]) -> Scale:
+    def _evident_scale(self, records: Sequence[NumberedRow]) -> Scale:
         if self._source is OWN:
             return "stars"
         cells = (_cell(cells, self._fields.grade) for _, cells in records)
@@ -175,7 +253,7 @@ def _cell(cells: Sequence[str], at: int | None) -> str:
     return "" if at is None or at >= len(cells) else cells[at].strip()
 
 
-def _distinct(records: Sequence[Record], at: int | None) -> set[str]:
+def _distinct(records: Sequence[NumberedRow], at: int | None) -> set[str]:
     return set() if at is None else {_cell(cells, at) for _, cells in records} - {""}
 
 

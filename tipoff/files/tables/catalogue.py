@@ -8,17 +8,13 @@ from peer import limits
 from peer.catalogue import Catalogue
 from peer.errors import TipoffError
 from tipoff.files.tables import names, personal
-from tipoff.files.tables.cells import are_floated, column_name, is_url, number, quoted, year_in
-from tipoff.files.tables.table import Table, read_file, read_table
+from tipoff.files.tables.table import ParsedTable, read_file, read_table
+from tipoff.files.tables.text import are_floated, column_name, is_url, number, quoted, year_in
 
 logger = logging.getLogger(__name__)
 
 _KNOWN = frozenset(
-    (
-        *(names.ID + names.TITLE + names.PRODUCT + names.ADDRESS),
-        *(names.YEAR + names.AUTHOR + names.ISBN + names.IMDB),
-        *("genre", "genres", "description", "category", "region", "port", "code"),
-    )
+    (*names.OF_PRODUCTS, "genre", "genres", "description", "category", "region", "port", "code")
 )
 
 Columns = dict[str, list[str]]
@@ -89,7 +85,7 @@ def derived_id(
     return " ".join((f"{title} [{imdb}]" if imdb else title).split())
 
 
-def _columns(table: Table) -> tuple[Columns, list[int]]:
+def _columns(table: ParsedTable) -> tuple[Columns, list[int]]:
     width = table.width if table.header else max(map(len, table.sample))
     used = max(at + 1 for row in (table.header or [], *table.sample) for at in _filled(row))
     if used > limits.COLUMNS:
@@ -99,11 +95,7 @@ def _columns(table: Table) -> tuple[Columns, list[int]]:
     lines: list[int] = []
     for line, row in table.rows:
         if len(row) != width:
-            if any(map(str.strip, row[width:])):
-                raise TipoffError(
-                    f"{table.name}, line {line} has {len(row)} cells, and the table has {width} "
-                    "columns. Put quotes around a cell that contains the separator."
-                )
+            table.check_width(line, row, width)
             row = row[:width] + [""] * (width - len(row))
         flat += row
         lines.append(line)
