@@ -42,8 +42,6 @@ def rate_limit_key(address: str | None) -> str | None:
 
 
 class TokenBucket:
-    """A token bucket."""
-
     __slots__ = ("_burst", "_left", "_per_second", "_then")
 
     def __init__(self, rate: tuple[float, float], now: float) -> None:
@@ -61,20 +59,20 @@ class TokenBucket:
 
 
 class RateLimiter:
-    """An allowance for each member or address, so that none takes more than its share."""
+    """A token bucket for each member or address, so that none takes more than its share."""
 
     def __init__(
         self, rate: tuple[float, float], clock: Callable[[], float] = time.monotonic
     ) -> None:
         self.rate = rate
         self._clock = clock
-        self._allowances: LRU[Hashable, TokenBucket] = LRU(limits.ADDRESSES_TRACKED)
+        self._buckets: LRU[Hashable, TokenBucket] = LRU(limits.ADDRESSES_TRACKED)
 
     def allows(self, who: Hashable) -> bool:
         now = self._clock()
-        allowance = self._allowances.get(who) or TokenBucket(self.rate, now)
-        self._allowances.put(who, allowance)
-        return allowance.spend(now)
+        bucket = self._buckets.get(who) or TokenBucket(self.rate, now)
+        self._buckets.put(who, bucket)
+        return bucket.spend(now)
 
     def charge(self, who: Hashable) -> None:
         if not self.allows(who):

@@ -9,14 +9,14 @@ from msgspec import Struct
 from peer import limits
 from peer.catalogue import Catalogue
 from peer.errors import Cause, ProtocolError
-from peer.protocol.codec import pack, unpack
+from peer.protocol.codec import Array, pack, unpack
 from peer.protocol.statements import CatalogueManifest
 
 
 class Page(Struct, array_like=True):
-    columns: list[list[str]]
-    retired: list[int]
-    first_titles: list[tuple[int, str]] = []
+    columns: Array[Array[str]]
+    retired: Array[int]
+    first_titles: Array[tuple[int, str]] = []
 
 
 def digest_of(page: bytes) -> bytes:
@@ -45,13 +45,13 @@ def paginate(catalogue: Catalogue, version: int) -> tuple[CatalogueManifest, dic
     return CatalogueManifest(version, list(catalogue.columns), list(by_digest)), by_digest
 
 
-def assemble(contents: CatalogueManifest, pages: Iterable[bytes]) -> Catalogue:
-    columns: dict[str, list[str]] = {name: [] for name in contents.columns}
+def assemble(manifest: CatalogueManifest, pages: Iterable[bytes]) -> Catalogue:
+    columns: dict[str, list[str]] = {name: [] for name in manifest.columns}
     retired: set[int] = set()
     first_titles: dict[int, str] = {}
     if not {"id", "title"} <= columns.keys():
         raise ProtocolError(Cause.MALFORMED, "a catalogue has ids and titles")
-    for digest, data in zip(contents.pages, pages, strict=True):
+    for digest, data in zip(manifest.pages, pages, strict=True):
         if digest_of(data) != digest:
             raise ProtocolError(Cause.BAD_SIGNATURE, "not the page that was signed")
         page = unpack(data, Page)

@@ -1,6 +1,9 @@
 """Bytes to typed values and back. Nothing else in the protocol touches msgpack."""
 
-from typing import Any, TypeVar
+from collections.abc import Callable
+from functools import cache
+from types import UnionType
+from typing import Annotated, Any, TypeVar, cast
 
 import msgpack
 import msgspec
@@ -11,6 +14,11 @@ from peer.errors import Cause, ProtocolError
 Value = TypeVar("Value")
 
 VERSION = 1
+
+# A decoder builds only what its type allows. Every list on the wire has this cap or a lower one.
+Array = Annotated[list[Value], msgspec.Meta(max_length=limits.ARRAY_ITEMS)]
+
+_decoder: Callable[[Any], msgspec.msgpack.Decoder[Any]] = cache(msgspec.msgpack.Decoder)
 
 
 class Message(msgspec.Struct, array_like=True, frozen=True, gc=False, tag=str.lower):
@@ -23,36 +31,13 @@ def pack(value: object) -> bytes:
 
 
 def unpack(data: bytes, kind: type[Value]) -> Value:
-    return _convert(_unpack(data), kind)
-
-
-def unpack_tagged(data: bytes, kinds: dict[str, type[Value]]) -> Value:
-    """As `unpack` with a union, which msgspec would have to analyse anew on every call."""
-    fields = _unpack(data)
     try:
-        kind = kinds[fields[0]]
-    except (LookupError, TypeError):
-        raise ProtocolError(Cause.MALFORMED, "unexpected kind of message") from None
-    return _convert(fields, kind)
-
-
-def by_tag(*kinds: type[Message]) -> dict[str, type[Message]]:
-    return {str(kind.__struct_config__.tag): kind for kind in kinds}
-
-
-def _unpack(data: bytes) -> Any:
-    try:
-        # msgpack allocates each array before reading its items, so 3 KB of nested claims would
-        # take 32 MB. Skimming first allocates nothing, and proves that the items are all there.
-        msgspec.msgpack.decode(data, type=msgspec.Raw)
-        # Strings and binaries cannot be longer than `data`, which the transport has capped.
-        return msgpack.unpackb(data, max_array_len=limits.ARRAY_ITEMS, max_map_len=0, max_ext_len=0)
-    except (ValueError, RecursionError, msgspec.DecodeError, msgpack.UnpackException) as error:
+        value: Value = _decoder(kind).decode(data)
+    except (ValueError, RecursionError, msgspec.DecodeError) as error:
         raise ProtocolError(Cause.MALFORMED, str(error)) from None
+    return value
 
 
-def _convert(fields: Any, kind: type[Value]) -> Value:
-    try:
-        return msgspec.convert(fields, kind, builtin_types=(bytes,))
-    except msgspec.ValidationError as error:
-        raise ProtocolError(Cause.MALFORMED, str(error)) from None
+def unpack_message(data: bytes, kinds: UnionType) -> Message:
+    """Whichever of these kinds its tag names."""
+    return unpack(data, cast("type[Message]", kinds))

@@ -3,17 +3,22 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
+from types import UnionType
 from typing import NamedTuple, Protocol
 
 from peer import limits
 from peer.bounded import LRU, RateLimiter, TokenBucket, rate_limit_key
 from peer.errors import Cause, ProtocolError, RemoteRefusal
 from peer.protocol import noise
-from peer.protocol.codec import Message, pack, unpack, unpack_tagged
+from peer.protocol.codec import Message, pack, unpack, unpack_message
 from peer.protocol.identity import Identity, Verifier
-from peer.protocol.link import HELLO, QUESTION, WELCOME, ResponderLink, plain_error
+from peer.protocol.link import ANSWER, HELLO, LINK_ID_BYTES, QUESTION, WELCOME, plain_error
 from peer.protocol.messages import READS, ErrorReply, Hello
-from peer.protocol.statements import Membership
+from peer.protocol.statements import KeyCertificate, Membership
+
+# Questions may overtake each other by this many places. A step asks a quarter as many.
+WINDOW = 1024
+WINDOW_MASK = (1 << WINDOW) - 1
 
 
 class Socket(Protocol):
@@ -22,7 +27,7 @@ class Socket(Protocol):
     async def request(self, envelope: bytes, seconds: float) -> bytes: ...
 
     def hold(self, on_close: Callable[[], None]) -> None:
-        """Spare it when sockets run short, and say when it ends."""
+        """Keep it open when sockets run short, and say when it ends."""
 
     def release(self) -> None: ...
 
@@ -34,12 +39,39 @@ class Origin(NamedTuple):
     socket: Socket | None = None
 
 
+class ResponderLink:
+    __slots__ = ("_answer_key", "_highest", "_question_key", "_seen", "id")
+
+    def __init__(self, handshake: noise.HandshakeResponder) -> None:
+        self.id = handshake.hash[:LINK_ID_BYTES]
+        self._question_key, self._answer_key = handshake.split()
+        self._highest = -1
+        self._seen = 0  # Bit i: question number `_highest - i` has been opened.
+
+    def open(self, envelope: bytes) -> tuple[int, bytes]:
+        """No number opens twice, which also keeps `seal` from ever repeating a nonce."""
+        number = int.from_bytes(envelope[10:18])
+        question = noise.decrypt(self._question_key, number, envelope[18:])
+        age = self._highest - number
+        if age < 0:
+            self._seen = (self._seen << min(-age, WINDOW) | 1) & WINDOW_MASK
+            self._highest = number
+        elif age >= WINDOW or self._seen >> age & 1:
+            raise ProtocolError(Cause.REPLAYED)
+        else:
+            self._seen |= 1 << age
+        return number, question
+
+    def seal(self, number: int, answer: bytes) -> bytes:
+        return ANSWER + noise.encrypt(self._answer_key, number, answer)
+
+
 @dataclass(slots=True)
 class Caller:
     key: bytes
     card: bytes
     membership: Membership | None
-    allowance: TokenBucket
+    bucket: TokenBucket
     link: ResponderLink | None = None
 
 
@@ -54,7 +86,7 @@ class Gate:
         self,
         identity: Identity,
         verifier: Verifier,
-        questions: dict[str, type[Message]],
+        questions: UnionType,
         serve: Serve,
         on_rejected: Callable[[Cause], None],
         clock: Callable[[], float],
@@ -77,42 +109,46 @@ class Gate:
             if len(envelope) > limits.QUESTION_BYTES:
                 raise ProtocolError(Cause.OVERSIZED)
             if envelope.startswith(QUESTION):
-                caller = self._by_link.use(ResponderLink.id_in(envelope))
+                caller = self._by_link.use(envelope[2:10])
                 if caller is None or caller.link is None:
                     return plain_error(Cause.UNKNOWN_LINK)  # Routine after a restart: not counted.
                 number, question = caller.link.open(envelope)
                 return self._answer(caller, question, origin, partial(caller.link.seal, number))
             if envelope.startswith(HELLO):
-                return self._greet(envelope[2:], origin)
+                return self._open_link(envelope[2:], origin)
             other_version = envelope[1:2] in (HELLO[1:], QUESTION[1:])
             raise ProtocolError(Cause.VERSION if other_version else Cause.MALFORMED)
         except ProtocolError as rejected:
             self._on_rejected(rejected.cause)
             return plain_error(rejected.cause)
 
-    def _greet(self, message: bytes, origin: Origin) -> bytes | Awaitable[bytes]:
+    def _open_link(self, message: bytes, origin: Origin) -> bytes | Awaitable[bytes]:
         self.hellos.charge(rate_limit_key(origin.address))
         if message[: noise.KEY_BYTES] in self._handshakes:
             raise ProtocolError(Cause.REPLAYED)
-        handshake = noise.HandshakeResponder(self._identity.box, self._identity.context, message)
+        me = self._identity
+        handshake = noise.HandshakeResponder(me.x25519_secret, me.context, message)
         self._handshakes.put(handshake.ephemeral, True)
         hello = unpack(handshake.payload, Hello)
-        if self._verifier.box_on(hello.card, hello.key) != handshake.remote:
+        if (
+            self._verifier.open(hello.card, hello.key, KeyCertificate).x25519_key
+            != handshake.remote
+        ):
             raise ProtocolError(Cause.WRONG_IDENTITY, "the card is for another key")
         membership = None
         if hello.membership is not None:
-            membership = self._verifier.open(hello.membership, self._identity.swarm, Membership)
+            membership = self._verifier.open(hello.membership, me.swarm, Membership)
             if membership.member != hello.key:
                 raise ProtocolError(Cause.WRONG_IDENTITY, "the membership is another member's")
         earlier = self._by_key.get(hello.key)
-        allowance = earlier.allowance if earlier else TokenBucket(self.member_rate, self._clock())
-        caller = Caller(hello.key, hello.card, membership, allowance)
+        bucket = earlier.bucket if earlier else TokenBucket(self.member_rate, self._clock())
+        caller = Caller(hello.key, hello.card, membership, bucket)
         return self._answer(
             caller, hello.question, origin, partial(self._welcome, caller, handshake)
         )
 
     def _welcome(self, caller: Caller, handshake: noise.HandshakeResponder, answer: bytes) -> bytes:
-        """One link for each key, so that no member can crowd out the links of the others."""
+        """One link for each key, so that no member can push out the links of the others."""
         envelope = WELCOME + handshake.finish(answer)
         earlier = self._by_key.pop(caller.key, None)
         if earlier and earlier.link:
@@ -127,14 +163,14 @@ class Gate:
         self, caller: Caller, data: bytes, origin: Origin, seal: Callable[[bytes], bytes]
     ) -> bytes | Awaitable[bytes]:
         try:
-            if not caller.allowance.spend(self._clock()):
+            if not caller.bucket.spend(self._clock()):
                 raise ProtocolError(Cause.FLOOD)
-            question = unpack_tagged(data, self._questions)
+            question = unpack_message(data, self._questions)
             if caller.link is None and not isinstance(question, READS):
                 raise ProtocolError(Cause.MALFORMED, "a hello may carry only a read")
             reply = self.serve(caller, question, origin)
         except (ProtocolError, RemoteRefusal) as error:
-            reply = self._refusal(error)
+            reply = self._error_reply(error)
         return seal(pack(reply)) if isinstance(reply, Message) else self._answer_later(reply, seal)
 
     async def _answer_later(
@@ -143,9 +179,9 @@ class Gate:
         try:
             return seal(pack(await reply))
         except (ProtocolError, RemoteRefusal) as error:
-            return seal(pack(self._refusal(error)))
+            return seal(pack(self._error_reply(error)))
 
-    def _refusal(self, error: ProtocolError | RemoteRefusal) -> ErrorReply:
+    def _error_reply(self, error: ProtocolError | RemoteRefusal) -> ErrorReply:
         if isinstance(error, RemoteRefusal):
             return ErrorReply(error.reason)
         self._on_rejected(error.cause)

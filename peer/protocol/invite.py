@@ -22,7 +22,7 @@ TrackerUrl = Annotated[str, Meta(pattern=r"\Ahttps?://[!-~]+\Z", max_length=limi
 class Invite(Struct, array_like=True, frozen=True):
     swarm: Key
     secret: Annotated[bytes, Meta(min_length=16, max_length=16)]
-    urls: Annotated[list[TrackerUrl], Meta(min_length=1)]
+    urls: Annotated[list[TrackerUrl], Meta(min_length=1, max_length=limits.ARRAY_ITEMS)]
 
     def encode(self) -> str:
         """Letters and digits only, so that one double click selects it and no shell alters it."""

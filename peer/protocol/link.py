@@ -1,4 +1,4 @@
-"""The sealed envelope, which is the same over POST, a WebSocket and the relay.
+"""Envelopes, the same over POST, a WebSocket and the relay, and the asking end of a link.
 
 A link is a pair of keys and outlives any socket. An answer is sealed under its question's
 number, so it can be read as the answer to that question alone.
@@ -11,16 +11,14 @@ from peer import limits
 from peer.bounded import LRU
 from peer.errors import Cause, ProtocolError, RemoteRefusal
 from peer.protocol import noise
-from peer.protocol.codec import VERSION, Message, pack, unpack_tagged
+from peer.protocol.codec import VERSION, Message, pack, unpack_message
 from peer.protocol.identity import Identity, Verifier
 from peer.protocol.messages import READS, REPLIES, Data, ErrorReply, Hello, Ping
-from peer.protocol.statements import Contact
+from peer.protocol.statements import Contact, KeyCertificate
 
 HELLO, WELCOME, QUESTION, ANSWER, REFUSED = (bytes([VERSION, kind]) for kind in range(1, 6))
 
 LINK_ID_BYTES = 8
-# Questions may overtake each other by this many places. A step asks a quarter as many.
-WINDOW = 1024
 
 # Anyone on the path can write an unsealed refusal, so none may be news that a peer acts on for
 # good, such as that it has been revoked.
@@ -47,8 +45,6 @@ def body_of(envelope: bytes, kind: bytes) -> bytes:
 
 
 class InitiatorLink:
-    __slots__ = ("_answer_key", "_header", "_question_key", "sent")
-
     def __init__(self, handshake: noise.HandshakeInitiator) -> None:
         self._header = QUESTION + handshake.hash[:LINK_ID_BYTES]
         self._question_key, self._answer_key = handshake.split()
@@ -62,40 +58,6 @@ class InitiatorLink:
 
     def open(self, number: int, envelope: bytes) -> bytes:
         return noise.decrypt(self._answer_key, number, body_of(envelope, ANSWER))
-
-
-class ResponderLink:
-    __slots__ = ("_answer_key", "_highest", "_question_key", "_seen", "id")
-
-    def __init__(self, handshake: noise.HandshakeResponder) -> None:
-        self.id = handshake.hash[:LINK_ID_BYTES]
-        self._question_key, self._answer_key = handshake.split()
-        self._highest = -1
-        self._seen = 0  # Bit i: question number `_highest - i` has been opened.
-
-    @staticmethod
-    def id_in(envelope: bytes) -> bytes:
-        return envelope[2:10]
-
-    def open(self, envelope: bytes) -> tuple[int, bytes]:
-        """No number opens twice, which also keeps `seal` from ever repeating a nonce."""
-        number = int.from_bytes(envelope[10:18])
-        question = noise.decrypt(self._question_key, number, envelope[18:])
-        age = self._highest - number
-        if age < 0:
-            self._seen = (self._seen << min(-age, WINDOW) | 1) & _WINDOW_BITS
-            self._highest = number
-        elif age >= WINDOW or self._seen >> age & 1:
-            raise ProtocolError(Cause.REPLAYED)
-        else:
-            self._seen |= 1 << age
-        return number, question
-
-    def seal(self, number: int, answer: bytes) -> bytes:
-        return ANSWER + noise.encrypt(self._answer_key, number, answer)
-
-
-_WINDOW_BITS = (1 << WINDOW) - 1
 
 
 # Carries an envelope there and brings one back. The flag says that this link is in regular use.
@@ -150,9 +112,9 @@ class LinkClient:
         self, contact: Contact, question: Message, route: Route
     ) -> tuple[InitiatorLink, Message]:
         me, membership = self._identity, self._membership
-        box = self._verifier.box_on(contact.card, contact.key)
+        theirs = self._verifier.open(contact.card, contact.key, KeyCertificate).x25519_key
         hello = Hello(me.key, me.card, membership, pack(question))
-        handshake = noise.HandshakeInitiator(me.box, me.context, box, pack(hello))
+        handshake = noise.HandshakeInitiator(me.x25519_secret, me.context, theirs, pack(hello))
         opening = self._opening[contact.key] = asyncio.Event()
         try:
             welcome = await route(HELLO + handshake.message, False)
@@ -173,7 +135,7 @@ def data_of(reply: Message) -> bytes:
 
 
 def _reply(data: bytes) -> Message:
-    reply = unpack_tagged(data, REPLIES)
+    reply = unpack_message(data, REPLIES)
     if isinstance(reply, ErrorReply):
         raise RemoteRefusal(reply.reason)
     return reply

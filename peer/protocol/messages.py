@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from peer import limits
-from peer.protocol.codec import Message, by_tag
+from peer.protocol.codec import Array, Message
 from peer.protocol.statements import Count, Credential, Key, RevocationPart, Token
 
 Keys = Annotated[list[Key], Meta(max_length=limits.ASKS_PER_STEP)]
@@ -121,7 +121,7 @@ class Relay(Message, frozen=True):
 class Propose(Message, frozen=True):
     """Products for the owner to approve, each as (column, value) pairs."""
 
-    products: list[Annotated[list[tuple[Cell, Cell]], Meta(max_length=limits.COLUMNS)]]
+    products: Array[Annotated[list[tuple[Cell, Cell]], Meta(max_length=limits.COLUMNS)]]
 
 
 # Replies.
@@ -140,17 +140,16 @@ class Data(Message, frozen=True):
 class KeptShelves(Message, frozen=True, tag="kept"):
     """For each member asked about, its signed shelf, or None if the keeper has nothing newer."""
 
-    displays: list[bytes | None]
+    displays: Array[bytes | None]
 
 
 class ErrorReply(Message, frozen=True, tag="refusal"):
     reason: Annotated[str, Meta(pattern=r"\A[a-z_]{1,32}\Z")]
 
 
-READS = (Ping, AskTip, AskShelf, AskKeptShelves)
-PEER_QUESTIONS = by_tag(*READS, Deposit)
-TRACKER_QUESTIONS = by_tag(
-    *(Ping, Join, Announce, Attach, Goodbye, Leave, AskSample, Locate),
-    *(AskContents, AskPage, AskRevocations, Relay, Propose, Recover, RecoverRevocations),
-)
-REPLIES = by_tag(Done, Data, KeptShelves, ErrorReply)
+READS = Ping | AskTip | AskShelf | AskKeptShelves
+PEER_QUESTIONS = READS | Deposit
+TRACKER_QUESTIONS = (
+    Ping | Join | Announce | Attach | Goodbye | Leave | AskSample | Locate | Relay | Propose
+) | (AskContents | AskPage | AskRevocations | Recover | RecoverRevocations)
+REPLIES = Done | Data | KeptShelves | ErrorReply

@@ -39,7 +39,6 @@ class _Handshake:
         self._static = static
         self.hash = self._chain = NAME
         self._key = b""
-        self._loaded: dict[bytes, X25519PublicKey] = {}
         self._mix_hash(prologue)
         self._mix_hash(responder)
 
@@ -56,10 +55,7 @@ class _Handshake:
 
     def _mix_key(self, private: X25519PrivateKey, public: bytes) -> None:
         try:
-            # Each public key is used twice, and loading one costs as much as a key derivation.
-            if public not in self._loaded:
-                self._loaded[public] = X25519PublicKey.from_public_bytes(public)
-            shared = private.exchange(self._loaded[public])
+            shared = private.exchange(X25519PublicKey.from_public_bytes(public))
         except ValueError:
             raise ProtocolError(Cause.BAD_SEAL, "not a usable X25519 key") from None
         self._chain, self._key = self._hkdf(shared)

@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 from peer import limits
 from peer.catalogue import DIGEST_BYTES, Catalogue, Prefix
 from peer.errors import Cause, ProtocolError
-from peer.protocol.codec import Message
+from peer.protocol.codec import Array, Message
 from peer.shelf import Shelf
 
 Key = Annotated[bytes, Meta(min_length=32, max_length=32)]
@@ -47,7 +47,7 @@ class Statement(Message, frozen=True):
 class KeyCertificate(Statement, frozen=True, tag="card"):
     """By a member, or the tracker: this X25519 key is mine."""
 
-    box: Key
+    x25519_key: Key
 
 
 class Membership(Statement, frozen=True):
@@ -89,7 +89,7 @@ class Sample(Statement, frozen=True):
     """By the tracker: distinct members in random order, from `population` besides the asker."""
 
     population: Count
-    contacts: list[Contact]
+    contacts: Array[Contact]
 
 
 class AnnounceReply(Statement, frozen=True, tag="standing"):
@@ -130,7 +130,8 @@ class Revocations(Statement, frozen=True):
     keys: bytes
     lasting: Count = 0  # The keys after this many are ephemeral, and drop off as they expire.
     invites: bytes = b""  # Those that must admit nobody again, end to end.
-    tags: tuple[Token, ...] = ()  # One for each of `parts`.
+    # One for each of `parts`.
+    tags: Annotated[tuple[Token, ...], Meta(max_length=limits.ARRAY_ITEMS)] = ()
 
     @property
     def members(self) -> frozenset[bytes]:
@@ -155,7 +156,7 @@ class CatalogueManifest(Statement, frozen=True, tag="contents"):
 
     version: Count
     columns: Annotated[list[str], Meta(max_length=limits.COLUMNS)]
-    pages: list[Key]
+    pages: Array[Key]
 
 
 class Tip(Statement, frozen=True):

@@ -12,10 +12,10 @@ from tests.fuzz.engine import fuzz
 
 with atheris.instrument_imports(include=["peer"]):
     from peer.errors import ProtocolError, Unreachable
-    from peer.protocol.codec import pack, unpack_tagged
+    from peer.protocol.codec import pack, unpack_message
     from peer.protocol.link import ANSWER, HELLO, REFUSED, WELCOME, body_of
     from peer.protocol.messages import Hello
-    from tests.support.samples import KINDS, SAMPLES
+    from tests.support.samples import ANY_MESSAGE, SAMPLES
     from tests.support.wire import ALICE, MALLORY, PING, Host, hello, membership_of
 
 
@@ -42,7 +42,7 @@ def main():
 
     def as_any_message(data):
         with suppress(ProtocolError):
-            unpack_tagged(data, KINDS)
+            unpack_message(data, ANY_MESSAGE)
 
     seeds = {
         bare: [HELLO + bytes(range(200)), link.seal(PING)[1][:-1]],

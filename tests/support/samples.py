@@ -1,8 +1,10 @@
 """One well-formed message of each shape, for fuzzers to start from."""
 
+from functools import reduce
+from operator import or_
+
 from peer.protocol import messages, statements
-from peer.protocol.codec import by_tag
-from peer.protocol.messages import REPLIES
+from peer.protocol.messages import PEER_QUESTIONS, REPLIES, TRACKER_QUESTIONS
 from peer.protocol.statements import CatalogueManifest, SignedShelf
 from tests.support.wire import PING
 
@@ -24,4 +26,4 @@ SAMPLES = [
     *(statements.Revocations(1, KEY), CatalogueManifest(1, ["id"], [KEY]), statements.Tip(7)),
     SignedShelf(1, bytes(4), b""),
 ]
-KINDS = by_tag(*map(type, SAMPLES)) | messages.TRACKER_QUESTIONS | messages.PEER_QUESTIONS | REPLIES
+ANY_MESSAGE = reduce(or_, map(type, SAMPLES), TRACKER_QUESTIONS | PEER_QUESTIONS | REPLIES)

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import settings
 
 from peer.protocol import noise
-from peer.protocol.codec import pack, unpack_tagged
+from peer.protocol.codec import pack, unpack_message
 from peer.protocol.gate import Gate, Origin
 from peer.protocol.identity import Identity, Verifier
 from peer.protocol.link import HELLO, WELCOME, InitiatorLink, LinkClient, body_of
@@ -34,10 +34,6 @@ def links_of(identity):
     links = LinkClient(identity, Verifier(identity.swarm))
     links.present(membership_of(identity))
     return links
-
-
-def box_of(identity):
-    return identity.box.public_key().public_bytes_raw()
 
 
 ALICE, BOB, MALLORY = map(member, ("alice", "bob", "mallory"))
@@ -80,14 +76,14 @@ class Host:
 
     def ask(self, link, question=PING):
         number, envelope = link.seal(question)
-        return unpack_tagged(link.open(number, self.receive(envelope)), REPLIES)
+        return unpack_message(link.open(number, self.receive(envelope)), REPLIES)
 
 
 def hello(asker=ALICE, payload=None, **changes):
     fields = {"key": asker.key, "card": asker.card, "membership": membership_of(asker)}
     if payload is None:
         payload = pack(Hello(**fields | {"question": PING} | changes))
-    return noise.HandshakeInitiator(asker.box, asker.context, box_of(BOB), payload)
+    return noise.HandshakeInitiator(asker.x25519_secret, asker.context, BOB.x25519_key, payload)
 
 
 @pytest.fixture(autouse=True)

@@ -2,28 +2,33 @@
 
 import tracemalloc
 from contextlib import suppress
+from typing import get_args
 
 import msgpack
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec import Struct, inspect, structs
 
 from peer import limits
 from peer.catalogue import Catalogue
 from peer.errors import Cause, ProtocolError, TipoffError, Unreachable
 from peer.protocol import messages
-from peer.protocol.catalogue import assemble, digest_of, paginate
-from peer.protocol.codec import Message, pack, unpack, unpack_tagged
+from peer.protocol.catalogue import Page, assemble, digest_of, paginate
+from peer.protocol.codec import Message, pack, unpack, unpack_message
 from peer.protocol.identity import Verifier
 from peer.protocol.invite import Invite, _spell
 from peer.protocol.link import ANSWER, HELLO, REFUSED, WELCOME, body_of
 from peer.protocol.messages import Done
 from peer.protocol.statements import CatalogueManifest, SignedShelf, Statement
-from tests.support.samples import KEY, KINDS, SAMPLES
+from tests.support.samples import ANY_MESSAGE, KEY, SAMPLES
 from tests.support.wire import ALICE, PING, SWARM, Host, hello, repeatable
 
+KINDS = get_args(ANY_MESSAGE)
+TAGS = [kind.__struct_config__.tag for kind in KINDS]
+
 scalars = st.one_of(
-    st.sampled_from([None, True, KEY, {}, {"a": 1}, msgpack.Timestamp(1), *KINDS]),
+    st.sampled_from([None, True, KEY, {}, {"a": 1}, msgpack.Timestamp(1), *TAGS]),
     st.integers(-(2**63), 2**64 - 1),
     st.floats(),
     st.binary(max_size=40),
@@ -57,14 +62,16 @@ near_messages = near(*SAMPLES) | st.binary(max_size=30)
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: type(sample).__name__)
 def test_each_message_comes_back_as_it_went_even_with_a_later_field_added(sample):
     longer = msgpack.packb([*msgpack.unpackb(pack(sample)), "from a later release"])
-    assert unpack_tagged(pack(sample), KINDS) == unpack_tagged(longer, KINDS) == sample
+    assert (
+        unpack_message(pack(sample), ANY_MESSAGE) == unpack_message(longer, ANY_MESSAGE) == sample
+    )
 
 
 @repeatable
 @given(near_messages)
 def test_the_codec_gives_only_what_it_could_have_packed(data):
     with suppress(ProtocolError):
-        message = unpack_tagged(data, KINDS)
+        message = unpack_message(data, ANY_MESSAGE)
         assert unpack(pack(message), type(message)) == message
 
 
@@ -76,21 +83,37 @@ def test_the_codec_gives_only_what_it_could_have_packed(data):
         b"\xc6\xff\xff\xff\xff",
         b"\x91" * limits.QUESTION_BYTES,
         b"\xdc\x10\x00" * 10_000,
+        b"\x92\xa4ping" + b"\x91" * limits.QUESTION_BYTES,
+        b"\x92\xa4ping" + b"\xdc\x10\x00" * 10_000,
+        b"\x92\xa4kept\xdd\x01\xff\xff\xff",
     ],
-    ids=["array", "map", "binary", "deep", "deep and wide"],
+    ids=["array", "map", "binary", "deep", "deep and wide", "deep extra", "wide extra", "field"],
 )
 def test_a_claimed_size_or_depth_takes_little_memory(bomb):
     tracemalloc.start()
     try:
         with pytest.raises(ProtocolError):
-            unpack_tagged(bomb, KINDS)
+            unpack_message(bomb, ANY_MESSAGE)
         assert tracemalloc.get_traced_memory()[1] < 1_000_000
     finally:
         tracemalloc.stop()
 
 
+def test_every_list_on_the_wire_has_a_cap():
+    def lists_in(node):
+        if isinstance(node, inspect.ListType | inspect.VarTupleType):
+            yield node
+        if isinstance(node, Struct | tuple):
+            for child in node if isinstance(node, tuple) else structs.astuple(node):
+                yield from lists_in(child)
+
+    caps = [each.max_length for each in lists_in(inspect.multi_type_info([*KINDS, Page, Invite]))]
+    assert None not in caps
+    assert max(caps) == limits.ARRAY_ITEMS
+
+
 @repeatable
-@given(near_messages, st.sampled_from([k for k in KINDS.values() if issubclass(k, Statement)]))
+@given(near_messages, st.sampled_from([k for k in KINDS if issubclass(k, Statement)]))
 def test_a_genuine_signature_on_nonsense_is_rejected(body, kind):
     body = ALICE.context + body
     with suppress(ProtocolError):
@@ -124,7 +147,7 @@ def test_a_damaged_envelope_is_refused_and_the_link_lives_on(data, is_hello):
 def test_a_member_who_seals_nonsense_gets_a_sealed_reply(question):
     host = Host()
     assert isinstance(host.ask(host.link(), question), Message)
-    assert all(type(asked) in messages.PEER_QUESTIONS.values() for _, asked in host.served)
+    assert all(isinstance(asked, messages.PEER_QUESTIONS) for _, asked in host.served)
 
 
 @repeatable

@@ -16,7 +16,7 @@ from peer.protocol.statements import SignedShelf, Statement, Tip
 from peer.shelf import Shelf
 from tests.support.paths import ROOT
 from tests.support.swarm import products
-from tests.support.wire import ALICE, BOB, SWARM, Host, box_of, hello, membership_of
+from tests.support.wire import ALICE, BOB, SWARM, Host, hello, membership_of
 
 DOCS = ROOT / "docs"
 CATALOGUE = products(1000)
@@ -37,9 +37,9 @@ def vectors(monkeypatch):
         "swarm": SWARM,
         "context": ALICE.context,
         "alice_key": ALICE.key,
-        "alice_box": box_of(ALICE),
+        "alice_x25519_key": ALICE.x25519_key,
         "bob_key": BOB.key,
-        "bob_box": box_of(BOB),
+        "bob_x25519_key": BOB.x25519_key,
         "alice_card": ALICE.card,
         "alice_membership": membership_of(ALICE),
         "bob_tip": tip,

@@ -7,12 +7,12 @@ from peer import limits
 from peer.errors import Cause, ProtocolError, RemoteRefusal
 from peer.protocol import noise
 from peer.protocol.codec import pack
+from peer.protocol.gate import WINDOW
 from peer.protocol.link import (
     ANSWER,
     HELLO,
     QUESTION,
     WELCOME,
-    WINDOW,
     body_of,
     plain_error,
 )
@@ -23,7 +23,6 @@ from tests.support.wire import (
     MALLORY,
     PING,
     Host,
-    box_of,
     hello,
     links_of,
     member,
@@ -92,7 +91,7 @@ def test_nothing_can_be_reflected_at_its_sender(host):
     assert host.receive(question[:18] + answer[2:]) == plain_error(Cause.BAD_SEAL)
     assert host.receive(answer) == plain_error(Cause.MALFORMED)
     with pytest.raises(ProtocolError, match="bad_seal"):
-        noise.HandshakeResponder(ALICE.box, ALICE.context, hello().message)
+        noise.HandshakeResponder(ALICE.x25519_secret, ALICE.context, hello().message)
 
 
 def test_a_replayed_hello_is_refused_and_leaves_the_link_alone(host):
@@ -133,7 +132,7 @@ def test_no_key_seals_two_texts_under_one_nonce_across_restarts_and_replays(monk
     [
         ({"key": ALICE.key}, Cause.BAD_SIGNATURE),
         ({"key": ALICE.key, "card": ALICE.card}, Cause.WRONG_IDENTITY),
-        ({"card": MALLORY.sign(KeyCertificate(box_of(ALICE)))}, Cause.WRONG_IDENTITY),
+        ({"card": MALLORY.sign(KeyCertificate(ALICE.x25519_key))}, Cause.WRONG_IDENTITY),
         ({"membership": membership_of(ALICE)}, Cause.WRONG_IDENTITY),
         ({"membership": MALLORY.sign(Membership(MALLORY.key, None))}, Cause.BAD_SIGNATURE),
     ],

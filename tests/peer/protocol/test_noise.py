@@ -5,17 +5,20 @@ from noise.connection import Keypair, NoiseConnection
 
 from peer.errors import ProtocolError
 from peer.protocol import noise
-from peer.protocol.link import ANSWER, QUESTION, InitiatorLink, ResponderLink
-from tests.support.wire import ALICE, BOB, MALLORY, box_of, member
+from peer.protocol.gate import ResponderLink
+from peer.protocol.link import ANSWER, QUESTION, InitiatorLink
+from tests.support.wire import ALICE, BOB, MALLORY, member
 
 
 def independent(identity, remote=None):
     connection = NoiseConnection.from_name(b"Noise_IK_25519_ChaChaPoly_SHA256")
     connection.set_prologue(identity.context)
-    connection.set_keypair_from_private_bytes(Keypair.STATIC, identity.box.private_bytes_raw())
+    connection.set_keypair_from_private_bytes(
+        Keypair.STATIC, identity.x25519_secret.private_bytes_raw()
+    )
     if remote:
         connection.set_as_initiator()
-        connection.set_keypair_from_public_bytes(Keypair.REMOTE_STATIC, box_of(remote))
+        connection.set_keypair_from_public_bytes(Keypair.REMOTE_STATIC, remote.x25519_key)
     else:
         connection.set_as_responder()
     connection.start_handshake()
@@ -24,7 +27,7 @@ def independent(identity, remote=None):
 
 def test_our_initiator_talks_to_an_independent_responder():
     theirs = independent(BOB)
-    ours = noise.HandshakeInitiator(ALICE.box, ALICE.context, box_of(BOB), b"hello")
+    ours = noise.HandshakeInitiator(ALICE.x25519_secret, ALICE.context, BOB.x25519_key, b"hello")
     assert theirs.read_message(ours.message) == b"hello"
     assert ours.finish(bytes(theirs.write_message(b"welcome"))) == b"welcome"
     assert ours.hash == theirs.get_handshake_hash()
@@ -37,8 +40,10 @@ def test_our_initiator_talks_to_an_independent_responder():
 
 def test_our_responder_talks_to_an_independent_initiator():
     theirs = independent(ALICE, BOB)
-    ours = noise.HandshakeResponder(BOB.box, BOB.context, bytes(theirs.write_message(b"hello")))
-    assert (ours.payload, ours.remote) == (b"hello", box_of(ALICE))
+    ours = noise.HandshakeResponder(
+        BOB.x25519_secret, BOB.context, bytes(theirs.write_message(b"hello"))
+    )
+    assert (ours.payload, ours.remote) == (b"hello", ALICE.x25519_key)
     assert theirs.read_message(ours.finish(b"welcome")) == b"welcome"
     link = ResponderLink(ours)
     assert link.id == theirs.get_handshake_hash()[:8]
@@ -50,12 +55,16 @@ def test_our_responder_talks_to_an_independent_initiator():
 
 @pytest.mark.parametrize("reader", [MALLORY, member("bob", swarm=bytes(32))])
 def test_a_hello_opens_only_for_its_member_in_its_swarm(reader):
-    message = noise.HandshakeInitiator(ALICE.box, ALICE.context, box_of(BOB), b"hello").message
+    message = noise.HandshakeInitiator(
+        ALICE.x25519_secret, ALICE.context, BOB.x25519_key, b"hello"
+    ).message
     with pytest.raises(ProtocolError, match="bad_seal"):
-        noise.HandshakeResponder(reader.box, reader.context, message)
+        noise.HandshakeResponder(reader.x25519_secret, reader.context, message)
 
 
 @pytest.mark.parametrize("point", [0, 1, 2**255 - 20])
 def test_a_key_of_small_order_is_refused(point):
     with pytest.raises(ProtocolError, match="not a usable"):
-        noise.HandshakeInitiator(ALICE.box, ALICE.context, point.to_bytes(32, "little"), b"")
+        noise.HandshakeInitiator(
+            ALICE.x25519_secret, ALICE.context, point.to_bytes(32, "little"), b""
+        )

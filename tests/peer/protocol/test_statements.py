@@ -1,3 +1,5 @@
+from hashlib import sha512
+
 import pytest
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
@@ -5,13 +7,12 @@ from peer import limits
 from peer.catalogue import Catalogue
 from peer.errors import Cause, ProtocolError
 from peer.protocol import identity
-from peer.protocol.identity import Verifier, are_twins
+from peer.protocol.identity import Identity, Verifier
 from peer.protocol.statements import KeyCertificate, Membership, Revocations, SignedShelf, Tip
 from peer.shelf import Shelf
 from tests.support.swarm import products
-from tests.support.wire import ALICE, MALLORY, SWARM, box_of, member
+from tests.support.wire import ALICE, MALLORY, SWARM, member
 
-# Short statements and long ones are remembered in different ways.
 STATEMENTS = [Tip(7), SignedShelf(1, bytes(range(200)), bytes(range(100)))]
 short_and_long = pytest.mark.parametrize("statement", STATEMENTS, ids=["short", "long"])
 
@@ -53,7 +54,7 @@ def test_a_statement_is_no_good_in_another_version(monkeypatch):
         patch.setattr(identity, "VERSION", 2)
         newer = member("alice")
     assert cause_of(Verifier(SWARM).open, newer.sign(Tip(7)), ALICE.key, Tip) == Cause.VERSION
-    assert cause_of(Verifier(SWARM).box_on, newer.card, ALICE.key) == Cause.VERSION
+    assert cause_of(Verifier(SWARM).open, newer.card, ALICE.key, KeyCertificate) == Cause.VERSION
 
 
 @short_and_long
@@ -64,18 +65,18 @@ def test_a_signature_is_checked_once(statement, monkeypatch):
     assert verifier.open(signed, ALICE.key, type(statement)) == statement
 
 
-def test_every_box_key_is_the_twin_of_its_own_signing_key_alone():
-    members = [member(str(number)) for number in range(30)]
-    for one in members:
-        assert [other for other in members if are_twins(one.key, box_of(other))] == [one]
+def test_the_x25519_key_comes_from_the_seed_but_is_not_the_signing_secret():
+    seed = bytes(range(32))
+    signing_secret = X25519PrivateKey.from_private_bytes(sha512(seed).digest()[:32])
+    assert Identity(seed).x25519_key == Identity(seed).x25519_key
+    assert Identity(seed).x25519_key != signing_secret.public_key().public_bytes_raw()
 
 
-def test_a_box_key_that_is_no_twin_needs_its_owners_signature():
+def test_a_certificate_needs_its_owners_signature_even_if_it_names_the_right_key():
     verifier = Verifier(SWARM)
-    box = X25519PrivateKey.from_private_bytes(bytes(range(32))).public_key().public_bytes_raw()
-    assert verifier.box_on(ALICE.sign(KeyCertificate(box)), ALICE.key) == box
-    for forged in (MALLORY.sign(KeyCertificate(box)), MALLORY.card):
-        assert cause_of(verifier.box_on, forged, ALICE.key) == Cause.BAD_SIGNATURE
+    assert verifier.open(ALICE.card, ALICE.key, KeyCertificate).x25519_key == ALICE.x25519_key
+    for forged in (MALLORY.sign(KeyCertificate(ALICE.x25519_key)), bytes(64) + ALICE.card[64:]):
+        assert cause_of(verifier.open, forged, ALICE.key, KeyCertificate) == Cause.BAD_SIGNATURE
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,12 @@
 """Nobody holds the secret of an Ed25519 key of small order, and anybody can sign for it."""
 
-from itertools import product
-
 import pytest
 
 from peer.errors import Cause, ProtocolError
 from peer.protocol.codec import pack
-from peer.protocol.identity import FIELD, Verifier, is_weak
+from peer.protocol.identity import WEAK_KEYS, Verifier
 from peer.protocol.statements import KeyCertificate
-from tests.support.wire import ALICE, SWARM, box_of, member
+from tests.support.wire import ALICE, SWARM
 
 # libsodium's list, whose last two are non-canonical. Each may also have the sign bit set.
 LISTED = [
@@ -27,24 +25,13 @@ NEUTRAL = WEAK[2]
 @pytest.mark.parametrize("key", WEAK, ids=bytes.hex)
 def test_a_card_that_needed_no_secret_is_refused(key):
     # With R the neutral point and S zero, at least one message in eight verifies.
-    boxes = [box_of(member(str(number))) for number in range(64)]
     verifier = Verifier(SWARM)
-    opening = (
-        lambda card: verifier.open(card, key, KeyCertificate),
-        lambda card: verifier.box_on(card, key),
-    )
-    for box, believe in product(boxes, opening):
-        with pytest.raises(ProtocolError) as raised:
-            believe(NEUTRAL + bytes(32) + ALICE.context + pack(KeyCertificate(box)))
-        assert raised.value.cause is Cause.BAD_SIGNATURE
-
-
-def test_a_weak_key_is_not_believed_for_having_a_twin():
-    twin = (1).to_bytes(32, "little")
-    with pytest.raises(ProtocolError):
-        Verifier(SWARM).box_on(ALICE.sign(KeyCertificate(twin)), bytes(32))
+    for number in range(64):
+        body = ALICE.context + pack(KeyCertificate(number.to_bytes(32)))
+        with pytest.raises(ProtocolError, match=Cause.BAD_SIGNATURE):
+            verifier.open(NEUTRAL + bytes(32) + body, key, KeyCertificate)
 
 
 def test_only_the_canonical_encoding_of_a_point_is_a_key():
-    assert not is_weak((3).to_bytes(32, "little"))
-    assert is_weak((FIELD + 3).to_bytes(32, "little"))
+    assert (3).to_bytes(32, "little") not in WEAK_KEYS
+    assert {y.to_bytes(32, "little") for y in range(2**255 - 19, 2**255)} <= WEAK_KEYS

@@ -58,11 +58,11 @@ class Abuse(Attack):
     def hello(self, victim: Contact, key: bytes, card: bytes, membership: bytes | None) -> bytes:
         """An opening envelope that makes these claims, whether or not they are true."""
         me = self.node.identity
-        box = (
-            self.node.resources.verifier(me.swarm).open(victim.card, victim.key, KeyCertificate).box
-        )
-        claims = Hello(key, card, membership, pack(AskTip()))
-        return HELLO + noise.HandshakeInitiator(me.box, me.context, box, pack(claims)).message
+        verifier = self.node.resources.verifier(me.swarm)
+        theirs = verifier.open(victim.card, victim.key, KeyCertificate).x25519_key
+        claims = pack(Hello(key, card, membership, pack(AskTip())))
+        handshake = noise.HandshakeInitiator(me.x25519_secret, me.context, theirs, claims)
+        return HELLO + handshake.message
 
     async def send(self, victim: Contact, envelope: bytes) -> None:
         if victim.address is None:
