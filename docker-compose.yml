@@ -1,5 +1,5 @@
 # A test cluster: `docker compose up`, then open http://127.0.0.1:7466.
-# docs/compose.md lists the variables. For a real swarm, see docs/deploy.md.
+# docs/research.md lists the variables. For a real swarm, see docs/deploy.md.
 name: tipoff
 
 x-container: &container

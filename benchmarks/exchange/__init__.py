@@ -1,1 +1,1 @@
-"""Times an authenticated ask and answer beside py-ipv8's signed exchange. See docs/speed.md."""
+"""Times an ask and its answer beside py-ipv8's signed exchange. See docs/benchmarks.md."""

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from benchmarks.results.compare import attacked, compare, comparison_table, films
+from benchmarks.results.compare import attacked, compare, comparison_tables, films
 from benchmarks.results.page import Settings, paragraphs
 from tipoff.lab.attacks import LIES
 from tipoff.lab.worlds import Scenario
@@ -23,5 +23,5 @@ def section(data: Path, settings: Settings) -> str:
         # With no liars the searches are short, and so every method can afford more runs.
         rows = compare([base], settings, runs, calm_runs)
         rows += compare(attacked(base, attacks, settings), settings, runs, slow_runs)
-        parts += [f"**{name}**", comparison_table(rows)]
+        parts += [f"**{name}**", comparison_tables(rows)]
     return paragraphs(*parts)

@@ -2,11 +2,12 @@
 
 import sys
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from benchmarks.results.page import Settings, table
+from benchmarks.results.page import Settings, paragraphs, table
 from tipoff.lab.cluster.state import Summary
 from tipoff.lab.sim.experiment import simulate
 from tipoff.lab.sim.report import Report
@@ -67,10 +68,26 @@ def compare(
     ]
 
 
-def comparison_table(rows: Sequence[Row]) -> str:
-    names = [f"`{name}`" for name in ("solo", *METHODS)]
-    header = ("Attack", *names, "Asks a probe, `trust`", "Runs: `paper`, others")
-    return table(header, map(_cells, rows))
+def comparison_tables(rows: Sequence[Row]) -> str:
+    """The cases that every method meets, and then a line for each of the other attacks."""
+    calm, last = rows[0], rows[-1]
+    runs = f"{calm['trust'].runs}"
+    if last["trust"].runs != calm["trust"].runs:
+        runs += f", or {last['trust'].runs} with liars"
+    parts = [
+        f"Searching alone takes {calm['paper'].solo:,.1f} expected probes. `paper` has "
+        f"{calm['paper'].runs} runs, and the others have {runs}.",
+        table(
+            ("Attack", *(f"`{name}`" for name in METHODS), "`trust`'s asks a probe"),
+            (_cells(row) for row in rows if len(row) == len(METHODS)),
+        ),
+    ]
+    others = [row for row in rows if len(row) < len(METHODS)]
+    if others:
+        header = ("Attack", "`paper`", "`trust`", "`trust`, padded", "Asks a probe: plain, padded")
+        by_attack = groupby(others, key=lambda row: (row["trust"].attack, row["trust"].liars_share))
+        parts.append(table(header, (_attack_cells(list(pair)) for _, pair in by_attack)))
+    return paragraphs(*parts)
 
 
 def figure(report: Report | Summary) -> str:
@@ -103,14 +120,23 @@ def _attack(name: str | None, padded: bool, share: float) -> str:
 def _cells(row: Row) -> list[str]:
     trust = row["trust"]
     best = min(row.values(), key=lambda report: (-report.satisfied, report.mean_probes))
-    figures = {
-        name: f"**{figure(report)}**" if report is best else figure(report)
-        for name, report in row.items()
-    }
     return [
         _attack(trust.attack, trust.padded, trust.liars_share),
-        f"{row['paper'].solo:,.1f}",
-        *(figures.get(name, "") for name in METHODS),
+        *(
+            f"**{figure(row[name])}**" if row[name] is best else figure(row[name])
+            for name in METHODS
+        ),
         f"{trust.asks_per_probe:.1f}",
-        f"{row['paper'].runs}, {trust.runs}",
+    ]
+
+
+def _attack_cells(rows: Sequence[Row]) -> list[str]:
+    """One attack: plain, and then padded if it has a shelf to pad."""
+    plain, *padded = reports = [row["trust"] for row in rows]
+    return [
+        _attack(plain.attack, False, plain.liars_share),
+        figure(rows[0]["paper"]),
+        figure(plain),
+        figure(padded[0]) if padded else "",
+        ", ".join(f"{report.asks_per_probe:.1f}" for report in reports),
     ]

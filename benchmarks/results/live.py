@@ -34,11 +34,11 @@ def section(data: Path, settings: Settings) -> str:
             rows.append((f"`{strategy}`", f"`{live_schedule}`", *cells))
     return paragraphs(
         "## Live and simulated",
-        f"{world.peers} honest peers of {world.types} types and as many `scatter` liars, with "
-        f"{world.products:,} products, from nothing: {LIVE_RUNS['paper']} live runs of `paper` "
-        f"and {LIVE_RUNS['trust']} of `trust` on real sockets, and {SIMULATED_FOR_EACH} times as "
-        "many simulated. Live runs are not seeded. The simulator has no true concurrency, and "
-        "rounds are its nearest schedule.",
+        f"{world.peers} honest peers of {world.types} types and as many `scatter` liars search "
+        f"{world.products:,} products from nothing. There are {LIVE_RUNS['paper']} live runs of "
+        f"`paper` and {LIVE_RUNS['trust']} of `trust` on real sockets, and {SIMULATED_FOR_EACH} "
+        "times as many simulated. Live runs are not seeded. The simulator has no true concurrency, "
+        "and rounds are its nearest schedule.",
         table(("Strategy", "Live schedule", "Live", "Schedule", "Simulated", "Intervals"), rows),
     )
 

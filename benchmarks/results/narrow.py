@@ -38,24 +38,24 @@ def section(data: Path, settings: Settings) -> str:
     }
     return paragraphs(
         "## This or that",
-        f"[narrow.md](narrow.md) defines the methods and the people. Each cell is {TARGETS} "
+        f"[The papers](paper.md#this-or-that) defines the terms. Each cell is for {TARGETS} "
         "targets among the 2,000 most liked products, unless it says otherwise: the share found "
         "within 120 questions, then the mean and the median number of questions. A failed search "
         "counts as 120. `non-adaptive` has no cap.",
         _people(measure, worlds),
         "### Where the map comes from",
-        "Films, and a person who errs one time in ten. A peer's map is built from the shelves and "
-        "weights that a `trust` newcomer holds after finding five good films; five peers share the "
-        "targets. The liars' junk lies outside the 2,000, so here they can only crowd out honest "
-        "shelves and thin the likes on their own.",
+        "The world is films, and the person errs one time in ten. A peer's map is built from what "
+        "a `trust` newcomer holds after finding five good films, and five peers share the targets. "
+        "The liars' junk is outside the 2,000, so they can only displace honest shelves and likes.",
         _gathered(measure, described),
         "### The paper's scales",
-        "Films, and a person who never errs.",
+        "The world is films, and the person never errs.",
         _scales(measure, described),
         "### The paper's argument",
-        f"Mean questions for {FEWER} targets on one perfect scale, with no errors and no cap. "
-        "The entropy is the paper's estimate. `greedy` is slow only where the likeliest products "
-        "are neighbours: with popularity unrelated to position, it is a binary search by accident.",
+        f"These are mean questions for {FEWER} targets on one perfect scale, with no errors and "
+        "no cap. The entropy is the paper's estimate. `greedy` is slow only where the likeliest "
+        "products are neighbours: with popularity unrelated to position, it is a binary search by "
+        "accident.",
         _lines(measure),
         "### Lock-in",
         "5,000 visitors all want the same one of 50 products, and each is shown one pair. The "

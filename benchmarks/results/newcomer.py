@@ -2,7 +2,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from benchmarks.results.compare import attacked, compare, comparison_table, films, tweets
+from benchmarks.results.compare import attacked, compare, comparison_tables, films, tweets
 from benchmarks.results.page import Settings, paragraphs
 from tipoff.lab.attacks import LIES
 from tipoff.lab.sim.plots import plot
@@ -22,9 +22,9 @@ def section(data: Path, settings: Settings) -> str:
         "Ten runs make every user a newcomer once. Each run has different newcomers, so an "
         "interval is mostly the difference between people, and every method meets the same people.",
         "![Probes on films with no liars](img/newcomer.svg)\n"
-        "![Probes on films among shills](img/newcomer-promote.svg)",
+        "![Probes on films among liars](img/newcomer-promote.svg)",
         f"**films**: {rows[0]['paper'].world}",
-        comparison_table(rows),
+        comparison_tables(rows),
         f"**tweets**: {sparse[0]['paper'].world}",
-        comparison_table(sparse),
+        comparison_tables(sparse),
     )

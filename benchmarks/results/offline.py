@@ -138,13 +138,13 @@ def section(data: Path, settings: Settings) -> str:
     ]
     return paragraphs(
         "## A club whose laptops are mostly closed",
-        f"{clubs} clubs of {MEMBERS} users of films, as real peers with a real tracker, on the "
+        f"{clubs} clubs of {MEMBERS} users of films run real peers and a real tracker, on the "
         f"default strategy. Each member has joined once and holds all its likes. {newcomers} other "
         f"users join each club in turn, find {WANT} good products from nothing, and leave. Members "
         f"really stop and start, and who is online is drawn again every {SITTING} probes.",
         table(("Members", "Mean probes", "Median", "Against all online"), rows),
         f"Every row has the same {probes.shape[1]} newcomers, and the 95% interval is a paired "
         f"bootstrap over them. Searching alone, they would need {np.mean(alone):,.0f}. The "
-        "means turn on the few newcomers who share almost no likes with their club and so probe at "
-        "random. The tracker's samples are not seeded, so those differ from run to run.",
+        "means depend on the few newcomers who share almost no likes with their club and so probe "
+        "at random. The tracker's samples are not seeded, so those differ from run to run.",
     )

@@ -11,7 +11,7 @@ OPENING = """\
 # Results
 
 `python -m benchmarks.results --data DIR` writes this page, and `--only SECTION` rewrites one part.
-[simulator.md](simulator.md) defines the workloads, attacks and baselines.
+[The simulator's reference](simulator.md) defines the workloads, attacks and baselines.
 
 | World | Source | Good |
 |---|---|---|
@@ -19,11 +19,11 @@ OPENING = """\
 | tweets | MovieTweetings, by Simon Dooms, in `DIR/movietweetings` | 8 or more of 10 |
 | types | Generated: 600 users in 4 equal types, 5,000 products | 20 products a type |
 
-Figures are mean probes per honest searcher, ± the 95% interval over runs. They do not depend on
-the machine. The lowest in each row is bold. `solo` is an exact expectation. Liars are half of all
-members unless a row says otherwise. Padding changes shelves alone, so it cannot affect `paper`.
-The central recommenders see every log, and meet only `promote`: the other attacks tell each asker
-something different.
+A figure is the mean number of probes (products tried) per honest searcher, ± the 95% interval over
+runs. It does not depend on the machine. A bold figure is the best in its row. Liars are half of
+all members unless a row says otherwise. Padded shelves cannot affect `paper`, which asks only for
+tips. The central recommenders see all ratings. They meet only `promote`, because the other attacks
+tell each asker something different.
 """
 MARKED = re.compile(r"^<!-- section: (\w+) -->\n", re.MULTILINE)
 

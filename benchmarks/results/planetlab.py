@@ -37,13 +37,14 @@ def section(data: Path, settings: Settings) -> str:
     ]
     return paragraphs(
         "## A fleet finds a near server",
-        f"Round-trip times among {len(times)} PlanetLab hosts, in `DIR/planetlab/{source.name}` "
+        f"The data is round-trip times among {len(times)} PlanetLab hosts, in "
+        f"`DIR/planetlab/{source.name}` "
         "(Zhu, Liu, Niu, Li and Zhao, IEEE/ACM Transactions on Networking 25, 2017). Each host "
         f"wants one server under {NEAR_MS} ms. A pair with no measurement is bad, and so is a "
         f"host's own address. All {len(served)} hosts that have a good server search, and the "
         f"median one has {np.median(served):.0f}. Here `solo` is simulated too.",
         table(("Workload", *(f"`{name}`" for name in STRATEGIES), "Runs"), rows),
-        "One after another, the hosts with the fewest good servers go first. Newcomers are a "
+        "In the second row, the hosts with the fewest good servers go first. Newcomers are a "
         "tenth of the hosts, and the rest know all their good servers. "
         f"In the last row {far.mean():.0%} of all pairs are good, and advice has little to save.",
     )

@@ -43,19 +43,19 @@ def section(data: Path, settings: Settings) -> str:
     }
     return paragraphs(
         "## The paper's claims",
-        "[paper.md](paper.md) has the command for each. Theorem 4.1, for one type of 100 users "
+        "[The papers](paper.md) has the commands. This is Theorem 4.1, for one type of 100 users "
         "among as many `scatter` liars, with 10 good products of 2,000, over 100 runs:",
         table(
             ("Schedule", "`paper`", "Bound"),
             ((run.schedule, figure(run), f"{run.bound:.1f}") for run in measure(atomic, 100)),
         ),
-        f"Synchronous rounds, for a type of {rounds.users:,} users among "
+        f"These are synchronous rounds, for a type of {rounds.users:,} users among "
         f"{synchronous.honest + synchronous.malicious:,} members, half of them lying:",
         table(
             ("Until", "Rounds, in the slowest of 10 runs", "Bound"),
             ((claim, span.rounds, span.bound) for claim, span in spans.items()),
         ),
-        "The central methods on 600 users and 5,000 products, over 10 runs. Probes include the "
+        "The central methods have 600 users, 5,000 products and 10 runs. Probes include the "
         "committee's, and everyone is satisfied unless a cell says otherwise:",
         table(
             ("World", *(f"`{method}`" for method in METHODS)),

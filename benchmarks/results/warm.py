@@ -2,7 +2,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from benchmarks.results.compare import attacked, compare, comparison_table, films
+from benchmarks.results.compare import attacked, compare, comparison_tables, films
 from benchmarks.results.page import Settings, paragraphs
 
 
@@ -12,5 +12,5 @@ def section(data: Path, settings: Settings) -> str:
     return paragraphs(
         "## Everyone finds five more",
         "Each user of films starts with a random half of its likes.",
-        comparison_table(rows),
+        comparison_tables(rows),
     )

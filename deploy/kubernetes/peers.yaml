@@ -1,5 +1,5 @@
 # A fleet of peers. Each pod is a member of its own, which expires after the pod has gone.
-# It needs the secret `tipoff-invite`, made with `tipoff invite --ephemeral`: see docs/scaling.md.
+# It needs the secret `tipoff-invite`, made with `tipoff invite --ephemeral`: see docs/deploy.md.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -1,5 +1,5 @@
 # The store that the tracker's replicas share. It holds the swarm's private key.
-# It needs the secret `tipoff-valkey`: see docs/scaling.md.
+# It needs the secret `tipoff-valkey`: see docs/deploy.md.
 apiVersion: v1
 kind: Service
 metadata:

@@ -54,7 +54,7 @@ def test_the_command_line_parses_and_listens_where_the_probes_look(name):
 async def test_the_documented_probe_needs_only_the_python_of_the_image(
     swarm, tmp_path, monkeypatch
 ):
-    page = (FOLDER.parents[1] / "docs" / "scaling.md").read_text().replace("\\\n", "")
+    page = (FOLDER.parents[1] / "docs" / "deploy.md").read_text().replace("\\\n", "")
     (line,) = (each for each in page.splitlines() if "-- tipoff search" in each)
     (tmp_path / "python").symlink_to(sys.executable)
     monkeypatch.setenv("PATH", str(tmp_path))

@@ -11,7 +11,7 @@ from examples.stage import Mirrors
 from tests.support.paths import ROOT
 
 API = (ROOT / "docs" / "api.md").read_text()
-EXAMPLES = re.findall(r"```python\n(.*?)```", API, re.DOTALL)
+*EXAMPLES, _ = re.findall(r"```python\n(.*?)```", API, re.DOTALL)  # The last is a plug-in.
 
 
 def python(*arguments):

@@ -1,11 +1,10 @@
-"""docs/protocol.md and docs/limits.md say what the code does."""
+"""docs/protocol.md says what the code does."""
 
 import re
 from types import SimpleNamespace
 
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
-from peer import limits
 from peer.errors import Cause
 from peer.protocol import messages, noise, statements
 from peer.protocol.codec import Message, pack
@@ -71,20 +70,3 @@ def test_every_message_is_documented_with_its_fields_in_order_and_so_is_every_ca
         shape = ", ".join([f'"{kind.__struct_config__.tag}"', *kind.__struct_fields__])
         assert f"`[{shape}]`" in page
     assert [cause for cause in Cause if f"`{cause}`" not in page] == []
-
-
-def shown(name, value):
-    if isinstance(value, tuple):
-        return f"{value[0]:,} a second, {value[1]:,} at once"
-    if name.endswith("_SECONDS"):
-        return f"{value:g} s"
-    for unit, size in (("MiB", 2**20), ("KiB", 2**10), ("bytes", 1)):
-        if name.endswith("_BYTES") and value % size == 0:
-            return f"{value // size} {unit}"
-    return f"{value:,}"
-
-
-def test_every_limit_is_documented_with_its_value_and_a_reason():
-    rows = re.findall(r"^\| `(\w+)` \| (.+?) \| .+ \|$", (DOCS / "limits.md").read_text(), re.M)
-    actual = {name: shown(name, value) for name, value in vars(limits).items() if name.isupper()}
-    assert dict(rows) == actual

@@ -26,7 +26,7 @@ Source = Literal["nobody", "honest", "liar", "guest"]
 
 
 class RunResult(Struct, frozen=True, kw_only=True):
-    """One run so far. docs/cluster.md explains each field."""
+    """One run so far. docs/simulator.md explains each field."""
 
     run: int
     strategy: str
@@ -209,7 +209,7 @@ class ClusterState:
 
 
 class Summary(Struct, frozen=True, kw_only=True):
-    """docs/cluster.md explains each field."""
+    """docs/simulator.md explains each field."""
 
     world: str
     strategy: str
