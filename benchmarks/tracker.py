@@ -2,7 +2,7 @@
 
 Run as `python -m benchmarks.tracker [--json]`. Each tracker has a process of its own. Sixty-four
 members really join, and ask and announce over a WebSocket each. The others are written into the
-store and the roster, with contacts of the real size.
+store and the member table, with contacts of the real size.
 """
 
 import argparse
@@ -25,10 +25,10 @@ from statistics import median
 
 from benchmarks.cpu import children_cpu
 from bootstrap.addresses import AddressPolicy, parse_networks
-from bootstrap.roster import Seat
+from bootstrap.admin import open_admin
+from bootstrap.members import LiveEntry
 from bootstrap.server import serving
-from bootstrap.sqlite import FILE
-from bootstrap.stores import open_admin
+from bootstrap.store.sqlite import FILE
 from peer.process import run
 from peer.protocol.codec import Message
 from peer.protocol.identity import Identity, Verifier, new_seed
@@ -40,6 +40,7 @@ from peer.storage.home import Home
 from peer.tasks import Tasks
 from peer.transport.addresses import Endpoint
 from peer.transport.client import Dialer
+from tipoff.files.tables import catalogue_of
 
 SIZES = (1000, 100_000)
 ASKERS = 64
@@ -62,26 +63,26 @@ def fill(home: Home, count: int) -> None:
         )
 
 
-async def track(home: Home, size: int, pipe: Connection) -> None:
+async def run_tracker(home: Home, size: int, pipe: Connection) -> None:
     """Serve, and tell the CPU time so far whenever the pipe asks."""
     async with AsyncExitStack() as stack:
         admin = await stack.enter_async_context(open_admin(home.tracker, create=True))
         fill(home, size - ASKERS)
         # Callers count as a proxy, so that the tracker dials nobody.
         policy = AddressPolicy(proxies=parse_networks(["127.0.0.1"]))
-        running = serving(admin, Endpoint("127.0.0.1", 0), policy=policy)
+        running = serving(admin, Endpoint("127.0.0.1", 0), catalogue_of, policy=policy)
         tracker, _ = await stack.enter_async_context(running)
-        for number, key in enumerate(tracker.roster.members):
+        for number, key in enumerate(tracker.members.records):
             address = f"http://203.0.113.{number % 256}:{10_000 + number // 256}"
             contact = Contact(key, os.urandom(len(admin.identity.card)), address)
-            tracker.roster.arrive(Seat(contact, None, False))
+            tracker.members.set_online(LiveEntry(contact, None, False))
         pipe.send(((await admin.invite(uses=None)).encode(), size / tracker.interval))
         while await asyncio.to_thread(pipe.recv):
             pipe.send(time.process_time())
 
 
 def tracker_process(home: Home, size: int, pipe: Connection) -> None:
-    run(track(home, size, pipe))
+    run(run_tracker(home, size, pipe))
 
 
 async def join(invite: Invite, dialer: Dialer, tasks: Tasks) -> Member:
@@ -157,8 +158,8 @@ def time_command(home: Home, *arguments: str) -> float:
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         if arguments[0] == "tracker" and process.stdout and process.stdout.readline():
             process.terminate()
-        _, complaint = process.communicate()
-    assert process.returncode == 0, complaint
+        _, stderr = process.communicate()
+    assert process.returncode == 0, stderr
     return children_cpu() - before
 
 

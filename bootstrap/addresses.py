@@ -87,10 +87,10 @@ class AddressPolicy:
             with suppress(ValueError, OSError):
                 parts = urlsplit(announcement.advertise)
                 port = parts.port or 80
-                host = await self._consented(parts.hostname or "") or source
+                host = await self._permitted(parts.hostname or "") or source
         return Endpoint(host, port) if host and port else None
 
-    async def _consented(self, name: str) -> str | None:
+    async def _permitted(self, name: str) -> str | None:
         if not self.advertisable:
             return None
         async with asyncio.timeout(limits.DIAL_SECONDS):

@@ -1,26 +1,27 @@
 """What the swarm's owner does. It works on the store, whether or not a tracker is running."""
 
 import asyncio
-import hmac
 import logging
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 from hashlib import sha256
-from typing import Literal, Self
+from pathlib import Path
+from typing import Literal
 
 from msgspec import Struct
 
-from bootstrap.evidence import Evidence
-from bootstrap.pool import TrackerIdentity
-from bootstrap.startup_file import CHECKSUM, Rows
-from bootstrap.store import Enrolment, NoSwarm, Store, Ticket, ticket_id
-from bootstrap.wording import some_of
+from bootstrap.catalogue import CHECKSUM, StartupRows, some_of
+from bootstrap.identity import TrackerIdentity
+from bootstrap.store import open_store, remember_swarm, remembered_swarm
+from bootstrap.store.base import InviteRecord, MemberRecord, NoSwarm, Store
+from bootstrap.store.sqlite import FILE
 from peer import limits
 from peer.catalogue import Catalogue
 from peer.errors import TipoffError, UsageError
 from peer.protocol.catalogue import assemble, paginate
 from peer.protocol.codec import pack, unpack
-from peer.protocol.identity import Verifier, fingerprint, new_seed
+from peer.protocol.identity import fingerprint, new_seed
 from peer.protocol.invite import Invite
 from peer.protocol.statements import CatalogueManifest
 
@@ -38,10 +39,10 @@ def digest_of(secret: bytes) -> bytes:
 
 
 def invite_id(invite: Invite) -> str:
-    return ticket_id(digest_of(invite.secret))
+    return fingerprint(digest_of(invite.secret))
 
 
-class Listing(Struct, frozen=True):
+class MemberInfo(Struct, frozen=True):
     """A member, as shown to the owner."""
 
     id: str
@@ -59,25 +60,12 @@ class Admin:
     def __init__(self, store: Store, seed: bytes) -> None:
         self.store = store
         self.identity = TrackerIdentity(seed)
-        self.verifier = Verifier(self.identity.swarm)
-        self.evidence = Evidence(seed)
-        self._seed = seed
-
-    @classmethod
-    async def open(cls, store: Store, *, create: bool = False) -> Self:
-        """With `create`, a store that has no swarm yet is given one."""
-        if create and await store.setting("seed") is None:
-            await store.set_setting("seed", new_seed(), replace=False)
-        seed = await store.setting("seed")
-        if seed is None:
-            raise NoSwarm("No swarm is stored here. Start one with `tipoff tracker` first.")
-        return cls(store, seed)
 
     async def set_public_urls(self, public: Sequence[str], own: list[str]) -> None:
         """New invites name the public URLs that were last given, or else the tracker's own."""
         if public:
             await self._set_urls("public_urls", public)
-        urls, before = await self._urls("public_urls"), await self._urls("urls")
+        urls, before = await self.urls("public_urls"), await self.urls()
         if not urls and self.store.bus:
             urls = list(dict.fromkeys([*own, *before]))[:REPLICA_URLS]  # Any replica will do.
         urls = urls or own
@@ -87,9 +75,10 @@ class Admin:
             )
         await self._set_urls("urls", urls)
 
-    async def urls(self) -> list[str]:
-        """Where new invites point."""
-        return await self._urls("urls")
+    async def urls(self, setting: str = "urls") -> list[str]:
+        """By default, where new invites point."""
+        packed = await self.store.setting(setting)
+        return unpack(packed, list[str]) if packed else []
 
     async def forget_public_urls(self) -> None:
         await self._set_urls("public_urls", [])
@@ -104,32 +93,29 @@ class Admin:
         if len(name) > limits.NAME_CHARS:
             raise UsageError(f"A name has at most {limits.NAME_CHARS} characters. Shorten it.")
         secret = secrets.token_bytes(16)
-        await self.store.add_ticket(Ticket(digest_of(secret), name, uses, expires, ephemeral))
+        await self.store.add_invite(InviteRecord(digest_of(secret), name, uses, expires, ephemeral))
         return await self._invite_with(secret)
 
-    async def standing_invite(self, now: float) -> Invite:
-        """For one friend. It is the same until spent, so restarts leave no spares about."""
-        secret = self.printed_secret(await self.store.setting(PRINTED) or b"")
-        tickets = {ticket.digest: ticket for ticket in await self.store.tickets()}
-        if (ticket := tickets.get(digest_of(secret))) is None or ticket.flaw(now):
+    async def printed_invite(self, now: float) -> Invite:
+        """For one friend. It is the same until used, so restarts leave no spare ones open."""
+        secret = self.identity.invite_secret(await self.store.setting(PRINTED) or b"")
+        invites = {invite.digest: invite for invite in await self.store.invites()}
+        if (invite := invites.get(digest_of(secret))) is None or invite.refusal_reason(now):
             # Random, since after a restore a counter would make a spent invite again.
-            secret = self.printed_secret(nonce := secrets.token_bytes(16))
-            ticket = Ticket(digest_of(secret), "", 1, now + INVITE_SECONDS, False)
-            await self.store.add_ticket(ticket)
+            secret = self.identity.invite_secret(nonce := secrets.token_bytes(16))
+            invite = InviteRecord(digest_of(secret), "", 1, now + INVITE_SECONDS, False)
+            await self.store.add_invite(invite)
             await self.store.set_setting(PRINTED, nonce)
         return await self._invite_with(secret)
 
-    def printed_secret(self, nonce: bytes) -> bytes:
-        return hmac.digest(self._seed, b"printed invite " + nonce, "sha256")[:16]
-
-    async def list_members(self, now: float) -> list[Listing]:
-        sightings = await self.store.sightings()
+    async def list_members(self, now: float) -> list[MemberInfo]:
+        last_seen = await self.store.last_seen()
         listed = []
         for member in await self.store.members():
-            last = sightings.get(member.key)
+            last = last_seen.get(member.key)
             online = last is not None and last.online_until > now and not member.revoked
             listed.append(
-                Listing(
+                MemberInfo(
                     id=fingerprint(member.key),
                     name=member.name,
                     state="revoked" if member.revoked else "online" if online else "offline",
@@ -137,13 +123,13 @@ class Admin:
                     keeper=last is not None and last.keeper,
                     ephemeral=member.until is not None,
                     seen=last.seen if last else None,
-                    invite=ticket_id(member.ticket),
+                    invite=fingerprint(member.invite),
                     recovered=member.recovered,
                 )
             )
         return listed
 
-    async def find_member(self, text: str) -> Enrolment:
+    async def find_member(self, text: str) -> MemberRecord:
         """By name, or by the first four or more digits of its id."""
         members = [member for member in await self.store.members() if not member.revoked]
         by_id = len(text) >= 4
@@ -160,35 +146,29 @@ class Admin:
         some = ", ".join(fingerprint(member.key) for member in matches[:5])
         raise TipoffError(f"{len(matches)} members match {text!r}. Give one's id: {some}.")
 
-    async def find_ticket(self, text: str) -> Ticket:
+    async def find_invite(self, text: str) -> InviteRecord:
         """By id, or by the invite itself."""
         if text.lower().startswith("tipoff"):
             text = invite_id(Invite.decode(text))
-        for ticket in await self.store.tickets():
-            if ticket.id == text.lower():
-                return ticket
+        for invite in await self.store.invites():
+            if invite.id == text.lower():
+                return invite
         raise TipoffError("No invite has that id. See `tipoff invites`.")
 
-    async def signed_contents(self) -> tuple[int, bytes]:
-        """The catalogue's version, and the statement that members are served."""
+    async def manifest(self) -> tuple[CatalogueManifest, bytes]:
+        """The catalogue's manifest, and the same as it is served to members."""
         signed = await self.store.setting("contents") or b""
-        version = (
-            self.verifier.open(signed, self.identity.key, CatalogueManifest).version
-            if signed
-            else 0
-        )
-        return version, signed
+        return self.identity.open_manifest(signed), signed
 
     async def catalogue(self) -> tuple[int, Catalogue]:
         """The current version and its products."""
-        while signed := await self.store.setting("contents"):
-            contents = self.verifier.open(signed, self.identity.key, CatalogueManifest)
-            pages = [page for digest in contents.pages if (page := await self.store.page(digest))]
-            if len(pages) == len(contents.pages):
-                return contents.version, await asyncio.to_thread(assemble, contents, pages)
+        while True:
+            manifest, signed = await self.manifest()
+            pages = [page for digest in manifest.pages if (page := await self.store.page(digest))]
+            if len(pages) == len(manifest.pages):
+                return manifest.version, await asyncio.to_thread(assemble, manifest, pages)
             if signed == await self.store.setting("contents"):  # If not, it changed meanwhile.
                 raise TipoffError("Pages of the catalogue are missing. Run `tipoff restore FILE`.")
-        return 0, Catalogue.of([])
 
     async def update_catalogue(
         self, change: Callable[[Catalogue], Catalogue]
@@ -199,17 +179,17 @@ class Admin:
             after = change(before)
             if version and (after.columns, after.retired) == (before.columns, before.retired):
                 return before, after
-            contents, pages = await asyncio.to_thread(paginate, after, version + 1)
+            manifest, pages = await asyncio.to_thread(paginate, after, version + 1)
             if len(pages) > limits.ARRAY_ITEMS:
                 raise TipoffError("This catalogue is over 1 GB. Leave out its long columns.")
-            if await self.store.publish(contents.version, self.identity.sign(contents), pages):
+            if await self.store.publish(manifest.version, self.identity.sign(manifest), pages):
                 return before, after
 
     async def retire(self, ids: Sequence[str]) -> tuple[Catalogue, Catalogue]:
-        """By the owner's word, which a row that returns to the start-up file does not undo."""
+        """These stay retired even if their rows return to the start-up file."""
         change = await self.update_catalogue(lambda old: old.retiring(ids))
-        if (rows := await Rows.read(self.store)) and rows.removed.intersection(ids):
-            await Rows(rows.ids, rows.removed.difference(ids)).write(self.store)
+        if (rows := await StartupRows.read(self.store)) and rows.removed.intersection(ids):
+            await StartupRows(rows.ids, rows.removed.difference(ids)).write(self.store)
         return change
 
     async def load(
@@ -218,12 +198,12 @@ class Admin:
         merge: Callable[[Catalogue, Catalogue], Catalogue] = Catalogue.merged,
     ) -> None:
         """Follow the tracker's start-up file, without undoing what the owner has done since."""
-        mark, rows = sha256(pack(products.columns)).digest(), await Rows.read(self.store)
-        if await self.store.setting(CHECKSUM) == mark:
+        checksum, rows = sha256(pack(products.columns)).digest(), await StartupRows.read(self.store)
+        if await self.store.setting(CHECKSUM) == checksum:
             if rows is None:
-                await Rows(set(products.ids)).write(self.store)
+                await StartupRows(set(products.ids)).write(self.store)
             return
-        rows, ids = rows or Rows(), set(products.ids)
+        rows, ids = rows or StartupRows(), set(products.ids)
         if gone := rows.ids - ids:
             _, current = await self.catalogue()
             offered = (current.ids[at] for at in range(current.size) if at not in current.retired)
@@ -237,8 +217,8 @@ class Admin:
             return merge(old, products).retiring(retired - back | gone)
 
         before, after = await self.update_catalogue(change)
-        await Rows(ids, rows.removed - ids).write(self.store)
-        await self.store.set_setting(CHECKSUM, mark)
+        await StartupRows(ids, rows.removed - ids).write(self.store)
+        await self.store.set_setting(CHECKSUM, checksum)
         for line, changed in (
             ("Retired, as the file no longer has them: %s", after.retired - before.retired),
             ("Reinstated, as the file has them again: %s", before.retired - after.retired),
@@ -251,9 +231,35 @@ class Admin:
             raise TipoffError("The tracker has no address yet. Start `tipoff tracker` first.")
         return Invite(self.identity.swarm, secret, urls)
 
-    async def _urls(self, setting: str) -> list[str]:
-        packed = await self.store.setting(setting)
-        return unpack(packed, list[str]) if packed else []
-
     async def _set_urls(self, setting: str, urls: Sequence[str]) -> None:
         await self.store.set_setting(setting, pack(list(urls)))
+
+
+@asynccontextmanager
+async def open_admin(
+    folder: Path, url: str | None = None, *, create: bool = False
+) -> AsyncIterator[Admin]:
+    """With `create`, a swarm is created if need be, but never in place of one that is lost."""
+    earlier = remembered_swarm(folder, url)
+    fix = f"Run `tipoff restore FILE`, or move {folder} aside to found a new swarm."
+    if not url and (path := folder / FILE).is_file() and not path.stat().st_size:
+        raise NoSwarm(f"{path} is empty, so its swarm is lost. {fix}")
+    async with AsyncExitStack() as stack:
+        try:
+            store = await open_store(folder, url, create=create and not earlier)
+            stack.push_async_callback(store.close)
+            if create and not earlier and await store.setting("seed") is None:
+                await store.set_setting("seed", new_seed(), replace=False)
+            if (seed := await store.setting("seed")) is None:
+                raise NoSwarm("No swarm is stored here. Start one with `tipoff tracker` first.")
+        except NoSwarm:
+            if not earlier:
+                raise
+            where = "The store" if url else folder / FILE
+            raise NoSwarm(f"{where} has lost the swarm {earlier}. {fix}") from None
+        admin = Admin(store, seed)
+        if create and earlier != (swarm := fingerprint(admin.identity.swarm)):
+            if earlier:
+                logger.warning("The store holds the swarm %s, and held %s before", swarm, earlier)
+            remember_swarm(folder, url, admin.identity.swarm)
+        yield admin

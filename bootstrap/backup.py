@@ -12,29 +12,29 @@ from msgspec.structs import replace
 
 from bootstrap import limits
 from bootstrap.admin import PRINTED, Admin, digest_of
-from bootstrap.damage import set_aside_if_damaged
-from bootstrap.startup_file import SETTINGS as STARTUP_FILE_SETTINGS
-from bootstrap.store import Dump, Enrolment, Ticket, TooManyRevocations
-from bootstrap.stores import open_store, remember_swarm
-from bootstrap.wording import some_of
+from bootstrap.catalogue import STARTUP_SETTINGS, lost_changes, some_of
+from bootstrap.identity import TrackerIdentity
+from bootstrap.store import open_store, remember_swarm
+from bootstrap.store.base import Dump, InviteRecord, MemberRecord, TooManyRevocations
+from bootstrap.store.sqlite import set_aside_if_damaged
 from peer.catalogue import Catalogue
 from peer.errors import ProtocolError, TipoffError
 from peer.protocol.catalogue import assemble
-from peer.protocol.identity import Identity, Verifier, fingerprint
+from peer.protocol.identity import fingerprint
 from peer.protocol.statements import CatalogueManifest
 
 KIND = "tipoff swarm"
 FORMAT = 1
 
 
-class Heading(Struct, array_like=True):
+class BackupHeader(Struct, array_like=True):
     """What every format begins with."""
 
     kind: str
     format: int
 
 
-class Snapshot(Heading):
+class BackupFile(BackupHeader):
     checksum: bytes
     dump: bytes
 
@@ -44,11 +44,11 @@ class Backup(Struct, frozen=True):
 
     dump: Dump
     swarm: bytes
-    contents: CatalogueManifest
+    manifest: CatalogueManifest
     catalogue: Catalogue
 
 
-class Restored(Struct, frozen=True):
+class RestoredSwarm(Struct, frozen=True):
     swarm: str
     members: int
     products: int
@@ -58,7 +58,7 @@ class Restored(Struct, frozen=True):
 async def snapshot(admin: Admin) -> bytes:
     """It holds the swarm's private key."""
     dump = msgpack.encode(await admin.store.dump())
-    data = msgpack.encode(Snapshot(KIND, FORMAT, sha256(dump).digest(), dump))
+    data = msgpack.encode(BackupFile(KIND, FORMAT, sha256(dump).digest(), dump))
     try:
         await asyncio.to_thread(_read, data)
     except TipoffError:
@@ -69,7 +69,7 @@ async def snapshot(admin: Admin) -> bytes:
     return data
 
 
-async def restore(folder: Path, url: str | None, data: bytes) -> Restored:
+async def restore(folder: Path, url: str | None, data: bytes) -> RestoredSwarm:
     """`folder` is the tracker's part of a home. Trackers may be running meanwhile."""
     backup, redo = await asyncio.to_thread(_read, data), []
     if not url and (damaged := await asyncio.to_thread(set_aside_if_damaged, folder)):
@@ -82,7 +82,7 @@ async def restore(folder: Path, url: str | None, data: bytes) -> Restored:
             held = await store.dump()
             if (seed := held.settings.get("seed")) is None:
                 done = await _fill(admin, backup, held)
-            elif (other := Identity(seed).swarm) == backup.swarm:
+            elif (other := TrackerIdentity(seed).swarm) == backup.swarm:
                 done = await _merge(admin, backup, held)
             else:
                 fix = "an empty database in --store" if url else "another --home"
@@ -94,94 +94,91 @@ async def restore(folder: Path, url: str | None, data: bytes) -> Restored:
         members = sum(not member.revoked for member in await store.members())
     remember_swarm(folder, url, backup.swarm)
     products = backup.catalogue.size - len(backup.catalogue.retired)
-    return Restored(fingerprint(backup.swarm), members, products, redo + done)
+    return RestoredSwarm(fingerprint(backup.swarm), members, products, redo + done)
 
 
 def _read(data: bytes) -> Backup:
     try:
-        heading = msgpack.decode(data, type=Heading)
-        if heading.kind != KIND:
+        header = msgpack.decode(data, type=BackupHeader)
+        if header.kind != KIND:
             raise ValueError
-        if heading.format > FORMAT:
+        if header.format > FORMAT:
             raise TipoffError(
-                f"This backup has format {heading.format}, and this Tipoff reads up to {FORMAT}. "
+                f"This backup has format {header.format}, and this Tipoff reads up to {FORMAT}. "
                 "Upgrade Tipoff."
             )
-        whole = msgpack.decode(data, type=Snapshot)
+        whole = msgpack.decode(data, type=BackupFile)
         if sha256(whole.dump).digest() != whole.checksum:
             raise ValueError
         dump = msgpack.decode(whole.dump, type=Dump)
-        swarm = Identity(dump.settings["seed"]).swarm
-        contents = CatalogueManifest(0, ["id", "title"], [])
-        if signed := dump.settings.get("contents"):
-            contents = Verifier(swarm).open(signed, swarm, CatalogueManifest)
-        catalogue = assemble(contents, [dump.pages[digest] for digest in contents.pages])
+        identity = TrackerIdentity(dump.settings["seed"])
+        manifest = identity.open_manifest(dump.settings.get("contents", b""))
+        catalogue = assemble(manifest, [dump.pages[digest] for digest in manifest.pages])
     except (DecodeError, ValueError, KeyError, ProtocolError):
         raise TipoffError(
             "This is not a whole backup of a swarm, so nothing was changed. "
             "Give a file that `tipoff backup` wrote."
         ) from None
-    return Backup(dump, swarm, contents, catalogue)
+    return Backup(dump, identity.swarm, manifest, catalogue)
 
 
 async def _fill(admin: Admin, backup: Backup, held: Dump) -> list[str] | None:
     """Into a store with no swarm, in one step."""
     dump = backup.dump
     # The owner could not tell it in the list, and the tracker would print it again.
-    printed = digest_of(admin.printed_secret(dump.settings.get(PRINTED, b"")))
-    unused = [it for it in dump.tickets if not it.flaw(time.time())]
+    printed = digest_of(admin.identity.invite_secret(dump.settings.get(PRINTED, b"")))
+    unused = [it for it in dump.invites if not it.refusal_reason(time.time())]
     closing = [replace(it, closed=True) for it in unused if it.digest == printed]
-    tickets = list({it.digest: it for it in (*dump.tickets, *closing)}.values())
-    new = replace(dump, versions=dump.versions.next_epoch(), tickets=tickets)
+    invites = list({it.digest: it for it in (*dump.invites, *closing)}.values())
+    new = replace(dump, versions=dump.versions.next_epoch(), invites=invites)
     if not await admin.store.merge(new, held.versions.epochs):
         return None
     closed = "The invite that the tracker had printed is closed. Send a new one if it was unused."
-    return _after_a_loss(tickets) + [closed] * len(closing)
+    return _advice_after_loss(invites) + [closed] * len(closing)
 
 
 async def _merge(admin: Admin, backup: Backup, held: Dump) -> list[str] | None:
     """Over the same swarm. Who may take part stays as it is, and the catalogue goes back."""
     store, redo = admin.store, []
-    tickets, members = _missing_tickets(backup.dump, held), _missing_members(backup.dump, held)
+    invites, members = _missing_invites(backup.dump, held), _missing_members(backup.dump, held)
     if len({it.key for it in (*held.members, *members) if it.revoked}) > limits.REVOCATIONS:
         raise TooManyRevocations
-    if tickets or members:  # The store is older than the backup, so may have lost later news too.
+    if invites or members:  # It is older than the backup, so may have lost later changes too.
         theirs = backup.dump.versions
         versions = held.versions.next_epoch(theirs.revocations, lost=theirs.epoch)
-        sightings = backup.dump.sightings
-        seen = {it.key: sightings[it.key] for it in members if it.key in sightings}
-        if not await store.merge(Dump(versions, {}, tickets, members, seen), held.versions.epochs):
+        seen = {it.key: last for it in members if (last := backup.dump.last_seen.get(it.key))}
+        if not await store.merge(Dump(versions, {}, invites, members, seen), held.versions.epochs):
             return None
-        redo = _after_a_loss(await store.tickets())
-    for name in STARTUP_FILE_SETTINGS:
+        redo = _advice_after_loss(await store.invites())
+    for name in STARTUP_SETTINGS:
         await store.set_setting(name, backup.dump.settings.get(name, b""))
     while True:
-        version = max((await store.versions()).catalogue, backup.contents.version) + 1
+        version = max((await store.versions()).catalogue, backup.manifest.version) + 1
         try:
             _, before = await admin.catalogue()
         except (TipoffError, ProtocolError):  # A damaged catalogue is a reason to restore.
             before = backup.catalogue
-        signed = admin.identity.sign(replace(backup.contents, version=version))
+        signed = admin.identity.sign(replace(backup.manifest, version=version))
         if await store.publish(version, signed, backup.dump.pages):
-            return await asyncio.to_thread(_undone, before, backup.catalogue) + redo
+            return await asyncio.to_thread(lost_changes, before, backup.catalogue) + redo
 
 
-def _missing_tickets(backup: Dump, held: Dump) -> list[Ticket]:
-    tickets = {it.digest: it for it in held.tickets}
+def _missing_invites(backup: Dump, held: Dump) -> list[InviteRecord]:
+    invites = {it.digest: it for it in held.invites}
     return [
         it
-        for it in backup.tickets
-        if (own := tickets.get(it.digest)) is None
+        for it in backup.invites
+        if (own := invites.get(it.digest)) is None
         or it.revoked > own.revoked
         or it.closed > own.closed
         or (it.uses_left or 0) < (own.uses_left or 0)
     ]
 
 
-def _missing_members(backup: Dump, held: Dump) -> list[Enrolment]:
+def _missing_members(backup: Dump, held: Dump) -> list[MemberRecord]:
     members, now = {it.key: it for it in held.members}, time.time()
 
-    def is_missing(it: Enrolment) -> bool:
+    def is_missing(it: MemberRecord) -> bool:
         own = members.get(it.key)
         if it.until is not None and (own is None or own.joined != it.joined):
             return own is None and it.until > now  # If not, it has expired since.
@@ -190,7 +187,7 @@ def _missing_members(backup: Dump, held: Dump) -> list[Enrolment]:
     return list(filter(is_missing, backup.members))
 
 
-def _after_a_loss(tickets: Sequence[Ticket]) -> list[str]:
+def _advice_after_loss(invites: Sequence[InviteRecord]) -> list[str]:
     redo = [
         "Members who joined since the backup come back by themselves when they next announce. "
         "Check those marked recovered in `tipoff members`.",
@@ -200,34 +197,9 @@ def _after_a_loss(tickets: Sequence[Ticket]) -> list[str]:
         "Catalogue changes and proposals made since are gone. Make the changes again: "
         "members' ratings of the missing products wait, and return with them.",
     ]
-    if unused := [it.label for it in tickets if not it.flaw(time.time())]:
+    if unused := [it.label for it in invites if not it.refusal_reason(time.time())]:
         redo.append(
             f"These invites are open, and may have been used or revoked since: {some_of(unused)}. "
             "`tipoff revoke --invite ID` closes one, and removes those whom it admitted."
         )
     return redo
-
-
-def _undone(before: Catalogue, after: Catalogue) -> list[str]:
-    gone, offered, edited = [], [], []
-    for product in range(before.size):
-        place, was_offered = after.find(before.name(product)), product not in before.retired
-        if place is None or place in after.retired:
-            gone += [product] * was_offered
-        elif not was_offered:
-            offered.append(product)
-        elif any(
-            cells[product] != (after.columns[name][place] if name in after.columns else "")
-            for name, cells in before.columns.items()
-        ):
-            edited.append(product)
-    advice = (
-        (gone, "These products are no longer offered: {}. `tipoff catalog add` brings them back."),
-        (offered, "These products are offered again: {}. `tipoff catalog retire` takes them away."),
-        (edited, "These products have lost later edits: {}. `tipoff catalog add` redoes them."),
-    )
-    return [
-        line.format(some_of([f"{before.titles[at]} ({before.ids[at]})" for at in products]))
-        for products, line in advice
-        if products
-    ]

@@ -7,8 +7,8 @@ LINKS = 200_000
 REVOCATIONS = 130_000
 # Past this, members can no longer leave by themselves, which keeps the rest for the owner.
 REVOCATIONS_FOR_LEAVING = 100_000
-# After a restore the list's number leaps this far, past any that was given out since the backup.
-REVOCATION_NUMBER_LEAP = 1_000_000
+# After a restore the list's number jumps this far, past any that was given out since the backup.
+REVOCATION_NUMBER_JUMP = 1_000_000
 
 # (a second, at once) from one address, which may be a whole fleet behind NAT.
 JOIN_RATE = (100, 4000)
@@ -17,7 +17,7 @@ DIAL_BACK_RATE = (0.2, 16)
 # For one member: questions that cost megabytes or a write (revocations, proposals, recovery).
 COSTLY_RATE = (2, 256)
 # From one member to another. A peer cannot tell who sent a relayed handshake until it has paid
-# for it, so it has one allowance for them all, which a single member must not be able to spend.
+# for it, so it has one rate limit for them all, which a single member must not be able to spend.
 RELAYED_HANDSHAKE_RATE = (10, 100)
 # One member's questions that wait for the store at once. A peer fetches 8 pages at a time.
 WAITING_AT_ONCE = 32

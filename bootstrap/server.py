@@ -1,4 +1,4 @@
-"""Runs a tracker on a port."""
+"""Runs a tracker on a port, with its monitoring pages and its maintenance loop."""
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
@@ -8,9 +8,8 @@ from aiohttp import web
 
 from bootstrap.addresses import AddressPolicy, own_urls
 from bootstrap.admin import Admin
-from bootstrap.forwarding import Forwarder
-from bootstrap.replicas import Replicas
-from bootstrap.store import Bus
+from bootstrap.catalogue import ProposalReader
+from bootstrap.replication import Replicator
 from bootstrap.tracker import Tracker
 from peer import limits
 from peer.process import open_file_limit
@@ -21,14 +20,15 @@ from peer.transport.client import CARD_PATH, Dialer
 from peer.transport.server import Listener, Metric, ServerLimits, monitoring_handlers
 
 # The store is consulted this often, and sooner when a member has come or gone.
-UPKEEP_SECONDS = 0.5
-UPKEEP_PAUSE_SECONDS = 0.1
+MAINTENANCE_SECONDS = 0.5
+MAINTENANCE_PAUSE_SECONDS = 0.1
 
 
 @asynccontextmanager
 async def serving(
     admin: Admin,
     listen: Endpoint,
+    read_proposals: ProposalReader,
     public_urls: Sequence[str] = (),
     policy: AddressPolicy | None = None,
 ) -> AsyncIterator[tuple[Tracker, Endpoint]]:
@@ -44,15 +44,15 @@ async def serving(
         dials = open_file_limit() // 8
         dialer = Dialer(at_once=dials, kept=dials)
         stack.push_async_callback(dialer.close)
-        tracker = Tracker(admin, policy, dialer)
+        tracker = Tracker(admin, policy, dialer, read_proposals)
         await tracker.catch_up()
-        replicas = None
+        replicator = None
         if bus := admin.store.bus:
-            replicas = await stack.enter_async_context(_replicating(tracker, bus))
+            replicator = await stack.enter_async_context(Replicator(tracker, bus).running())
         else:
-            await tracker.register.load()
-        pages = monitoring_handlers(lambda: _measure(tracker, replicas), policy.source)
-        pages["/healthz"] = tracker.health.page
+            await tracker.members.load()
+        pages = monitoring_handlers(lambda: _measure(tracker, replicator), policy.source)
+        pages["/healthz"] = lambda _: _health_page(tracker)
         pages[CARD_PATH] = lambda _: web.Response(body=admin.identity.card)
         capacity = ServerLimits.of_process(limits.ANSWER_BYTES)  # Relayed answers come in this way.
         listener = Listener(tracker.gate.receive, tracker.reject, pages, capacity, policy.source)
@@ -60,61 +60,47 @@ async def serving(
         await listener.start(bound)
         tasks = Tasks()
         stack.push_async_callback(tasks.close)
-        tasks.start(_keep_up(tracker))
+        tasks.start(_maintain(tracker))
         yield tracker, endpoint
 
 
-@asynccontextmanager
-async def _replicating(tracker: Tracker, bus: Bus) -> AsyncIterator[Replicas]:
-    async with AsyncExitStack() as stack:
-        replicas, tasks = Replicas(tracker, bus), Tasks()
-        forwarder = Forwarder(replicas.id, tracker.relay, bus, tasks)
-        tracker.relay.forward = forwarder.forward
-        tracker.watchers.append(replicas.note_change)
-        stack.push_async_callback(replicas.say_goodbye)
-        stack.push_async_callback(tasks.close)
-        # Listening comes before loading, so that no join falls between the two.
-        guarded = tracker.health.attempt("hearing other replicas")
-        hearers = {replicas.channel: guarded(replicas.hear), replicas.id: guarded(forwarder.hear)}
-        await stack.enter_async_context(bus.listening(hearers))
-        tasks.start(replicas.tell())
-        await tracker.register.load()
-        tasks.start(replicas.reload_members())
-        await replicas.until_in_step()
-        yield replicas
-
-
-async def _keep_up(tracker: Tracker) -> None:
-    moved, live = asyncio.Event(), 0
+async def _maintain(tracker: Tracker) -> None:
+    changed, live = asyncio.Event(), 0
 
     def watch(_: bytes) -> None:
-        if len(tracker.roster.seats) != live:
-            moved.set()
+        if len(tracker.members.live) != live:
+            changed.set()
 
-    tracker.watchers.append(watch)
+    tracker.members.watchers.append(watch)
     while True:
-        await asyncio.sleep(UPKEEP_PAUSE_SECONDS)
-        await wait_for_event(moved, UPKEEP_SECONDS - UPKEEP_PAUSE_SECONDS)
-        moved.clear()
-        live, trouble = len(tracker.roster.seats), None
-        # Each is tried whatever befalls the other: a full disk can still be read.
-        for name, chore in {"upkeep": tracker.tidy, "catching up": tracker.catch_up}.items():
+        await asyncio.sleep(MAINTENANCE_PAUSE_SECONDS)
+        await wait_for_event(changed, MAINTENANCE_SECONDS - MAINTENANCE_PAUSE_SECONDS)
+        changed.clear()
+        live, outage = len(tracker.members.live), None
+        # Each is tried even if the other fails: a full disk can still be read.
+        for name, job in {"cleaning up": tracker.clean_up, "catching up": tracker.catch_up}.items():
             with tracker.health.attempt(name):
                 try:
-                    await chore()
+                    await job()
                 except StorageError as error:
-                    trouble = error
-        tracker.note_store(trouble)
+                    outage = error
+        tracker.health.report_store(outage)
 
 
-def _measure(tracker: Tracker, replicas: Replicas | None) -> list[Metric]:
-    roster, trackers = tracker.roster, 1 + (len(replicas.siblings) if replicas else 0)
+def _health_page(tracker: Tracker) -> web.Response:
+    if failing := ", ".join(sorted(tracker.health.failing)):
+        return web.Response(status=503, text=f"Failing: {failing}. See the log.\n")
+    return web.Response(text="ok\n")
+
+
+def _measure(tracker: Tracker, replicator: Replicator | None) -> list[Metric]:
+    members, trackers = tracker.members, 1 + (len(replicator.others) if replicator else 0)
     return [
-        Metric("members", "gauge", "Current members.", len(roster.members)),
-        Metric("live_members", "gauge", "Members that can be asked now.", len(roster.seats)),
-        Metric("keepers", "gauge", "Keepers in use.", len(roster.keepers(None))),
+        Metric("members", "gauge", "Current members.", len(members.records)),
+        Metric("live_members", "gauge", "Members that can be asked now.", len(members.live)),
+        Metric("keepers", "gauge", "Keepers in use.", len(members.keepers(None))),
         Metric("replicas", "gauge", "Trackers in touch, with this one.", trackers),
-        Metric("store_up", "gauge", "Whether the store works.", not tracker.store_trouble),
+        Metric("store_up", "gauge", "Whether the store works.", not tracker.health.store_down),
         Metric("questions", "counter", "Questions received.", tracker.questions, "kind"),
         Metric("rejected", "counter", "Messages rejected.", tracker.rejected, "cause"),
     ]

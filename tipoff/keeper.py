@@ -22,7 +22,7 @@ INVITE_SECONDS = 600
 
 
 @asynccontextmanager
-async def keeping(admin: Admin, folder: Path, tracker: Endpoint) -> AsyncIterator[Service]:
+async def run_keeper(admin: Admin, folder: Path, tracker: Endpoint) -> AsyncIterator[Service]:
     """It listens on loopback only, so other machines reach it through the relay."""
     host = "127.0.0.1" if ip_address(tracker.host).is_unspecified else tracker.host
     urls = [Endpoint(host, tracker.port).url]
@@ -30,9 +30,9 @@ async def keeping(admin: Admin, folder: Path, tracker: Endpoint) -> AsyncIterato
     settings = Settings(keeper=True, listen=Endpoint("::1" if host == "::1" else "127.0.0.1", 0))
     async with AsyncExitStack() as stack:
         # An invite that admits nobody still tells a member where its tracker listens now.
-        directions = Invite(admin.identity.swarm, secrets.token_bytes(16), urls)
+        address_only = Invite(admin.identity.swarm, secrets.token_bytes(16), urls)
         try:
-            service = await stack.enter_async_context(hosting(home, settings, directions))
+            service = await stack.enter_async_context(hosting(home, settings, address_only))
         except Barred:
             invite = await admin.invite(NAME, expires=time.time() + INVITE_SECONDS)
             invite = replace(invite, urls=urls)

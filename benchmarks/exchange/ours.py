@@ -7,15 +7,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.exchange.timing import MEMBERS, PRODUCT, Exchange
-from bootstrap.admin import Admin
+from bootstrap.admin import Admin, open_admin
 from bootstrap.server import serving
-from bootstrap.stores import open_admin
 from peer.catalogue import Catalogue
 from peer.node import Node, Settings
 from peer.node.resources import SharedResources
 from peer.protocol.statements import Contact
 from peer.rating import GOOD
 from peer.transport.addresses import Endpoint
+from tipoff.files.tables import catalogue_of
 
 UNLIMITED = (1e9, 1e9)
 
@@ -27,7 +27,7 @@ async def exchanges() -> AsyncIterator[dict[str, list[Exchange]]]:
         admin = await stack.enter_async_context(open_admin(folder / "tracker", create=True))
         names = [str(product) for product in range(1000)]
         await admin.load(Catalogue.of(names, names))
-        await stack.enter_async_context(serving(admin, Endpoint("127.0.0.1", 0)))
+        await stack.enter_async_context(serving(admin, Endpoint("127.0.0.1", 0), catalogue_of))
         regular, stranger, *members = [
             await _join(stack, admin, folder / str(place)) for place in range(2 + MEMBERS)
         ]

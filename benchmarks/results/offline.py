@@ -11,9 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.results.page import Settings, paragraphs, table
-from bootstrap.admin import Admin
+from bootstrap.admin import Admin, open_admin
 from bootstrap.server import serving
-from bootstrap.stores import open_admin
 from peer.node import Node
 from peer.node import Settings as PeerSettings
 from peer.rating import GOOD
@@ -22,6 +21,7 @@ from peer.storage.home import Home
 from peer.strategies import Probe
 from peer.transport.addresses import Endpoint
 from tipoff.app import Service, hosting
+from tipoff.files.tables import catalogue_of
 from tipoff.lab.worlds import World, rated_world
 
 MEMBERS = 25
@@ -78,7 +78,7 @@ async def club_probes(world: World, users: range, condition: Condition, folder: 
     async with AsyncExitStack() as stack:
         admin = await stack.enter_async_context(open_admin(folder / "tracker", create=True))
         await admin.load(world.catalogue)
-        await stack.enter_async_context(serving(admin, Endpoint("127.0.0.1", 0)))
+        await stack.enter_async_context(serving(admin, Endpoint("127.0.0.1", 0), catalogue_of))
         club = await stack.enter_async_context(Club(admin, folder))
         if condition.keeper:
             await club.enter_async_context(club.running("keeper", keeper=True))

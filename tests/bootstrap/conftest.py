@@ -4,15 +4,15 @@ from types import SimpleNamespace
 import pytest
 
 from bootstrap import limits as tracker_limits
-from bootstrap import replicas
-from bootstrap.admin import Admin
+from bootstrap import replication
+from bootstrap.admin import open_admin
 from bootstrap.server import serving
-from bootstrap.stores import open_store
 from peer import limits
 from peer.transport.addresses import Endpoint
 from tests.bootstrap.guests import PATIENT, Guests
 from tests.bootstrap.store_files import StoreFiles
 from tests.bootstrap.valkey_server import ValkeyServer
+from tipoff.files.tables import catalogue_of
 
 
 @pytest.fixture
@@ -52,16 +52,15 @@ def files(admin, swarm, store_url, request):
 @pytest.fixture
 async def replica(valkey, swarm, guests, tmp_path, monkeypatch):
     """Starts one more beside the swarm's own tracker."""
-    monkeypatch.setattr(replicas, "HEARTBEAT_SECONDS", 0.1)
-    monkeypatch.setattr(replicas, "ENTRIES_PER_BULLETIN", 4)
+    monkeypatch.setattr(replication, "HEARTBEAT_SECONDS", 0.1)
+    monkeypatch.setattr(replication, "ENTRIES_PER_UPDATE", 4)
     await swarm.start_tracker(store_url=valkey.url)
     async with AsyncExitStack() as stack:
 
         async def start(**options):
             own = await stack.enter_async_context(AsyncExitStack())
-            store = await open_store(tmp_path, valkey.url)
-            own.push_async_callback(store.close)
-            running = serving(await Admin.open(store), Endpoint("127.0.0.1", 0), **options)
+            admin = await own.enter_async_context(open_admin(tmp_path, valkey.url))
+            running = serving(admin, Endpoint("127.0.0.1", 0), catalogue_of, **options)
             tracker, endpoint = await own.enter_async_context(running)
             return SimpleNamespace(tracker=tracker, endpoint=endpoint, stop=own.aclose)
 

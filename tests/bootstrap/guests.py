@@ -121,8 +121,8 @@ class Guest:
     async def announce(self, port=None, claim=None, **fields):
         self.port = port or self.port
         signed = self.identity.sign(Announcement(self.port, **fields))
-        self.signed_standing = data_of(await self.ask(Announce(signed, claim)))
-        return self.verifier.open(self.signed_standing, self.tracker.key, AnnounceReply)
+        self.signed_reply = data_of(await self.ask(Announce(signed, claim)))
+        return self.verifier.open(self.signed_reply, self.tracker.key, AnnounceReply)
 
     async def claim(self, version, token=b"token", replaces=b""):
         return (await self.announce(claim=ShelfClaim(version, token, replaces))).shelf

@@ -3,7 +3,7 @@
 import sqlite3
 from contextlib import closing
 
-from bootstrap.sqlite import FILE
+from bootstrap.store.sqlite import FILE
 
 
 class StoreFiles:

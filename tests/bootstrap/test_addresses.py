@@ -59,7 +59,7 @@ async def test_a_late_answer_at_one_address_does_not_vouch_for_the_next(guests):
     await dialled.wait()
     unproven = guests.bind().getsockname()[1]
     second = asyncio.create_task(member.announce(unproven))
-    visit = guests.swarm.tracker.reception.visits[member.key]
+    visit = guests.swarm.tracker.reachability.sessions[member.key]
     await eventually(lambda: visit.tried.port == unproven)
     go_on.set()
     await asyncio.gather(first, second)
@@ -68,7 +68,7 @@ async def test_a_late_answer_at_one_address_does_not_vouch_for_the_next(guests):
 
 async def test_a_member_cannot_have_port_after_port_dialled(swarm, guests):
     member = await guests.member()
-    swarm.tracker.reception.dials = RateLimiter((0, 2))
+    swarm.tracker.reachability.dials = RateLimiter((0, 2))
     for _ in range(2):
         await member.announce(guests.bind().getsockname()[1])
     decoy = guests.bind()
@@ -129,8 +129,8 @@ async def test_a_proxys_own_address_is_never_taken_for_a_members(swarm, guests, 
     member, decoy = await guests.member(), guests.bind()
     decoy.listen()
     member.headers = headers
-    standing = await member.announce(decoy.getsockname()[1])
-    assert (standing.route, "proxy" in standing.detail) == ("relay", True)
+    reply = await member.announce(decoy.getsockname()[1])
+    assert (reply.route, "proxy" in reply.detail) == ("relay", True)
     assert not was_dialled(decoy)
     assert (await get(swarm.endpoint, "/metrics", headers))[0] == 403
 

@@ -38,7 +38,7 @@ async def test_of_many_who_race_for_the_last_use_one_gets_in(admin, guests):
 
 async def test_each_bad_invite_is_refused_by_name(admin, guests):
     revoked = await admin.invite()
-    await admin.store.revoke([], (await admin.find_ticket(invite_id(revoked))).digest)
+    await admin.store.revoke([], (await admin.find_invite(invite_id(revoked))).digest)
     stranger = await guests.stranger()
     for reason, invite in {
         "invite_revoked": revoked,
@@ -57,7 +57,7 @@ async def test_an_ephemeral_member_expires_unless_it_keeps_announcing(admin, swa
     for share in (0.6, 1.2):
         tracker.clock = lambda share=share: start + share * limits.EPHEMERAL_SECONDS
         await busy.announce()
-        await tracker.tidy()
+        await tracker.clean_up()
     with refused(Cause.NOT_A_MEMBER):
         await silent.announce()
     assert await lasting.sample(offline_too=True) == [busy.key]
@@ -74,10 +74,10 @@ async def test_a_member_that_leaves_is_listed_as_revoked_and_cannot_return(admin
 
 
 async def test_the_printed_invite_is_the_same_until_it_is_spent(admin, guests):
-    invite = await admin.standing_invite(time.time())
-    assert await admin.standing_invite(time.time()) == invite
+    invite = await admin.printed_invite(time.time())
+    assert await admin.printed_invite(time.time()) == invite
     await (await guests.stranger()).join(invite)
-    assert await admin.standing_invite(time.time()) != invite
+    assert await admin.printed_invite(time.time()) != invite
 
 
 async def test_a_revoked_member_stops_getting_answers_from_peers(swarm):

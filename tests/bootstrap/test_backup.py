@@ -9,10 +9,9 @@ import pytest
 from msgspec import msgpack
 from msgspec.structs import replace
 
-from bootstrap import sqlite
-from bootstrap.admin import digest_of, invite_id
+from bootstrap.admin import digest_of, invite_id, open_admin
 from bootstrap.backup import restore, snapshot
-from bootstrap.stores import open_admin
+from bootstrap.store import sqlite
 from peer.catalogue import Catalogue
 from peer.errors import Cause, TipoffError
 from peer.protocol.identity import fingerprint
@@ -27,12 +26,12 @@ from tests.support.waiting import eventually
 async def test_a_swarm_moves_whole_to_the_other_store_and_back(swarm, guests, valkey, tmp_path):
     members = [await guests.direct(), await guests.member(name="Zoë", ephemeral=True, uses=5)]
     store = swarm.admin.store
-    await store.revoke([(await guests.member()).key], (await store.tickets())[-1].digest)
+    await store.revoke([(await guests.member()).key], (await store.invites())[-1].digest)
     for number, member in enumerate(members):
         await member.claim(2**62 + number, b"\0\xff")
         await member.ask(Propose([[("title", "Émile")], [("title", f"Book {number}")]]))
-    await eventually(store.sightings)
-    await swarm.tracker.tidy()
+    await eventually(store.last_seen)
+    await swarm.tracker.clean_up()
     first, data = await store.dump(), await snapshot(swarm.admin)
     assert len(first.proposals) == 4
     for url in (valkey.url, None):
@@ -57,7 +56,7 @@ async def test_a_snapshot_is_of_one_moment(admin, tmp_path):
         if isinstance(data, bytes):
             restored = await restore(tmp_path / str(number), None, data)
             async with open_admin(tmp_path / str(number)) as copy:
-                assert (await copy.store.tickets())[0].uses_left + restored.members == 40
+                assert (await copy.store.invites())[0].uses_left + restored.members == 40
 
 
 async def test_over_a_sound_store_only_the_catalogue_goes_back(admin, files, swarm, guests):
@@ -71,11 +70,11 @@ async def test_over_a_sound_store_only_the_catalogue_goes_back(admin, files, swa
     before = await admin.store.dump()
     restored = await restore(files.folder, files.url, data)
     after = await admin.store.dump()
-    assert (after.members, after.tickets) == (before.members, before.tickets)
+    assert (after.members, after.invites) == (before.members, before.invites)
     assert (restored.members, restored.products) == (2, 1000)
     named = [line.split(": ")[1].split(".")[0] for line in restored.redo]
     assert named == ["Dune (dune)", "Product 999 (p999)", "Renamed (p1)"]
-    await eventually(lambda: swarm.tracker.register.contents.number > before.versions.catalogue)
+    await eventually(lambda: swarm.tracker.members.manifest.number > before.versions.catalogue)
     assert (await admin.catalogue())[1].columns == products(1000).columns
     await admin.load(products(999).merged(later))
     assert (await admin.catalogue())[1].retired == {999}
@@ -93,28 +92,28 @@ async def test_over_an_older_store_the_backups_news_is_added(admin, files, swarm
     await swarm.tracker.catch_up()
     assert (await author.announce()).shelf == ShelfRecord(3, b"token", confirmed=False)
     assert await author.sample(offline_too=True) == [late.key]
-    assert [it.uses_left for it in await admin.store.tickets()] == [0, 0, 0]
+    assert [it.uses_left for it in await admin.store.invites()] == [0, 0, 0]
     assert (await restore(files.folder, files.url, data)).redo == []
 
 
 async def test_a_running_tracker_carries_on_after_its_store_is_lost(admin, files, swarm, guests):
     reader, author = await guests.member(), await guests.member()
-    invite, printed = await admin.invite("Ann"), await admin.standing_invite(time.time())
+    invite, printed = await admin.invite("Ann"), await admin.printed_invite(time.time())
     data, late = await snapshot(admin), await guests.stranger()
     await late.join(printed)
     held = await late.announce()
     files.lose()
-    await eventually(lambda: swarm.tracker.store_trouble)
+    await eventually(lambda: swarm.tracker.health.store_down)
     restored = await restore(files.folder, files.url, data)
     assert any(f"since: {invite_id(invite)} (Ann)." in line for line in restored.redo)
-    await eventually(lambda: late.key not in swarm.tracker.roster.members)
+    await eventually(lambda: late.key not in swarm.tracker.members.records)
     assert await reader.version_of(author) == UNKNOWN_VERSION
     assert (await reader.announce()).revocations > held.revocations
     with refused("invite_revoked"):
         await (await guests.stranger()).join(printed)
     with refused(Cause.NOT_A_MEMBER):
         await late.announce()
-    await late.ask(Recover(late.signed_standing))
+    await late.ask(Recover(late.signed_reply))
     await (await guests.stranger()).join(invite)
     assert (await late.announce()).members == 4
 
@@ -131,7 +130,7 @@ async def test_replicas_carry_on_after_a_flush_and_hear_a_new_one(
     assert await author.claim(2) == ShelfRecord(2, b"token")
 
     def agree():
-        contacts = [it.roster.contacts([author.key], None)[0] for it in trackers]
+        contacts = [it.members.contact(author.key, None) for it in trackers]
         return all(it.card and it.version == 2 for it in contacts)
 
     await eventually(agree)

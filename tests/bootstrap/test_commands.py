@@ -20,7 +20,7 @@ async def test_the_owner_invites_lists_and_revokes(swarm, guests, processes):
     (listed,) = processes.json("members", "--home", "tracker")
     assert (listed["name"], listed["invite"]) == ("Reader", made["id"])
     assert processes.json("revoke", "--invite", made["id"], "--home", "tracker") == {"revoked": 1}
-    await eventually(lambda: not swarm.tracker.roster.members)
+    await eventually(lambda: not swarm.tracker.members.records)
 
 
 async def test_each_bad_invite_and_a_second_tracker_get_one_line(swarm, processes):

@@ -7,9 +7,9 @@ import subprocess
 import pytest
 
 from bootstrap import limits
-from bootstrap.replicas import Replicas
-from bootstrap.sqlite import FILE
-from bootstrap.stores import open_admin
+from bootstrap.admin import open_admin
+from bootstrap.replication import Replicator
+from bootstrap.store.sqlite import FILE
 from peer.catalogue import Catalogue
 from peer.errors import TipoffError
 from tests.bootstrap.checks import get, silence
@@ -85,7 +85,7 @@ async def test_the_catalogue_follows_the_rows_of_the_start_up_file(tmp_path, sto
 
 async def test_a_member_that_only_asks_has_been_seen(admin, guests):
     await (await guests.member(ephemeral=True)).announce()
-    await eventually(admin.store.sightings)
+    await eventually(admin.store.last_seen)
     (listed,) = await admin.list_members(guests.swarm.tracker.clock())
     assert listed.seen
     assert listed.state == "offline"
@@ -95,8 +95,8 @@ async def test_asking_from_a_second_process_does_not_show_a_member_as_offline(sw
     member = await guests.direct()
     member.port = None
     await member.announce()
-    await swarm.tracker.tidy()
-    await eventually(swarm.admin.store.sightings)
+    await swarm.tracker.clean_up()
+    await eventually(swarm.admin.store.last_seen)
     assert [it.state for it in await swarm.admin.list_members(swarm.tracker.clock())] == ["online"]
 
 
@@ -116,7 +116,7 @@ def test_a_user_without_channel_rights_is_told_so_and_the_advice_works(processes
 
 
 async def test_a_server_that_is_too_old_is_named(tmp_path, valkey, monkeypatch):
-    monkeypatch.setattr("bootstrap.valkey.connection.OLDEST_REDIS", 999)
+    monkeypatch.setattr("bootstrap.store.valkey_client.OLDEST_REDIS", 999)
     with pytest.raises(TipoffError, match=r"is Redis \d.*Upgrade it to Redis 999"):
         async with open_admin(tmp_path, valkey.url, create=True):
             pass
@@ -155,36 +155,38 @@ def fail(*_, **__):
     raise RuntimeError("unforeseen")
 
 
-def reset_backoff(caplog):
+def clear_expected_traceback(caplog):
     """The swarm fixture fails a test that logs a traceback."""
     assert "unforeseen" in caplog.text
     caplog.clear()
 
 
 @pytest.mark.parametrize("operation", ["expire", "versions"])
-async def test_upkeep_outlives_an_unforeseen_failure(swarm, guests, monkeypatch, caplog, operation):
+async def test_maintenance_outlives_an_unforeseen_failure(
+    swarm, guests, monkeypatch, caplog, operation
+):
     member = await guests.member()
     with monkeypatch.context() as patch:
         patch.setattr(swarm.admin.store, operation, fail)
         await health(swarm.endpoint, 503)
     await health(swarm.endpoint, 200)
     await swarm.admin.store.revoke([member.key])
-    await eventually(lambda: not swarm.tracker.roster.members)
-    reset_backoff(caplog)
+    await eventually(lambda: not swarm.tracker.members.records)
+    clear_expected_traceback(caplog)
 
 
-@pytest.mark.parametrize("step", ["_count_silence", "_send"])
+@pytest.mark.parametrize("step", ["_count_silence", "_publish"])
 async def test_replication_outlives_an_unforeseen_failure(
     replica, swarm, guests, monkeypatch, caplog, step
 ):
     other = await replica()
     with monkeypatch.context() as patch:
-        patch.setattr(Replicas, step, fail)
+        patch.setattr(Replicator, step, fail)
         await health(other.endpoint, 503)
     member = await guests.direct()
-    await eventually(lambda: member.key in other.tracker.roster.seats)
+    await eventually(lambda: member.key in other.tracker.members.live)
     await health(other.endpoint, 200)
-    reset_backoff(caplog)
+    clear_expected_traceback(caplog)
 
 
 async def test_a_subscription_outlives_an_unforeseen_failure(
@@ -197,9 +199,9 @@ async def test_a_subscription_outlives_an_unforeseen_failure(
         await eventually(lambda: "Listening to other replicas failed" in caplog.text)
         await health(other.endpoint, 503)
     member = await guests.direct()
-    await eventually(lambda: member.key in other.tracker.roster.seats)
+    await eventually(lambda: member.key in other.tracker.members.live)
     await health(other.endpoint, 200)
-    reset_backoff(caplog)
+    clear_expected_traceback(caplog)
 
 
 async def test_a_reload_outlives_an_unforeseen_failure(replica, swarm, guests, monkeypatch, caplog):
@@ -210,6 +212,6 @@ async def test_a_reload_outlives_an_unforeseen_failure(replica, swarm, guests, m
             lost, missed = silence(swarm.tracker, cut), await guests.member()
             await eventually(lambda: any(missed.key in message for message in lost))
         await health(other.endpoint, 503)
-    await eventually(lambda: missed.key in other.tracker.roster.members)
+    await eventually(lambda: missed.key in other.tracker.members.records)
     await health(other.endpoint, 200)
-    reset_backoff(caplog)
+    clear_expected_traceback(caplog)

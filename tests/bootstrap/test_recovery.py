@@ -21,7 +21,7 @@ def warnings(caplog):
 
 async def recovery_of(guest):
     await guest.announce()
-    return Recover(guest.signed_standing)
+    return Recover(guest.signed_reply)
 
 
 async def test_a_later_member_comes_back_whole_and_spends_its_invite(admin, files, guests, caplog):
@@ -38,11 +38,11 @@ async def test_a_later_member_comes_back_whole_and_spends_its_invite(admin, file
     assert (await late.announce()).shelf == ShelfRecord(4, b"token", confirmed=False)
     assert astuple(await admin.store.member(late.key))[:6] == astuple(before)[:6]
     assert [it.recovered for it in await admin.list_members(0)] == [True]
-    assert [it.uses_left for it in await admin.store.tickets()] == [0]
+    assert [it.uses_left for it in await admin.store.invites()] == [0]
     assert (warnings(caplog), caplog.text.count("(Zoë)")) == (1, 1)
 
 
-async def test_a_standing_from_the_first_release_recovers_its_member(admin, files, guests):
+async def test_an_announce_reply_from_the_first_release_recovers_its_member(admin, files, guests):
     copy, late = files.copy(), await guests.member()
     fields = {"catalogue_digest": b"", "revocations_digest": b"", "shelf": None, "record": b""}
     signed = admin.identity.sign(replace(await late.announce(), **fields))
@@ -118,11 +118,11 @@ async def test_the_revocation_number_passes_what_peers_hold(admin, files, swarm,
     await swarm.tracker.catch_up()
     held = (await member.announce()).revocations
     await files.restart(guests, copy)
-    await member.ask(Recover(member.signed_standing))
+    await member.ask(Recover(member.signed_reply))
     assert (await member.announce()).revocations > held
 
 
-async def test_with_no_restore_old_evidence_changes_nothing(admin, swarm, guests, caplog):
+async def test_with_no_restore_an_old_reply_changes_nothing(admin, swarm, guests, caplog):
     member, outcast = await guests.member(), await guests.member()
     invite = await admin.invite(uses=None, ephemeral=True)
     runner, banned = await guests.stranger(), await guests.stranger()
@@ -135,7 +135,7 @@ async def test_with_no_restore_old_evidence_changes_nothing(admin, swarm, guests
     await member.claim(3)
     await admin.retire(["p1"])
     swarm.tracker.clock = lambda: time.time() + 2 * limits.EPHEMERAL_SECONDS
-    await swarm.tracker.tidy()
+    await swarm.tracker.clean_up()
     await runner.join(invite)
     before = await admin.store.versions()
     await member.hand_back(old)
@@ -214,7 +214,7 @@ async def test_every_replica_follows_what_one_has_learnt(replica, valkey, swarm,
     other, author = await replica(), await guests.member()
     copy, late = valkey.contents(), await guests.member()
     await author.claim(1)
-    recover, members = await recovery_of(late), other.tracker.roster.members
+    recover, members = await recovery_of(late), other.tracker.members.records
     await eventually(lambda: late.key in members and members[author.key].shelf.version)
     valkey.replace_contents(copy)
     await late.ask(recover)
@@ -226,9 +226,9 @@ async def test_every_replica_follows_what_one_has_learnt(replica, valkey, swarm,
 
 
 async def test_a_printed_invite_that_was_used_after_the_backup_stays_used(admin, files, guests):
-    copy, printed = files.copy(), await admin.standing_invite(time.time())
+    copy, printed = files.copy(), await admin.printed_invite(time.time())
     await (await guests.stranger()).join(printed)
     admin = await files.restart(guests, copy)
-    assert await admin.standing_invite(time.time()) != printed
+    assert await admin.printed_invite(time.time()) != printed
     with refused("invite_unknown"):
         await (await guests.stranger()).join(printed)

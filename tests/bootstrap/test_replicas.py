@@ -20,7 +20,7 @@ from tests.support.waiting import eventually
 
 
 def live(tracker):
-    return set(tracker.roster.seats)
+    return set(tracker.members.live)
 
 
 async def test_samples_are_uniform_over_the_whole_swarm(replica, swarm, guests):
@@ -30,7 +30,7 @@ async def test_samples_are_uniform_over_the_whole_swarm(replica, swarm, guests):
     members += [await guests.direct(other.endpoint), await guests.relayed(other.endpoint)]
     await eventually(lambda: len(live(swarm.tracker)) == len(members))
     asker = await guests.member(other.endpoint)
-    other.tracker.roster.rng = Random(3)
+    other.tracker.members.rng = Random(3)
     drawn = [key for _ in range(300) for key in await asker.sample(4)]
     assert looks_uniform(drawn, [member.key for member in members])
     assert "tipoff_replicas 2.0" in (await get(other.endpoint, "/metrics"))[1]
@@ -55,8 +55,8 @@ async def test_a_member_may_announce_to_one_replica_and_attach_to_another(replic
     await eventually(lambda: live(other.tracker))
     await mover.connect(other.endpoint)
     await mover.ask(Attach())
-    await eventually(lambda: swarm.tracker.roster.seats[mover.key].replica)
-    swarm.tracker.reception.dismiss(mover.key)  # As when the old socket is found dead.
+    await eventually(lambda: swarm.tracker.members.live[mover.key].replica)
+    swarm.tracker.reachability.end_session(mover.key)  # As when the old socket is found dead.
     assert await asker.sample() == [mover.key]
     assert await asker.tip_by_relay(mover) == mover.says
 
@@ -93,14 +93,14 @@ async def test_peers_search_through_a_balancer_that_is_not_sticky(replica, swarm
 async def test_joins_revocations_and_expiries_reach_every_replica(replica, swarm, guests):
     other = await replica()
     outcast, fleeting = await guests.direct(), await guests.member(ephemeral=True)
-    members = other.tracker.roster.members
+    members = other.tracker.members.records
     await eventually(lambda: set(members) == {outcast.key, fleeting.key})
     await swarm.admin.store.revoke([outcast.key])
     swarm.tracker.clock = lambda: time.time() + 2 * limits.EPHEMERAL_SECONDS
     await eventually(lambda: not members and not live(other.tracker))
 
 
-async def test_what_lost_bulletins_said_is_made_good(replica, swarm, guests, monkeypatch):
+async def test_what_lost_updates_said_is_made_good(replica, swarm, guests, monkeypatch):
     leaver = await guests.direct()
     other = await replica()
     with monkeypatch.context() as patch:
@@ -109,7 +109,7 @@ async def test_what_lost_bulletins_said_is_made_good(replica, swarm, guests, mon
         newcomer, offline = await guests.direct(), await guests.member()
         await eventually(lambda: any(offline.key in message for message in lost))
     await eventually(lambda: live(other.tracker) == {newcomer.key})
-    await eventually(lambda: offline.key in other.tracker.roster.members)
+    await eventually(lambda: offline.key in other.tracker.members.records)
 
 
 async def test_a_silent_replicas_members_are_kept_only_while_they_may_be_there(
@@ -121,9 +121,9 @@ async def test_a_silent_replicas_members_are_kept_only_while_they_may_be_there(
     silence(other.tracker, monkeypatch)
     monkeypatch.setattr(limits, "REPLICA_SILENCE_SECONDS", 0.3)
     await eventually(lambda: live(swarm.tracker) == {direct.key})
-    swarm.tracker.clock = lambda: time.time() + 2 * swarm.tracker.patience
+    swarm.tracker.clock = lambda: time.time() + 2 * swarm.tracker.session_ttl
     await eventually(lambda: not live(swarm.tracker))
-    assert len(swarm.tracker.roster.members) == 2
+    assert len(swarm.tracker.members.records) == 2
 
 
 async def test_a_restart_of_the_server_is_survived(replica, valkey, swarm, guests):
@@ -167,7 +167,7 @@ async def test_killing_a_replica_loses_nothing_and_stops_no_search(valkey, swarm
     for node in advisers:
         await node.record({617: GOOD})
     doomed.close()
-    seats = swarm.tracker.roster.seats
+    seats = swarm.tracker.members.live
     await eventually(lambda: len(seats) == 4 and not any(it.replica for it in seats.values()))
     await run_search(searcher, {617}, budget=50, strategy="paper")
     assert searcher.history.ratings[617].good  # Alone it would expect 500 probes.

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from bootstrap import limits
 from bootstrap.admin import digest_of
-from bootstrap.evidence import Evidence
-from bootstrap.store import Revoked
+from bootstrap.identity import TrackerIdentity
+from bootstrap.store.base import Revoked
 from peer import limits as wire
 from peer.errors import Cause
 from peer.protocol.identity import Identity
@@ -90,17 +90,18 @@ async def test_every_contact_carries_the_version(admin, guests):
     assert stranger.version == UNKNOWN_VERSION
 
 
-async def test_replicas_learn_of_a_claim_and_no_old_bulletin_undoes_it(replica, swarm, guests):
+async def test_replicas_learn_of_a_claim_and_no_old_update_undoes_it(replica, swarm, guests):
     other = await replica()
     author, reader = await guests.member(), await guests.member(other.endpoint)
     await author.claim(1, b"a")
-    stale = swarm.tracker.roster.members[author.key]
-    await eventually(lambda: other.tracker.roster.members.get(author.key) == stale)
+    stale = swarm.tracker.members.records[author.key]
+    await eventually(lambda: other.tracker.members.records.get(author.key) == stale)
     await author.claim(2, b"b", replaces=b"a")
-    await eventually(lambda: other.tracker.roster.members[author.key].shelf.version == 2)
-    swarm.tracker.roster.enrol(stale)  # As at a replica that has yet to hear of the claim.
+    await eventually(lambda: other.tracker.members.records[author.key].shelf.version == 2)
+    # As at a replica that has yet to learn of the claim.
+    swarm.tracker.members.records[author.key] = stale
     await author.announce(await author.listen())
-    await eventually(lambda: author.key in other.tracker.roster.seats)
+    await eventually(lambda: author.key in other.tracker.members.live)
     assert await reader.version_of(author) == 2
     assert await author.claim(3, b"c", replaces=b"a") == ShelfRecord(2, b"b")
     assert (await author.announce()).shelf == ShelfRecord(2, b"b")
@@ -113,8 +114,8 @@ async def test_digests_are_of_what_is_served_and_outlast_a_restart(admin, files,
     await swarm.tracker.catch_up()
     served = [(await member.ask(it)).data for it in (AskContents(), AskRevocations())]
     await files.restart(guests)
-    standing = await member.announce()
-    digests = [standing.catalogue_digest, standing.revocations_digest]
+    reply = await member.announce()
+    digests = [reply.catalogue_digest, reply.revocations_digest]
     assert digests == list(map(content_digest, served))
 
 
@@ -142,7 +143,7 @@ async def test_the_record_gives_away_neither_the_name_nor_its_length(swarm, gues
     short, long = await guests.member(name="Al"), await guests.member(name="owes me money" * 3)
     records = [(await it.announce()).record for it in (short, long)]
     assert len(records[0]) == len(records[1])
-    assert b"money" not in long.signed_standing
+    assert b"money" not in long.signed_reply
 
 
 async def test_the_list_has_lasting_members_first_and_invites_that_must_stay_shut(
@@ -173,7 +174,7 @@ async def test_the_list_has_lasting_members_first_and_invites_that_must_stay_shu
 
 def test_the_longest_list_fits_a_reply_and_each_part_has_its_own_tag():
     many = {number.to_bytes(32, "little") for number in range(limits.REVOCATIONS)}
-    evidence = Evidence(bytes(32))
+    evidence = TrackerIdentity(bytes(32))
     revocations = evidence.revocations(Revoked(2**40, many, set(), many))
     assert revocations.members == many
     assert revocations.invites
@@ -182,4 +183,4 @@ def test_the_longest_list_fits_a_reply_and_each_part_has_its_own_tag():
     assert all(map(evidence.is_genuine, (first, *others)))
     for change in ({"number": 1}, {"kind": "ephemeral"}, {"items": others[0].items}):
         assert not evidence.is_genuine(replace(first, **change))
-    assert not Evidence(b"\1" * 32).is_genuine(first)
+    assert not TrackerIdentity(b"\1" * 32).is_genuine(first)

@@ -8,15 +8,22 @@ from contextlib import AsyncExitStack, closing
 import pytest
 
 from bootstrap import limits
-from bootstrap.store import Enrolment, Proposal, Revoked, Sighting, Ticket, TooManyRevocations
-from bootstrap.stores import open_store
+from bootstrap.store import open_store
+from bootstrap.store.base import (
+    InviteRecord,
+    LastSeen,
+    MemberRecord,
+    Proposal,
+    Revoked,
+    TooManyRevocations,
+)
 from peer.errors import RemoteRefusal, TipoffError, UsageError
 from peer.storage.database import StorageError
 from tests.bootstrap.valkey_server import PASSWORD
 
 NOW = 1_800_000_000.25
-PLAIN = Ticket(b"\xff" * 32, "Zoë", None, None, False)
-FLEETING = Ticket(b"\x00" * 32, "", None, None, True)
+PLAIN = InviteRecord(b"\xff" * 32, "Zoë", None, None, False)
+EPHEMERAL = InviteRecord(b"\x00" * 32, "", None, None, True)
 
 
 def key(number):
@@ -38,47 +45,47 @@ async def connect(tmp_path, store_url):
 @pytest.fixture
 async def store(connect):
     store = await connect()
-    await store.add_ticket(PLAIN)
-    await store.add_ticket(FLEETING)
+    await store.add_invite(PLAIN)
+    await store.add_invite(EPHEMERAL)
     return store
 
 
 async def test_what_is_stored_comes_back_unchanged_and_in_order(store, connect):
     await store.set_setting("seed", b"\x00\xff")
     await store.set_setting("seed", b"other", replace=False)
-    await store.add_ticket(Ticket(PLAIN.digest, "not this", 1, NOW, True))
+    await store.add_invite(InviteRecord(PLAIN.digest, "not this", 1, NOW, True))
     joined = [await store.admit(PLAIN.digest, key(number), NOW, 60) for number in (3, 1, 2)]
-    seen = Sighting(NOW, NOW + 1, "relay", True)
-    await store.record_sightings({key(1): seen, key(99): seen})
+    seen = LastSeen(NOW, NOW + 1, "relay", True)
+    await store.record_last_seen({key(1): seen, key(99): seen})
     again = await connect()
     assert (await again.setting("seed"), await again.setting("other")) == (b"\x00\xff", None)
-    assert await again.tickets() == [PLAIN, FLEETING]
+    assert await again.invites() == [PLAIN, EPHEMERAL]
     assert await again.members() == joined
-    assert await again.member(key(3)) == Enrolment(key(3), "Zoë", PLAIN.digest, NOW, None)
+    assert await again.member(key(3)) == MemberRecord(key(3), "Zoë", PLAIN.digest, NOW, None)
     assert await again.member(key(99)) is None
-    assert await again.sightings() == {key(1): seen}
+    assert await again.last_seen() == {key(1): seen}
 
 
-async def test_many_connections_cannot_overspend_a_ticket(store, connect):
-    await store.add_ticket(Ticket(key(7), "", 3, None, False))
+async def test_many_connections_cannot_overspend_an_invite(store, connect):
+    await store.add_invite(InviteRecord(key(7), "", 3, None, False))
     stores = [store, await connect(), await connect()]
     admitting = (stores[number % 3].admit(key(7), key(number), NOW, 60) for number in range(30))
     results = await asyncio.gather(*admitting, return_exceptions=True)
     assert [it.reason for it in results if isinstance(it, RemoteRefusal)] == ["invite_used"] * 27
     assert len(await store.members()) == 3
-    assert (await store.tickets())[-1].uses_left == 0
+    assert (await store.invites())[-1].uses_left == 0
 
 
 async def test_one_key_that_joins_many_times_at_once_spends_one_use(store):
-    await store.add_ticket(Ticket(key(7), "", 1, None, False))
+    await store.add_invite(InviteRecord(key(7), "", 1, None, False))
     results = await asyncio.gather(*(store.admit(key(7), key(1), NOW, 60) for _ in range(8)))
     assert set(results) == set(await store.members())
-    assert (await store.tickets())[-1].uses_left == 0
+    assert (await store.invites())[-1].uses_left == 0
 
 
 async def test_only_ephemeral_members_expire_and_renewal_puts_it_off(store):
-    for number, ticket in enumerate((PLAIN, FLEETING, FLEETING)):
-        await store.admit(ticket.digest, key(number), NOW, 60)
+    for number, invite in enumerate((PLAIN, EPHEMERAL, EPHEMERAL)):
+        await store.admit(invite.digest, key(number), NOW, 60)
         await store.renew(key(number), 5)
     await store.propose(key(1), {"a": {"id": "a"}})
     await store.renew(key(2), int(NOW) + 600)
@@ -91,15 +98,15 @@ async def test_only_ephemeral_members_expire_and_renewal_puts_it_off(store):
 
 
 async def test_the_revocation_number_rises_only_with_news(store):
-    for number, ticket in enumerate((PLAIN, PLAIN, FLEETING)):
-        await store.admit(ticket.digest, key(number), NOW, 60)
+    for number, invite in enumerate((PLAIN, PLAIN, EPHEMERAL)):
+        await store.admit(invite.digest, key(number), NOW, 60)
     assert await store.revoke([key(0), key(0), key(99)]) == 1
     assert await store.revoke([key(0)]) == 0
     assert await store.revoke([], PLAIN.digest) == 1
     assert await store.revoke([], PLAIN.digest) == 0
     assert await store.revocations() == Revoked(2, {key(0), key(1)}, set(), {PLAIN.digest})
     assert [it.revoked for it in await store.members()] == [True, True, False]
-    assert [it.revoked for it in await store.tickets()] == [True, False]
+    assert [it.revoked for it in await store.invites()] == [True, False]
 
 
 async def test_a_revocation_list_too_long_to_serve_is_refused_whole(store, monkeypatch):
@@ -109,7 +116,7 @@ async def test_a_revocation_list_too_long_to_serve_is_refused_whole(store, monke
     with pytest.raises(TooManyRevocations):
         await store.revoke([], PLAIN.digest)
     assert await store.revocations() == Revoked(0, set(), set(), set())
-    assert await store.tickets() == [PLAIN, FLEETING]
+    assert await store.invites() == [PLAIN, EPHEMERAL]
 
 
 async def test_of_two_who_publish_one_version_only_the_first_succeeds(store):
@@ -120,7 +127,7 @@ async def test_of_two_who_publish_one_version_only_the_first_succeeds(store):
     assert ((await store.versions()).catalogue, await store.setting("contents")) == (2, b"two")
 
 
-async def test_proposals_keep_their_first_wording_and_their_limits(store, monkeypatch):
+async def test_proposals_keep_their_first_row_and_their_limits(store, monkeypatch):
     monkeypatch.setattr(limits, "PROPOSALS_PER_MEMBER", 2)
     monkeypatch.setattr(limits, "PROPOSALS", 4)
     await store.admit(PLAIN.digest, key(1), NOW, 60)
@@ -133,7 +140,7 @@ async def test_proposals_keep_their_first_wording_and_their_limits(store, monkey
     assert await store.proposals() == [Proposal("é", first, 2), Proposal("a", first, 1)]
     await store.revoke([key(1)])
     assert await store.proposals() == [Proposal("é", edited, 1)]
-    await store.settle(["é"])
+    await store.remove_proposals(["é"])
     assert await store.proposals() == []
     assert await store.propose(key(2), {"c": first, "d": first})
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from bootstrap import sqlite
+from bootstrap.store import sqlite
 from peer.errors import TipoffError
 from peer.protocol.identity import fingerprint
 from peer.rating import BAD, GOOD, Rating
@@ -52,7 +52,7 @@ async def test_a_stored_tracker_opens_whole_and_its_keeper_still_serves(stored):
     assert fingerprint(admin.identity.swarm) == "8a88e3dd7409"
     members = [(member.name, member.revoked) for member in await admin.store.members()]
     assert members == [("reader", False), ("author", False), ("gone", True)]
-    assert [ticket.uses_left for ticket in await admin.store.tickets()] == [0, 0, 0, 3]
+    assert [ticket.uses_left for ticket in await admin.store.invites()] == [0, 0, 0, 3]
     assert [proposal.id for proposal in await admin.store.proposals()] == ["An Unlisted Book"]
     _, catalogue = await admin.catalogue()
     assert (catalogue.size, catalogue.retired) == (12, {11})

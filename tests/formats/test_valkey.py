@@ -9,8 +9,8 @@ import msgpack
 import pytest
 
 from bootstrap import backup
-from bootstrap.store import Proposal, Sighting, Ticket
-from bootstrap.stores import open_admin
+from bootstrap.admin import open_admin
+from bootstrap.store.base import InviteRecord, LastSeen, Proposal
 from peer.protocol.identity import fingerprint
 from peer.protocol.messages import ShelfClaim
 from peer.protocol.statements import ShelfRecord
@@ -36,7 +36,7 @@ def valkey(tmp_path):
 
 
 def test_the_current_formats_have_a_fixture():
-    script = pytest.importorskip("bootstrap.valkey.script")
+    script = pytest.importorskip("bootstrap.store.valkey")
     assert (int(SERVERS[-1].stem), int(BACKUPS[-1].stem)) == (script.FORMAT, backup.FORMAT)
 
 
@@ -49,16 +49,16 @@ async def assert_whole(admin, first_format):
         (key(4), "runner", JOINED, int(JOINED) + 2**40, False),
     ]
     assert (await store.member(key(3))).recovered != first_format
-    assert await store.tickets() == [
-        Ticket(key(11), "reader", 0, 2.0**40, False),
-        Ticket(key(12), "gone", 0, None, False),
-        Ticket(key(13), "runner", None, None, True),
-        Ticket(key(14), "Zoë", 3, None, False),
-        Ticket(key(15), "void", 1, None, False, revoked=True, closed=not first_format),
+    assert await store.invites() == [
+        InviteRecord(key(11), "reader", 0, 2.0**40, False),
+        InviteRecord(key(12), "gone", 0, None, False),
+        InviteRecord(key(13), "runner", None, None, True),
+        InviteRecord(key(14), "Zoë", 3, None, False),
+        InviteRecord(key(15), "void", 1, None, False, revoked=True, closed=not first_format),
     ]
     revoked = await store.revocations()
-    assert (revoked.lasting, revoked.tickets) == ({key(3)}, {key(12), key(15)})
-    assert await store.sightings() == {key(2): Sighting(JOINED + 1, JOINED + 16, "relay", True)}
+    assert (revoked.lasting, revoked.invites) == ({key(3)}, {key(12), key(15)})
+    assert await store.last_seen() == {key(2): LastSeen(JOINED + 1, JOINED + 16, "relay", True)}
     title = "An Unlisted Book"
     assert await store.proposals() == [Proposal(title, {"id": title, "title": title}, 2)]
     version, catalogue = await admin.catalogue()

@@ -2,8 +2,8 @@
 
 from contextlib import AsyncExitStack
 
+from bootstrap.admin import open_admin
 from bootstrap.server import serving
-from bootstrap.stores import open_admin
 from peer.catalogue import Catalogue
 from peer.node import Settings
 from peer.rating import BAD, GOOD
@@ -13,6 +13,7 @@ from peer.strategies import Probe, load_strategy
 from peer.transport.addresses import Endpoint
 from tipoff.app import hosting
 from tipoff.app.opening import has_peer
+from tipoff.files.tables import catalogue_of
 
 
 def products(count):
@@ -38,7 +39,7 @@ class Swarm(AsyncExitStack):
         if catalogue is not None or not (await self.admin.store.versions()).catalogue:
             await self.admin.load(products(1000) if catalogue is None else catalogue)
         self.tracker, self.endpoint = await self._tracking.enter_async_context(
-            serving(self.admin, self.endpoint, **options)
+            serving(self.admin, self.endpoint, catalogue_of, **options)
         )
         return self.tracker
 

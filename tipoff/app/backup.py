@@ -14,8 +14,8 @@ from tempfile import TemporaryDirectory
 from typing import IO
 
 from bootstrap import backup as swarm_backup
-from bootstrap.sqlite import FILE as TRACKER_FILE
-from bootstrap.stores import open_admin
+from bootstrap.admin import open_admin
+from bootstrap.store.sqlite import FILE as TRACKER_FILE
 from peer.errors import TipoffError
 from peer.node import Settings
 from peer.node.account import NotJoined
@@ -43,7 +43,7 @@ class Contents:
 
 @dataclass
 class Restored:
-    swarm: swarm_backup.Restored | None = None
+    swarm: swarm_backup.RestoredSwarm | None = None
     logs: list[str] = field(default_factory=list)
     set_aside: list[str] = field(default_factory=list)  # Backups of the logs that were replaced.
 

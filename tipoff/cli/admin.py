@@ -60,17 +60,17 @@ async def invites(
 ) -> None:
     """List the invites, with the ids that `revoke --invite` takes."""
     async with admin_at(home, store) as admin:
-        tickets = await admin.store.tickets()
+        records = await admin.store.invites()
     rows = [
         {
-            "id": ticket.id,
-            "name": ticket.name,
-            "state": (ticket.flaw(time.time()) or "open").removeprefix("invite_"),
-            "uses_left": ticket.uses_left,
-            "expires": ticket.expires,
-            "ephemeral": ticket.ephemeral,
+            "id": record.id,
+            "name": record.name,
+            "state": (record.refusal_reason(time.time()) or "open").removeprefix("invite_"),
+            "uses_left": record.uses_left,
+            "expires": record.expires,
+            "ephemeral": record.ephemeral,
         }
-        for ticket in tickets
+        for record in records
     ]
     if as_json:
         return say_json(rows)
@@ -84,7 +84,7 @@ async def invites(
                 "any" if it.uses_left is None else it.uses_left,
                 _when(it.expires),
             )
-            for it, row in zip(tickets, rows, strict=True)
+            for it, row in zip(records, rows, strict=True)
         ),
     )
 
@@ -131,11 +131,11 @@ async def revoke(
         raise UsageError("Name either a member or --invite ID. `tipoff members` lists both.")
     async with admin_at(home, store) as admin:
         keys = [] if member is None else [(await admin.find_member(member)).key]
-        ticket = None if invite is None else (await admin.find_ticket(invite)).digest
-        count = await admin.store.revoke(keys, ticket)
+        digest = None if invite is None else (await admin.find_invite(invite)).digest
+        count = await admin.store.revoke(keys, digest)
     if as_json:
         return say_json({"revoked": count})
-    return say(f"Revoked {'the invite and ' if ticket else ''}{counted(count, 'member')}.")
+    return say(f"Revoked {'the invite and ' if digest else ''}{counted(count, 'member')}.")
 
 
 def _when(moment: float | None) -> str:

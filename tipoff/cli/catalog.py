@@ -5,14 +5,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from peer.errors import TipoffError, UsageError
+from peer.errors import UsageError
 from tipoff.cli.common import HomeOption, JsonOption, StoreOption, admin_at, blocking
 from tipoff.cli.output import note, plain, say, say_json, say_table
 from tipoff.text import counted
 
 if TYPE_CHECKING:
     from bootstrap.admin import Admin
-    from bootstrap.store import Proposal
+    from bootstrap.store.base import Proposal
+    from peer.catalogue import Catalogue
 
 commands = typer.Typer()
 catalog = typer.Typer(no_args_is_help=True, help="Change the catalogue of a swarm that you own.")
@@ -36,7 +37,6 @@ async def add(
     as_json: JsonOption = False,
 ) -> None:
     """Add a file's products. One whose id is known is updated, and reinstated if retired."""
-    from tipoff.cli.amendments import with_file
     from tipoff.files.tables import read_catalogue
 
     async with admin_at(home, store) as admin:
@@ -96,7 +96,7 @@ async def proposals(
     store: StoreOption = None, home: HomeOption = None, as_json: JsonOption = False
 ) -> None:
     """List the products that members have proposed, the most backed first."""
-    from tipoff.cli.amendments import PROPOSABLE
+    from bootstrap.catalogue import PROPOSABLE
 
     async with admin_at(home, store) as admin:
         waiting = await admin.store.proposals()
@@ -123,12 +123,14 @@ async def approve(
     as_json: JsonOption = False,
 ) -> None:
     """Add proposed products. No product that the catalogue has is altered or reinstated."""
-    from tipoff.cli.amendments import with_proposals
+    from bootstrap.catalogue import with_proposals
 
     async with admin_at(home, store) as admin:
         picked = await _pick(admin, chosen, everything)
-        before, after = await admin.update_catalogue(lambda old: with_proposals(old, picked))
-        await admin.store.settle([it.id for it in picked])
+        before, after = await admin.update_catalogue(
+            lambda old: with_proposals(old, picked, namesakes_in)
+        )
+        await admin.store.remove_proposals([it.id for it in picked])
     added = after.size - before.size
     if as_json:
         return say_json({"approved": added, "known": len(picked) - added})
@@ -148,23 +150,34 @@ async def reject(
     """Drop proposals."""
     async with admin_at(home, store) as admin:
         picked = await _pick(admin, chosen, everything)
-        await admin.store.settle([it.id for it in picked])
+        await admin.store.remove_proposals([it.id for it in picked])
     if as_json:
         return say_json({"rejected": len(picked)})
     return say(f"Rejected {counted(len(picked), 'proposal')}.")
 
 
 async def _pick(admin: "Admin", chosen: list[str] | None, everything: bool) -> list["Proposal"]:
+    from bootstrap.catalogue import find_proposals
+
     if everything == bool(chosen):
         raise UsageError("Name proposals or give --all. `tipoff catalog proposals` lists them.")
     waiting = await admin.store.proposals()
-    picked = {}
-    for text in chosen or ():
-        named = [it for it in waiting if it.id == text] or [
-            it for it in waiting if it.row["title"].casefold() == text.casefold()
-        ]
-        if len(named) != 1:
-            many = f"{len(named)} proposals are" if named else "No proposal is"
-            raise TipoffError(f"{many} called {text!r}. Give an id from `catalog proposals`.")
-        picked[named[0].id] = named[0]
-    return waiting if everything else list(picked.values())
+    return find_proposals(waiting, chosen) if chosen else waiting
+
+
+def with_file(old: "Catalogue", products: "Catalogue", rename: bool = False) -> "Catalogue":
+    from bootstrap.catalogue import check_ids
+    from tipoff.files.exports import folded
+    from tipoff.files.tables import without_personal_columns
+
+    if not rename:
+        check_ids(old, products, folded)
+    return without_personal_columns(old).merged(products)
+
+
+def namesakes_in(catalogue: "Catalogue", offered: "Catalogue") -> list[list[int]]:
+    from peer.rating import GOOD
+    from tipoff.files.exports import Facts, namesakes
+
+    facts = Facts(offered)
+    return namesakes(catalogue, [facts.row(at, GOOD) for at in range(offered.size)])

@@ -79,6 +79,6 @@ def service_at(home: Path | None, *, online: bool = True) -> AbstractAsyncContex
 def admin_at(
     home: Path | None, store_url: str | None, *, create: bool = False
 ) -> AbstractAsyncContextManager["Admin"]:
-    from bootstrap.stores import open_admin
+    from bootstrap.admin import open_admin
 
     return open_admin(Home.at(home).tracker, store_url, create=create)

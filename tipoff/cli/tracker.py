@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from peer.storage.home import Home
+from tipoff.cli.catalog import with_file
 from tipoff.cli.common import HomeOption, JsonOption, StoreOption, admin_at, blocking
 from tipoff.cli.output import note, say, say_json
 
@@ -62,12 +63,11 @@ async def tracker(
     """Run a swarm's tracker, and at a terminal print the line that a friend pastes to join."""
     from bootstrap.addresses import AddressPolicy, parse_networks
     from bootstrap.server import serving
-    from bootstrap.stores import sole_tracker
+    from bootstrap.store import lock_store
     from peer.process import log_to_stderr, until_stopped
     from peer.protocol.identity import fingerprint
     from peer.transport.addresses import Endpoint, web_url
-    from tipoff.cli.amendments import with_file
-    from tipoff.files.tables import read_catalogue
+    from tipoff.files.tables import catalogue_of, read_catalogue
 
     policy = AddressPolicy(
         parse_networks(trusted_proxy or ()), parse_networks(allow_advertise or ())
@@ -82,7 +82,7 @@ async def tracker(
         new = not await admin.urls()  # It has never been served.
         remembered = None
         if not store:
-            stack.enter_context(sole_tracker(folder))
+            stack.enter_context(lock_store(folder))
             # Members hold the old address, so a restart keeps its port unless told otherwise.
             remembered = await admin.store.setting("listen")
         asked = asked or Endpoint.parse(remembered.decode() if remembered else f":{PORT}")
@@ -90,20 +90,21 @@ async def tracker(
             await admin.load(products, with_file)
         if AUTO in (public_url or ()):
             await admin.forget_public_urls()
-        _, endpoint = await stack.enter_async_context(serving(admin, asked, urls, policy))
+        running = serving(admin, asked, catalogue_of, urls, policy)
+        _, endpoint = await stack.enter_async_context(running)
         if not store:
             listening = asked._replace(port=endpoint.port)
             await admin.store.set_setting("listen", str(listening).encode())
         if keeper:
-            from tipoff.keeper import keeping  # A tracker alone has no use for a peer's code.
+            from tipoff.keeper import run_keeper  # A tracker alone has no use for a peer's code.
 
-            await stack.enter_async_context(keeping(admin, folder, endpoint))
+            await stack.enter_async_context(run_keeper(admin, folder, endpoint))
         if new:
             where = "the store" if store else folder
             note(f"Founded a new swarm, {fingerprint(admin.identity.swarm)}, in {where}.")
         note(f"Listening on {endpoint}. Members will dial {', '.join(await admin.urls())}.")
         if as_json or sys.stdout.isatty():
-            invite = await admin.standing_invite(time.time())
+            invite = await admin.printed_invite(time.time())
             note("This line admits one friend. `tipoff invite` makes more.")
             if as_json:
                 say_json({"invite": invite.encode(), "urls": invite.urls, "port": endpoint.port})

@@ -1,11 +1,12 @@
 import pytest
 
 from bootstrap import limits
-from bootstrap.store import Proposal
+from bootstrap.catalogue import with_proposals
+from bootstrap.store.base import Proposal
 from peer.catalogue import Catalogue
 from peer.errors import TipoffError
 from tests.support.club import FILMS, bring, seen_by, suggested, table
-from tipoff.cli.amendments import with_file, with_proposals
+from tipoff.cli.catalog import namesakes_in, with_file
 
 
 async def test_adding_and_retiring_loses_no_rating_and_moves_none(swarm):
@@ -47,6 +48,7 @@ def test_approving_never_alters_reinstates_or_doubles_a_product():
             Proposal("Alien (1979)", {"title": "Alien", "year": "1979"}, 1),
             Proposal("Brazil", {"title": "Brazil", "url": "file:///"}, 1),
         ],
+        namesakes_in,
     )
     assert after.columns == {"id": [*FILMS.ids, "Brazil"], "title": [*FILMS.titles, "Brazil"]}
     assert after.retired == before.retired

@@ -47,7 +47,7 @@ def test_peers_search_and_restart_with_the_tracker_down_and_rejoin_when_it_retur
 async def test_a_tracker_that_has_just_restarted_does_not_leave_a_searcher_alone(swarm):
     author, reader = await swarm.join(), await swarm.join()
     await author.record({7: GOOD})
-    await swarm.tracker.tidy()
+    await swarm.tracker.clean_up()
     await swarm.stop_tracker()
     await swarm.start_tracker()
     await eventually(reader.presence.announce)
@@ -116,7 +116,7 @@ async def test_the_trackers_name_is_resolved_again_after_it_moves(swarm, monkeyp
     await swarm.start_tracker()
     ports.append(swarm.endpoint.port)
     await eventually(node.presence.announce)
-    assert node.identity.key in swarm.tracker.roster.seats
+    assert node.identity.key in swarm.tracker.members.live
 
 
 async def test_a_kept_socket_to_a_peer_that_has_restarted_costs_no_answer(swarm):

@@ -105,11 +105,11 @@ async def test_an_expired_invite_leaves_the_fallback(used, fallback):
 async def test_an_expired_membership_is_renewed_by_the_invite(used):
     tracker = used.swarm.tracker
     for key in await tracker.store.expire(time.time() + 7 * 24 * 3600):
-        tracker.roster.remove(key)
-    assert len(tracker.roster.members) == 1
+        tracker.members.remove(key)
+    assert len(tracker.members.records) == 1
     result = await used.run()
     assert (result.best.id, result.problems) == ("m3", ())
-    assert len(tracker.roster.members) == 2
+    assert len(tracker.members.records) == 2
 
 
 async def test_a_revoked_runner_uses_its_cache_until_the_invite_is_rotated(used):

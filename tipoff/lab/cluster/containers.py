@@ -9,8 +9,9 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
+from bootstrap.admin import open_admin
 from bootstrap.server import serving
-from bootstrap.stores import open_admin, sole_tracker
+from bootstrap.store import lock_store
 from peer.errors import TipoffError
 from peer.node import Settings
 from peer.node.account import Barred
@@ -18,6 +19,7 @@ from peer.protocol.invite import Invite
 from peer.tasks import Tasks
 from peer.transport.addresses import Endpoint
 from tipoff.app import open_service
+from tipoff.files.tables import catalogue_of
 from tipoff.lab.cluster.persistence import PersistentController, SavedPlan
 from tipoff.lab.cluster.replica import Volume
 from tipoff.lab.cluster.server import controls
@@ -58,10 +60,10 @@ async def tracking(volume: Volume, world: World, listen: Endpoint, url: str) -> 
     """An ordinary tracker, for this world's swarm."""
     home = volume.home_of(world)
     async with open_admin(home.tracker, create=True) as admin:
-        with sole_tracker(home.tracker):
+        with lock_store(home.tracker):
             await admin.load(world.catalogue)
             volume.make_current(home)
-            async with serving(admin, listen, [url]):
+            async with serving(admin, listen, catalogue_of, [url]):
                 yield
 
 

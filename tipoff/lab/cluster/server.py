@@ -13,12 +13,13 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from bootstrap.admin import open_admin
 from bootstrap.server import serving as serving_tracker
-from bootstrap.stores import open_admin
 from peer.errors import TipoffError, UsageError
 from peer.storage.home import Home
 from peer.strategies import STRATEGIES, load_strategy
 from peer.transport.addresses import Endpoint
+from tipoff.files.tables import catalogue_of
 from tipoff.lab.attacks import ATTACKS, load_attack
 from tipoff.lab.cluster.client import SESSION_PATH
 from tipoff.lab.cluster.controller import Controller
@@ -139,7 +140,9 @@ async def local_cluster(
         folder = Path(stack.enter_context(temporary))
         admin = await stack.enter_async_context(open_admin(Home(folder).tracker, create=True))
         await admin.load(world.catalogue)
-        await stack.enter_async_context(serving_tracker(admin, Endpoint("127.0.0.1", 0)))
+        await stack.enter_async_context(
+            serving_tracker(admin, Endpoint("127.0.0.1", 0), catalogue_of)
+        )
         invite = await admin.invite("test peer", uses=None)
         plan = RunPlan(scenario, invite.encode(), in_turns=in_turns, pace=pace)
         controller = Controller(admin, world, plan, folder)

@@ -167,7 +167,7 @@ class Dashboard:
         """Members who came by an invite that was not made out to test peers."""
         if abs(now - self._roll[0]) >= ROLL_SECONDS:
             admin = self._controller.admin
-            test_peers = await admin.find_ticket(self._controller.plan.invite)
+            test_peers = await admin.find_invite(self._controller.plan.invite)
             guests = [
                 GuestView(it.id, it.name, it.state == "online")
                 for it in await admin.list_members(now)

@@ -1,28 +1,22 @@
-"""The store's operations, in Lua, which the server runs one at a time and each as a whole."""
+-- The Valkey store's operations. The server runs them one at a time, and each as a whole.
+--
+-- Hashes, by what their fields are:
+--   meta: format, serial, and those of `Versions`      settings: name      pages: digest
+--   invites, uses: an invite's digest      proposals: the backer's key and the product's id
+--   members, invite_of, last_seen, backed, shelves: a member's key
+-- Sets: revoked_invites and closed_invites of digests, revoked and recovered of members.
+-- Sorted set: ends (ephemeral members, by time).
+-- `KEYS` in valkey.py has the name under which each is stored.
+--
+-- A shelf is the msgpack of its version, token, whether it is confirmed, and revision. The version
+-- is in 19 digits, as Lua's numbers are too short. Format 1 is this without closed_invites,
+-- recovered and shelves, and with no epochs or stamp.
+--
+-- ARGV is a hash of the swarm's seed, the operation, its arguments in msgpack, and a random stamp.
+-- By the hash, a server that has lost its data is told from one whose swarm has no such member.
 
-FORMAT = 2
-
-# In the order in which the script names them. The braces keep them in one hash slot.
-NAMES = (
-    *("meta", "settings", "tickets", "uses", "void", "members", "ticket_of", "ends"),
-    *("revoked", "sightings", "pages", "proposals", "backed", "closed", "recovered", "shelves"),
-)
-KEYS = {name: f"{{tipoff}}:{name}" for name in NAMES}
-
-# Hashes, by what their fields are:
-#   meta: format, serial, and those of `Versions`      settings: name      pages: digest
-#   tickets, uses: a ticket's digest      proposals: the backer's key and the product's id
-#   members, ticket_of, sightings, backed, shelves: a member's key
-# Sets: void (revoked) and closed of tickets, revoked and recovered of members.
-# Sorted set: ends (ephemeral members, by time).
-# A shelf is the msgpack of its version, token, whether it is confirmed, and revision. The version
-# is in 19 digits, as Lua's numbers are too short. Format 1 is this without closed, recovered and
-# shelves, and with no epochs or stamp.
-# ARGV is a hash of the swarm's seed, the operation, its arguments in msgpack, and a random stamp.
-# By the hash, a server that has lost its data is told from one whose swarm has no such member.
-SCRIPT = """
-local meta, settings, tickets, uses, void, members, ticket_of, ends,
-      revoked, sightings, pages, proposals, backed, closed, recovered, shelves = unpack(KEYS)
+local meta, settings, invites, uses, revoked_invites, members, invite_of, ends, revoked,
+      last_seen, pages, proposals, backed, closed_invites, recovered, shelves = unpack(KEYS)
 local call, op = redis.call, {}
 
 local function serial(value)
@@ -48,7 +42,7 @@ end
 
 local function add_member(key, member, digest, ending, is_recovered, shelf)
   call('HSET', members, key, serial(member))
-  call('HSET', ticket_of, key, digest)
+  call('HSET', invite_of, key, digest)
   if ending then call('ZADD', ends, ending, key) end
   if is_recovered then call('SADD', recovered, key) end
   if shelf then set_shelf(key, unpack(shelf)) else call('HDEL', shelves, key) end
@@ -80,15 +74,16 @@ function op.versions()
   return call('HMGET', meta, 'catalogue', 'revocations', 'epochs', 'epoch_start', 'stamp')
 end
 
-function op.add_ticket(digest, ticket, left)
-  if call('HSETNX', tickets, digest, serial(ticket)) == 1 and left then
+function op.add_invite(digest, invite, left)
+  if call('HSETNX', invites, digest, serial(invite)) == 1 and left then
     call('HSET', uses, digest, left)
   end
 end
-function op.ticket(digest)
-  local ticket = call('HGET', tickets, digest)
-  return ticket and {ticket, call('HGET', uses, digest),
-                     call('SISMEMBER', void, digest), call('SISMEMBER', closed, digest)}
+function op.invite(digest)
+  local invite = call('HGET', invites, digest)
+  return invite and {invite, call('HGET', uses, digest),
+                     call('SISMEMBER', revoked_invites, digest),
+                     call('SISMEMBER', closed_invites, digest)}
 end
 
 function op.member(key)
@@ -100,9 +95,10 @@ function op.admit(row, again)
   local key, digest = row[1], row[3]
   if call('HEXISTS', members, key) == 0 then
     local left = call('HGET', uses, digest)
-    if call('SISMEMBER', void, digest) == 1 then return false end
-    if not again and (left == '0' or call('SISMEMBER', closed, digest) == 1) then return false end
-    -- A ticket that is used up may belong on the revocation list.
+    if call('SISMEMBER', revoked_invites, digest) == 1 then return false end
+    local spent = left == '0' or call('SISMEMBER', closed_invites, digest) == 1
+    if spent and not again then return false end
+    -- An invite that is used up may belong on the revocation list.
     if left and left ~= '0' and call('HINCRBY', uses, digest, -1) == 0 then restamp() end
     add_member(unpack(row))
   end
@@ -124,7 +120,7 @@ end
 function op.expire(now)
   local due = call('ZRANGEBYSCORE', ends, '-inf', '(' .. now)
   for _, key in ipairs(due) do
-    for _, hash in ipairs({members, ticket_of, sightings, shelves}) do call('HDEL', hash, key) end
+    for _, hash in ipairs({members, invite_of, last_seen, shelves}) do call('HDEL', hash, key) end
     call('ZREM', ends, key)
     call('SREM', recovered, key)
     if call('SREM', revoked, key) == 1 then restamp() end
@@ -135,7 +131,7 @@ end
 
 function op.revoke(most, keys, digest)
   if digest then
-    local admitted = call('HGETALL', ticket_of)
+    local admitted = call('HGETALL', invite_of)
     for at = 1, #admitted, 2 do
       if admitted[at + 1] == digest then keys[#keys + 1] = admitted[at] end
     end
@@ -146,9 +142,9 @@ function op.revoke(most, keys, digest)
     if current and not seen[key] then newly[#newly + 1], seen[key] = key, true end
   end
   if call('SCARD', revoked) + #newly > most then return false end
-  local voided = digest and call('SADD', void, digest) == 1
+  local invite_revoked = digest and call('SADD', revoked_invites, digest) == 1
   for _, key in ipairs(newly) do call('SADD', revoked, key) end
-  if voided or #newly > 0 then
+  if invite_revoked or #newly > 0 then
     call('HINCRBY', meta, 'revocations', 1)
     restamp()
   end
@@ -156,29 +152,29 @@ function op.revoke(most, keys, digest)
   return #newly
 end
 function op.revocations()
-  local lasting, ephemeral, digests = {}, {}, call('SUNION', void, closed)
+  local lasting, ephemeral, digests = {}, {}, call('SUNION', revoked_invites, closed_invites)
   for _, key in ipairs(call('SMEMBERS', revoked)) do
     table.insert(call('ZSCORE', ends, key) and ephemeral or lasting, key)
-    local digest = call('HGET', ticket_of, key)
+    local digest = call('HGET', invite_of, key)
     if digest and call('HGET', uses, digest) == '0' then table.insert(digests, digest) end
   end
   return {call('HGET', meta, 'revocations'), lasting, ephemeral, digests}
 end
 
-function op.record_sightings(seen)
-  for key, sighting in pairs(seen) do
-    if call('HEXISTS', members, key) == 1 then call('HSET', sightings, key, sighting) end
+function op.record_last_seen(seen)
+  for key, record in pairs(seen) do
+    if call('HEXISTS', members, key) == 1 then call('HSET', last_seen, key, record) end
   end
 end
 
 function op.page(digest) return call('HGET', pages, digest) end
-function op.publish(version, contents, wanted)
+function op.publish(version, manifest, wanted)
   if tonumber(call('HGET', meta, 'catalogue')) >= version then return false end
   for digest, page in pairs(wanted) do call('HSETNX', pages, digest, page) end
   for _, digest in ipairs(call('HKEYS', pages)) do
     if not wanted[digest] then call('HDEL', pages, digest) end
   end
-  call('HSET', settings, 'contents', contents)
+  call('HSET', settings, 'contents', manifest)
   raise('catalogue', version)
   restamp()
   return true
@@ -197,11 +193,11 @@ function op.propose(key, rows, most_each, most)
   for _, row in ipairs(new) do back(key, unpack(row)) end
   return true
 end
-function op.settle(ids) withdraw(function(_, id) return ids[id] end) end
+function op.remove_proposals(ids) withdraw(function(_, id) return ids[id] end) end
 
 -- A long hash is read in parts, so that the server answers others in between.
 function op.scan(name, cursor)
-  local hashes = {ticket = tickets, member = members, sighting = sightings, proposal = proposals}
+  local hashes = {invite = invites, member = members, last_seen = last_seen, proposal = proposals}
   local found, rows = call('HSCAN', hashes[name], cursor, 'COUNT', 2000), {}
   for at = 1, #found[2], 2 do
     local field = found[2][at]
@@ -210,12 +206,12 @@ function op.scan(name, cursor)
   return {found[1], rows}
 end
 
-local function merge_ticket(digest, ticket, left, is_revoked, is_closed)
-  op.add_ticket(digest, ticket, left)
+local function merge_invite(digest, invite, left, is_revoked, is_closed)
+  op.add_invite(digest, invite, left)
   local held = call('HGET', uses, digest)
   if left and held and tonumber(left) < tonumber(held) then call('HSET', uses, digest, left) end
-  if is_revoked then call('SADD', void, digest) end
-  if is_closed then call('SADD', closed, digest) end
+  if is_revoked then call('SADD', revoked_invites, digest) end
+  if is_closed then call('SADD', closed_invites, digest) end
 end
 local function merge_member(key, member, digest, ending, is_recovered, shelf)
   if call('HEXISTS', members, key) == 0 then
@@ -232,10 +228,10 @@ function op.merge(epochs, new)
   if (call('HGET', meta, 'epochs') or '') ~= epochs then return false end
   if seed and (new.settings.seed or seed) ~= seed then return false end
   for digest, page in pairs(new.pages) do call('HSETNX', pages, digest, page) end
-  for _, row in ipairs(new.tickets) do merge_ticket(unpack(row)) end
+  for _, row in ipairs(new.invites) do merge_invite(unpack(row)) end
   for _, row in ipairs(new.members) do merge_member(unpack(row)) end
   for _, key in ipairs(new.revoked) do call('SADD', revoked, key) end
-  for key, sighting in pairs(new.sightings) do call('HSETNX', sightings, key, sighting) end
+  for key, record in pairs(new.last_seen) do call('HSETNX', last_seen, key, record) end
   for _, row in ipairs(new.proposals) do back(unpack(row)) end
   withdraw_backers(new.revoked)
   call('HINCRBY', meta, 'revocations', 1)
@@ -273,4 +269,3 @@ local expected, operation, arguments = ARGV[1], ARGV[2], cmsgpack.unpack(ARGV[3]
 if operation ~= 'open' and call('EXISTS', meta) == 0 then return false end
 if expected ~= '' and expected ~= swarm() then return false end
 return cmsgpack.pack({op[operation](unpack(arguments)) or false, swarm()})
-""".strip()

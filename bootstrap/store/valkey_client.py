@@ -1,8 +1,8 @@
-"""The line to the server: its address, its failures in plain words, and its channels."""
+"""The connection to a Valkey or Redis server: its URL, its errors and its pub/sub channels."""
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from urllib.parse import urlsplit
 
@@ -13,6 +13,7 @@ from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
 from bootstrap import limits
+from bootstrap.store.base import Subscriptions
 from peer.bounded import RateLimiter
 from peer.errors import UsageError
 from peer.storage.database import StorageError
@@ -24,8 +25,6 @@ CONNECTIONS = 32
 RECONNECT_SECONDS = 0.25
 # Every Valkey is later than this.
 OLDEST_REDIS = 5
-
-Hearers = Mapping[bytes, Callable[[bytes], None]]
 
 
 class NotPermitted(StorageError):
@@ -39,8 +38,8 @@ def location(url: str) -> str:
     return f"{server}/{parts.get('db', 0)}"
 
 
-class Connection:
-    def __init__(self, url: str, seconds: float | None = None) -> None:
+class ValkeyClient:
+    def __init__(self, url: str, format: int, seconds: float | None) -> None:
         try:
             parts = urlsplit(url)
             if "@" in parts.path + parts.query + parts.fragment:
@@ -62,11 +61,12 @@ class Connection:
                 "with any @, /, ? or # in the password percent-encoded."
             ) from None
         self.name = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-        self.db = int(pool.connection_kwargs.get("db", 0))
-        self.client = Redis.from_pool(pool)
+        self.redis = Redis.from_pool(pool)
+        # Channels ignore database numbers, and replicas of two formats could not read each other.
+        self._prefix = b"tipoff:%d:%d:" % (format, int(pool.connection_kwargs.get("db", 0)))
 
     @contextmanager
-    def explained(self) -> Iterator[None]:
+    def plain_errors(self) -> Iterator[None]:
         task = asyncio.current_task()
         cancellations = task.cancelling() if task else 0
         try:
@@ -97,8 +97,8 @@ class Connection:
 
     async def check_version(self) -> None:
         version = ""
-        with self.explained(), suppress(exceptions.ResponseError):  # It may not be allowed.
-            version = str((await self.client.info("server")).get("redis_version", ""))
+        with self.plain_errors(), suppress(exceptions.ResponseError):  # It may not be allowed.
+            version = str((await self.redis.info("server")).get("redis_version", ""))
         if (major := version.partition(".")[0]).isdecimal() and int(major) < OLDEST_REDIS:
             raise StorageError(
                 f"The store at {self.name} is Redis {version}. "
@@ -107,69 +107,61 @@ class Connection:
 
     async def warn_unless_durable(self) -> None:
         # A hosted server may keep its settings to itself.
-        with suppress(StorageError), self.explained():
+        with suppress(StorageError), self.plain_errors():
             wanted = {"appendonly": "yes", "appendfsync": "always"}
             wanted["maxmemory-policy"] = "noeviction"
             for setting, value in wanted.items():
-                if (await self.client.config_get(setting)).get(setting, value) != value:
+                if (await self.redis.config_get(setting)).get(setting, value) != value:
                     logger.warning("The store can lose members. Set `%s %s` in it.", setting, value)
 
-
-def _brief(error: Exception) -> str:
-    return " ".join(str(error).split())[:200].rstrip(".")
-
-
-class Channels:
-    """Channels ignore database numbers, so each database's have a prefix of their own."""
-
-    def __init__(self, connection: Connection, prefix: bytes) -> None:
-        self._connection = connection
-        self._prefix = prefix
-
     async def publish(self, channel: bytes, message: bytes) -> int:
-        with self._connection.explained():
-            return int(await self._connection.client.publish(self._prefix + channel, message))
+        with self.plain_errors():
+            return int(await self.redis.publish(self._prefix + channel, message))
 
     @asynccontextmanager
-    async def listening(self, hearers: Hearers) -> AsyncIterator[None]:
-        named = {self._prefix + channel: hear for channel, hear in hearers.items()}
-        await self.publish(b"probe", b"")  # A replica that cannot speak would serve alone.
-        subscribed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+    async def subscribed(self, handlers: Subscriptions) -> AsyncIterator[None]:
+        named = {self._prefix + channel: handle for channel, handle in handlers.items()}
+        await self.publish(b"probe", b"")  # A replica that cannot publish would serve alone.
+        ready: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         tasks = Tasks()
-        tasks.start(self._keep_listening(named, subscribed))
+        tasks.start(self._keep_listening(named, ready))
         try:
-            with self._connection.explained():
+            with self.plain_errors():
                 async with asyncio.timeout(limits.STORE_SECONDS * 2):
-                    await subscribed
+                    await ready
             yield
         finally:
             await tasks.close()
 
-    async def _keep_listening(self, hearers: Hearers, subscribed: asyncio.Future[None]) -> None:
-        complaints = RateLimiter(limits.LOG_RATE)
+    async def _keep_listening(self, handlers: Subscriptions, ready: asyncio.Future[None]) -> None:
+        log_rate = RateLimiter(limits.LOG_RATE)
         while True:
             try:
-                await self._listen(hearers, subscribed)
+                await self._listen(handlers, ready)
             except NotPermitted as error:
-                if not subscribed.done():
-                    subscribed.set_exception(error)
-                elif complaints.allows(self):
+                if not ready.done():
+                    ready.set_exception(error)
+                elif log_rate.allows(self):
                     logger.error("%s", error)
             except StorageError:
-                pass  # The tracker's upkeep reports an outage.
+                pass  # The tracker's maintenance loop reports an outage.
             except Exception:
-                if complaints.allows(self):
+                if log_rate.allows(self):
                     logger.exception("Listening to other replicas failed, and will be tried again")
             await asyncio.sleep(RECONNECT_SECONDS)
 
-    async def _listen(self, hearers: Hearers, subscribed: asyncio.Future[None]) -> None:
-        with self._connection.explained():
-            async with self._connection.client.pubsub() as subscription:
-                with self._connection.explained():
-                    await subscription.subscribe(*hearers)
-                # A replica hears its own heartbeat, so silence means that the socket is dead.
-                while heard := await subscription.get_message(timeout=limits.STORE_SECONDS):
-                    if not subscribed.done():
-                        subscribed.set_result(None)
-                    if heard["type"] == "message":
-                        hearers[heard["channel"]](heard["data"])
+    async def _listen(self, handlers: Subscriptions, ready: asyncio.Future[None]) -> None:
+        with self.plain_errors():
+            async with self.redis.pubsub() as subscription:
+                with self.plain_errors():
+                    await subscription.subscribe(*handlers)
+                # A replica receives its own heartbeat, so silence means that the socket is dead.
+                while event := await subscription.get_message(timeout=limits.STORE_SECONDS):
+                    if not ready.done():
+                        ready.set_result(None)
+                    if event["type"] == "message":
+                        handlers[event["channel"]](event["data"])
+
+
+def _brief(error: Exception) -> str:
+    return " ".join(str(error).split())[:200].rstrip(".")

@@ -1,37 +1,42 @@
 """The default store: one SQLite file, which the tracker and the owner's commands share."""
 
 import json
+import sqlite3
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from itertools import count
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Any, Self, TypeVar
 
+from msgspec import convert
 from msgspec.structs import astuple
 
 from bootstrap import limits
-from bootstrap.store import (
-    Backing,
-    Bus,
+from bootstrap.store.base import (
     Dump,
-    Enrolment,
-    Proposal,
+    InviteRecord,
+    LastSeen,
+    MemberRecord,
+    ProposalRecord,
     Revoked,
-    Sighting,
+    Store,
     SwarmLost,
-    Ticket,
     TooManyRevocations,
     Versions,
-    enrol,
+    new_member,
 )
 from peer.errors import Cause, RemoteRefusal
 from peer.protocol.messages import ShelfClaim
-from peer.protocol.statements import ShelfRecord
-from peer.storage.database import Database
+from peer.storage.database import Database, StorageError
 
 Result = TypeVar("Result")
 
 FILE = "tracker.db"
+# The file is moved first. Left without its journal, it might pass for a sound but older store.
+SUFFIXES = ("", "-wal", "-shm")
 
+# The table `tickets` holds invites, and `sightings` when each member was last seen.
 MIGRATIONS = [
     """
     CREATE TABLE settings (name TEXT PRIMARY KEY, value BLOB NOT NULL);
@@ -71,7 +76,7 @@ MIGRATIONS = [
     """,
 ]
 
-ADD_TICKET = "INSERT OR IGNORE INTO tickets VALUES (?, ?, ?, ?, ?, ?, ?)"
+ADD_INVITE = "INSERT OR IGNORE INTO tickets VALUES (?, ?, ?, ?, ?, ?, ?)"
 ADD_MEMBER = "INSERT OR IGNORE INTO members VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 DROP_REVOKED_PROPOSALS = (
     "DELETE FROM proposals WHERE backer IN (SELECT key FROM members WHERE revoked)"
@@ -79,9 +84,8 @@ DROP_REVOKED_PROPOSALS = (
 RESTAMP = "UPDATE versions SET stamp = randomblob(8)"
 
 
-class SqliteStore:
+class SqliteStore(Store):
     def __init__(self, database: Database) -> None:
-        self.bus: Bus | None = None
         self._database = database
         self._seed: bytes | None = None
 
@@ -93,8 +97,7 @@ class SqliteStore:
         await self._database.close()
 
     async def setting(self, name: str) -> bytes | None:
-        rows = await self._select("SELECT value FROM settings WHERE name = ?", name)
-        return rows[0][0] if rows else None
+        return await self._read(lambda db: _setting(db, name))
 
     async def set_setting(self, name: str, value: bytes, *, replace: bool = True) -> None:
         conflict = "REPLACE" if replace else "IGNORE"
@@ -103,30 +106,30 @@ class SqliteStore:
     async def versions(self) -> Versions:
         return await self._read(_versions)
 
-    async def add_ticket(self, ticket: Ticket) -> None:
-        await self._change(ADD_TICKET, [astuple(ticket)])
+    async def add_invite(self, invite: InviteRecord) -> None:
+        await self._change(ADD_INVITE, [astuple(invite)])
 
-    async def tickets(self) -> list[Ticket]:
-        return await self._read(_tickets)
+    async def invites(self) -> list[InviteRecord]:
+        return await self._read(_invites)
 
-    async def admit(self, digest: bytes, key: bytes, now: float, lifetime: int) -> Enrolment:
-        def admit(db: Connection) -> Enrolment:
-            return _member(db, key) or _add(db, enrol(_ticket_of(db, digest), key, now, lifetime))
+    async def admit(self, digest: bytes, key: bytes, now: float, lifetime: int) -> MemberRecord:
+        def admit(db: Connection) -> MemberRecord:
+            return _member(db, key) or _add(db, new_member(_invite(db, digest), key, now, lifetime))
 
         return await self._write(admit)
 
-    async def readmit(self, enrolment: Enrolment) -> Enrolment:
-        def readmit(db: Connection) -> Enrolment:
-            if enrolled := _member(db, enrolment.key):
-                return enrolled
-            if (ticket := _ticket_of(db, enrolment.ticket)) and ticket.revoked:
+    async def readmit(self, member: MemberRecord) -> MemberRecord:
+        def readmit(db: Connection) -> MemberRecord:
+            if stored := _member(db, member.key):
+                return stored
+            if (invite := _invite(db, member.invite)) and invite.revoked:
                 raise RemoteRefusal(Cause.REVOKED)
-            return _add(db, enrolment)
+            return _add(db, member)
 
         return await self._write(readmit)
 
-    async def claim(self, key: bytes, claim: ShelfClaim) -> Enrolment | None:
-        def compare_and_set(db: Connection) -> Enrolment | None:
+    async def claim(self, key: bytes, claim: ShelfClaim) -> MemberRecord | None:
+        def compare_and_set(db: Connection) -> MemberRecord | None:
             db.execute(
                 """UPDATE members SET version = ?, token = ?, confirmed = 1, revision = revision + 1
                 WHERE key = ? AND NOT revoked AND token IN (?, ?) AND version <= ?""",
@@ -136,10 +139,10 @@ class SqliteStore:
 
         return await self._write(compare_and_set)
 
-    async def member(self, key: bytes) -> Enrolment | None:
+    async def member(self, key: bytes) -> MemberRecord | None:
         return await self._read(lambda db: _member(db, key))
 
-    async def members(self) -> list[Enrolment]:
+    async def members(self) -> list[MemberRecord]:
         return await self._read(_members)
 
     async def renew(self, key: bytes, until: int) -> None:
@@ -158,45 +161,42 @@ class SqliteStore:
 
         return await self._write(expire)
 
-    async def revoke(self, keys: Sequence[bytes], ticket: bytes | None = None) -> int:
+    async def revoke(self, keys: Sequence[bytes], invite: bytes | None = None) -> int:
         def revoke(db: Connection) -> int:
             update = "UPDATE members SET revoked = 1 WHERE NOT revoked AND"
-            count = max(0, db.executemany(f"{update} key = ?", zip(keys)).rowcount)
-            voided = 0
-            if ticket is not None:
-                void = "UPDATE tickets SET revoked = 1 WHERE NOT revoked AND digest = ?"
-                voided = db.execute(void, (ticket,)).rowcount
-                count += db.execute(f"{update} ticket = ?", (ticket,)).rowcount
-            if count or voided:
+            members = db.execute(f"{update} ticket = ?", (invite,)).rowcount
+            members += max(0, db.executemany(f"{update} key = ?", zip(keys)).rowcount)
+            update = "UPDATE tickets SET revoked = 1 WHERE NOT revoked AND digest = ?"
+            if db.execute(update, (invite,)).rowcount or members:
                 (total,) = db.execute("SELECT count(*) FROM members WHERE revoked").fetchone()
                 if total > limits.REVOCATIONS:
                     raise TooManyRevocations
                 db.execute(f"{RESTAMP}, revocations = revocations + 1")
                 db.execute(DROP_REVOKED_PROPOSALS)
-            return count
+            return members
 
         return await self._write(revoke)
 
     async def revocations(self) -> Revoked:
         def read(db: Connection) -> Revoked:
             keys = "SELECT key FROM members WHERE revoked AND until IS"
-            tickets = """SELECT digest FROM tickets WHERE revoked OR closed
+            invites = """SELECT digest FROM tickets WHERE revoked OR closed
                 OR (uses_left = 0 AND digest IN (SELECT ticket FROM members WHERE revoked))"""
-            queries = f"{keys} NULL", f"{keys} NOT NULL", tickets
+            queries = f"{keys} NULL", f"{keys} NOT NULL", invites
             found = ({value for (value,) in db.execute(query)} for query in queries)
             return Revoked(_versions(db).revocations, *found)
 
         return await self._read(read)
 
-    async def record_sightings(self, sightings: Mapping[bytes, Sighting]) -> None:
-        rows = [(key, *astuple(sighting), key) for key, sighting in sightings.items()]
+    async def record_last_seen(self, seen: Mapping[bytes, LastSeen]) -> None:
+        rows = [(key, *astuple(it), key) for key, it in seen.items()]
         query = "REPLACE INTO sightings SELECT ?, ?, ?, ?, ? FROM members WHERE key = ?"
         await self._change(query, rows)
 
-    async def sightings(self) -> dict[bytes, Sighting]:
-        return await self._read(_sightings)
+    async def last_seen(self) -> dict[bytes, LastSeen]:
+        return await self._read(_last_seen)
 
-    async def publish(self, version: int, contents: bytes, pages: Mapping[bytes, bytes]) -> bool:
+    async def publish(self, version: int, manifest: bytes, pages: Mapping[bytes, bytes]) -> bool:
         def publish(db: Connection) -> bool:
             advance = f"{RESTAMP}, catalogue = ? WHERE catalogue < ?"
             if not db.execute(advance, (version, version)).rowcount:
@@ -204,20 +204,19 @@ class SqliteStore:
             stored = {digest for (digest,) in db.execute("SELECT digest FROM pages")}
             db.executemany("DELETE FROM pages WHERE digest = ?", zip(stored - pages.keys()))
             db.executemany("INSERT OR IGNORE INTO pages VALUES (?, ?)", pages.items())
-            db.execute("REPLACE INTO settings VALUES ('contents', ?)", (contents,))
+            db.execute("REPLACE INTO settings VALUES ('contents', ?)", (manifest,))
             return True
 
         return await self._write(publish)
 
     async def page(self, digest: bytes) -> bytes | None:
-        rows = await self._select("SELECT page FROM pages WHERE digest = ?", digest)
-        return rows[0][0] if rows else None
+        query = "SELECT page FROM pages WHERE digest = ?"
+        return await self._read(lambda db: _blob(db, query, digest))
 
     async def propose(self, key: bytes, rows: Mapping[str, Mapping[str, str]]) -> bool:
         def propose(db: Connection) -> bool:
-            backed = {
-                id for (id,) in db.execute("SELECT id FROM proposals WHERE backer = ?", (key,))
-            }
+            own = db.execute("SELECT id FROM proposals WHERE backer = ?", (key,))
+            backed = {id for (id,) in own}
             new = [(id, key, json.dumps(row)) for id, row in rows.items() if id not in backed]
             (total,) = db.execute("SELECT count(*) FROM proposals").fetchone()
             room = min(limits.PROPOSALS_PER_MEMBER - len(backed), limits.PROPOSALS - total)
@@ -227,41 +226,33 @@ class SqliteStore:
 
         return await self._write(propose)
 
-    async def proposals(self) -> list[Proposal]:
-        # With min(), SQLite takes `row` from the first proposal, so a later backer cannot edit it.
-        rows = await self._select(
-            "SELECT id, row, count(*), min(rowid) FROM proposals GROUP BY id ORDER BY 3 DESC, 4"
-        )
-        return [Proposal(id, json.loads(row), backers) for id, row, backers, _ in rows]
+    async def proposal_records(self) -> list[ProposalRecord]:
+        return await self._read(_proposals)
 
-    async def settle(self, ids: Sequence[str]) -> None:
+    async def remove_proposals(self, ids: Sequence[str]) -> None:
         await self._change("DELETE FROM proposals WHERE id = ?", list(zip(ids)))
 
     async def dump(self) -> Dump:
         def dump(db: Connection) -> Dump:
-            proposals = db.execute("SELECT * FROM proposals ORDER BY rowid").fetchall()
-            return Dump(
-                _versions(db),
-                dict(db.execute("SELECT * FROM settings")),
-                *(_tickets(db), _members(db), _sightings(db)),
-                dict(db.execute("SELECT * FROM pages")),
-                [Backing(id, backer, json.loads(row)) for id, backer, row in proposals],
-            )
+            settings = dict(db.execute("SELECT * FROM settings"))
+            pages = dict(db.execute("SELECT * FROM pages"))
+            people = _invites(db), _members(db), _last_seen(db)
+            return Dump(_versions(db), settings, *people, pages, _proposals(db))
 
         return await self._read(dump)
 
     async def merge(self, dump: Dump, epochs: bytes) -> bool:
         def merge(db: Connection) -> bool:
-            seed, new = _seed(db), dump.versions
+            seed, new = _setting(db, "seed"), dump.versions
             if _versions(db).epochs != epochs or (seed and dump.settings.get("seed", seed) != seed):
                 return False
             db.executemany("INSERT OR IGNORE INTO settings VALUES (?, ?)", dump.settings.items())
             db.executemany("INSERT OR IGNORE INTO pages VALUES (?, ?)", dump.pages.items())
-            _merge_tickets(db, dump.tickets)
+            _merge_invites(db, dump.invites)
             _merge_members(db, dump.members)
             db.executemany(
                 "INSERT OR IGNORE INTO sightings VALUES (?, ?, ?, ?, ?)",
-                ((key, *astuple(sighting)) for key, sighting in dump.sightings.items()),
+                ((key, *astuple(it)) for key, it in dump.last_seen.items()),
             )
             db.executemany(
                 "INSERT OR IGNORE INTO proposals VALUES (?, ?, ?)",
@@ -280,9 +271,6 @@ class SqliteStore:
 
         return await self._write(merge)
 
-    async def _select(self, query: str, *values: object) -> list[Any]:
-        return await self._read(lambda db: db.execute(query, values).fetchall())
-
     async def _change(self, query: str, rows: Sequence[Sequence[Any]]) -> None:
         await self._write(lambda db: db.executemany(query, rows))
 
@@ -294,65 +282,72 @@ class SqliteStore:
 
     def _checked(self, db: Connection) -> Connection:
         """The file may have been replaced, and an empty one must not pass for an empty swarm."""
-        seed = _seed(db)
+        seed = _setting(db, "seed")
         if self._seed not in (None, seed):
             raise SwarmLost(self._database.path)
         self._seed = seed
         return db
 
 
-def _seed(db: Connection) -> bytes | None:
-    row = db.execute("SELECT value FROM settings WHERE name = 'seed'").fetchone()
+def _blob(db: Connection, query: str, key: object) -> bytes | None:
+    row = db.execute(query, (key,)).fetchone()
     return row[0] if row else None
+
+
+def _setting(db: Connection, name: str) -> bytes | None:
+    return _blob(db, "SELECT value FROM settings WHERE name = ?", name)
 
 
 def _versions(db: Connection) -> Versions:
     return Versions(*db.execute("SELECT * FROM versions").fetchone())
 
 
-def _tickets(db: Connection) -> list[Ticket]:
-    return list(map(_ticket, db.execute("SELECT * FROM tickets ORDER BY rowid")))
+def _invites(db: Connection, clause: str = "ORDER BY rowid", *values: bytes) -> list[InviteRecord]:
+    rows = db.execute(f"SELECT * FROM tickets {clause}", values)
+    return [convert(row, InviteRecord, strict=False) for row in rows]
 
 
-def _ticket_of(db: Connection, digest: bytes) -> Ticket | None:
-    row = db.execute("SELECT * FROM tickets WHERE digest = ?", (digest,)).fetchone()
-    return _ticket(row) if row else None
+def _invite(db: Connection, digest: bytes) -> InviteRecord | None:
+    return next(iter(_invites(db, "WHERE digest = ?", digest)), None)
 
 
-def _members(db: Connection) -> list[Enrolment]:
-    return list(map(_enrolment, db.execute("SELECT * FROM members ORDER BY rowid")))
+def _members(db: Connection, clause: str = "ORDER BY rowid", *values: bytes) -> list[MemberRecord]:
+    rows = db.execute(f"SELECT * FROM members {clause}", values)
+    return [convert((*row[:7], row[7:10], row[10]), MemberRecord, strict=False) for row in rows]
 
 
-def _member(db: Connection, key: bytes) -> Enrolment | None:
-    row = db.execute("SELECT * FROM members WHERE key = ?", (key,)).fetchone()
-    return _enrolment(row) if row else None
+def _member(db: Connection, key: bytes) -> MemberRecord | None:
+    return next(iter(_members(db, "WHERE key = ?", key)), None)
 
 
-def _sightings(db: Connection) -> dict[bytes, Sighting]:
-    return {
-        key: Sighting(seen, online_until, route, bool(keeper))
-        for key, seen, online_until, route, keeper in db.execute("SELECT * FROM sightings")
-    }
+def _last_seen(db: Connection) -> dict[bytes, LastSeen]:
+    rows = db.execute("SELECT * FROM sightings")
+    return {row[0]: convert(row[1:], LastSeen, strict=False) for row in rows}
 
 
-def _add(db: Connection, enrolment: Enrolment) -> Enrolment:
+def _proposals(db: Connection) -> list[ProposalRecord]:
+    rows = db.execute("SELECT * FROM proposals ORDER BY rowid")
+    return [ProposalRecord(id, backer, json.loads(row)) for id, backer, row in rows]
+
+
+def _add(db: Connection, member: MemberRecord) -> MemberRecord:
     spend = "UPDATE tickets SET uses_left = uses_left - 1 WHERE digest = ? AND uses_left > 0"
-    if db.execute(spend, (enrolment.ticket,)).rowcount:
-        db.execute(RESTAMP)  # If the ticket is now used up, it may belong on the revocation list.
-    db.execute(ADD_MEMBER, _row(enrolment))
-    return enrolment
+    if db.execute(spend, (member.invite,)).rowcount:
+        db.execute(RESTAMP)  # If the invite is now used up, it may belong on the revocation list.
+    db.execute(ADD_MEMBER, _row(member))
+    return member
 
 
-def _merge_tickets(db: Connection, tickets: Sequence[Ticket]) -> None:
+def _merge_invites(db: Connection, invites: Sequence[InviteRecord]) -> None:
     db.executemany(
         """UPDATE tickets SET uses_left = min(uses_left, ?), revoked = max(revoked, ?),
         closed = max(closed, ?) WHERE digest = ?""",
-        ((it.uses_left, it.revoked, it.closed, it.digest) for it in tickets),
+        ((it.uses_left, it.revoked, it.closed, it.digest) for it in invites),
     )
-    db.executemany(ADD_TICKET, map(astuple, tickets))
+    db.executemany(ADD_INVITE, map(astuple, invites))
 
 
-def _merge_members(db: Connection, members: Sequence[Enrolment]) -> None:
+def _merge_members(db: Connection, members: Sequence[MemberRecord]) -> None:
     db.executemany(
         """UPDATE members SET revoked = max(revoked, ?), recovered = max(recovered, ?)
         WHERE key = ?""",
@@ -366,19 +361,41 @@ def _merge_members(db: Connection, members: Sequence[Enrolment]) -> None:
     db.executemany(ADD_MEMBER, map(_row, members))
 
 
-def _ticket(row: Any) -> Ticket:
-    digest, name, uses_left, expires, ephemeral, revoked, closed = row
-    return Ticket(digest, name, uses_left, expires, bool(ephemeral), bool(revoked), bool(closed))
-
-
-def _enrolment(row: Any) -> Enrolment:
-    key, name, ticket, joined, until, revoked, recovered, version, token, confirmed, revision = row
-    shelf = ShelfRecord(version, token, bool(confirmed))
-    return Enrolment(
-        key, name, ticket, joined, until, bool(revoked), bool(recovered), shelf, revision
-    )
-
-
-def _row(enrolment: Enrolment) -> tuple[Any, ...]:
-    *fields, shelf, revision = astuple(enrolment)
+def _row(member: MemberRecord) -> tuple[Any, ...]:
+    *fields, shelf, revision = astuple(member)
     return *fields, *astuple(shelf), revision
+
+
+def set_aside_if_damaged(folder: Path) -> Path | None:
+    """Make way for a restore, and return where the file went.
+
+    A journal whose file was deleted goes too, and is not reported.
+    """
+    path = folder / FILE
+    try:
+        present = [suffix for suffix in SUFFIXES if Path(f"{path}{suffix}").exists()]
+        if not present or ("" in present and not _is_damaged(path)):
+            return None
+        names = (folder / f"damaged-{number}.db" for number in count(1))
+        aside = next(name for name in names if not any(folder.glob(f"{name.name}*")))
+        for suffix in SUFFIXES:
+            if (part := Path(f"{path}{suffix}")).exists():
+                part.rename(f"{aside}{suffix}")
+    except OSError as error:
+        raise StorageError(
+            f"Cannot move the damaged {path} aside: {error.strerror}. "
+            "Stop the tracker, check that the folder can be written, and try again."
+        ) from None
+    return aside if "" in present else None
+
+
+def _is_damaged(path: Path) -> bool:
+    if not path.stat().st_size:
+        return True
+    try:
+        # Read-only, so that nothing is written into a file that may yet be salvaged.
+        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as db:
+            return bool(db.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",))
+    except sqlite3.DatabaseError as error:
+        # Any other failure, such as a lock or a full disk, says nothing of the file.
+        return error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)

@@ -1,6 +1,7 @@
 """What the tracker keeps, as a few atomic operations that any store can offer."""
 
 import secrets
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Protocol
@@ -9,12 +10,15 @@ from msgspec import Struct
 
 from bootstrap import limits
 from peer.errors import RemoteRefusal, TipoffError
+from peer.protocol.identity import fingerprint
 from peer.protocol.messages import ShelfClaim
 from peer.protocol.statements import ShelfRecord
 from peer.storage.database import StorageError
 
 EPOCH_BYTES = 8
 FIRST_EPOCH = bytes(EPOCH_BYTES)
+
+Subscriptions = Mapping[bytes, Callable[[bytes], None]]  # What to call, for each channel.
 
 
 class NoSwarm(TipoffError):
@@ -36,11 +40,7 @@ class TooManyRevocations(TipoffError):
         )
 
 
-def ticket_id(digest: bytes) -> str:
-    return digest[:6].hex()
-
-
-class Ticket(Struct, array_like=True, frozen=True):
+class InviteRecord(Struct, array_like=True, frozen=True):
     """The tracker's half of an invite. It has only a hash of the secret."""
 
     digest: bytes
@@ -53,13 +53,13 @@ class Ticket(Struct, array_like=True, frozen=True):
 
     @property
     def id(self) -> str:
-        return ticket_id(self.digest)
+        return fingerprint(self.digest)
 
     @property
     def label(self) -> str:
         return f"{self.id} ({self.name})" if self.name else self.id
 
-    def flaw(self, now: float) -> str | None:
+    def refusal_reason(self, now: float) -> str | None:
         if self.revoked or self.closed:
             return "invite_revoked"
         if self.expires is not None and self.expires <= now:
@@ -67,10 +67,10 @@ class Ticket(Struct, array_like=True, frozen=True):
         return "invite_used" if self.uses_left == 0 else None
 
 
-class Enrolment(Struct, array_like=True, frozen=True, gc=False):
+class MemberRecord(Struct, array_like=True, frozen=True, gc=False):
     key: bytes
     name: str
-    ticket: bytes
+    invite: bytes  # The digest of the one that admitted it.
     joined: float
     until: int | None  # Only ephemeral members have an end.
     revoked: bool = False
@@ -79,7 +79,7 @@ class Enrolment(Struct, array_like=True, frozen=True, gc=False):
     revision: int = 0  # Counts the changes to `shelf`, so that two copies can be put in order.
 
 
-class Sighting(Struct, array_like=True, frozen=True, gc=False):
+class LastSeen(Struct, array_like=True, frozen=True, gc=False):
     """When and how a member was last online, for the owner to look at."""
 
     seen: float
@@ -94,7 +94,7 @@ class Proposal(Struct, frozen=True):
     backers: int
 
 
-class Backing(Struct, array_like=True, frozen=True):
+class ProposalRecord(Struct, array_like=True, frozen=True):
     """One member's proposal of one product."""
 
     id: str
@@ -121,7 +121,7 @@ class Versions(Struct, array_like=True, frozen=True):
     def next_epoch(self, number: int = 0, lost: bytes = b"") -> "Versions":
         """`number` and `lost` are a revocation number and an epoch from before the restore."""
         epochs = self.epochs + lost * (lost != self.epoch) + secrets.token_bytes(EPOCH_BYTES)
-        start = max(self.revocations, number) + limits.REVOCATION_NUMBER_LEAP
+        start = max(self.revocations, number) + limits.REVOCATION_NUMBER_JUMP
         return Versions(self.catalogue, start, epochs, start)
 
 
@@ -129,7 +129,7 @@ class Revoked(Struct, frozen=True):
     number: int
     lasting: set[bytes]
     ephemeral: set[bytes]
-    tickets: set[bytes]  # Revoked, closed, or used up and with a revoked member.
+    invites: set[bytes]  # Revoked, closed, or used up and with a revoked member.
 
 
 class Dump(Struct, array_like=True, frozen=True):
@@ -137,41 +137,39 @@ class Dump(Struct, array_like=True, frozen=True):
 
     versions: Versions
     settings: dict[str, bytes] = {}
-    tickets: list[Ticket] = []
-    members: list[Enrolment] = []
-    sightings: dict[bytes, Sighting] = {}
+    invites: list[InviteRecord] = []
+    members: list[MemberRecord] = []
+    last_seen: dict[bytes, LastSeen] = {}
     pages: dict[bytes, bytes] = {}
-    proposals: list[Backing] = []
+    proposals: list[ProposalRecord] = []
 
 
-def enrol(ticket: Ticket | None, key: bytes, now: float, lifetime: int) -> Enrolment:
+def new_member(invite: InviteRecord | None, key: bytes, now: float, lifetime: int) -> MemberRecord:
     """The rule of admission, for a store to apply inside its transaction."""
-    if ticket is None:
+    if invite is None:
         raise RemoteRefusal("invite_unknown")
-    if flaw := ticket.flaw(now):
-        raise RemoteRefusal(flaw)
-    until = int(now) + lifetime if ticket.ephemeral else None
-    return Enrolment(key, ticket.name, ticket.digest, now, until)
+    if reason := invite.refusal_reason(now):
+        raise RemoteRefusal(reason)
+    until = int(now) + lifetime if invite.ephemeral else None
+    return MemberRecord(key, invite.name, invite.digest, now, until)
 
 
 class Bus(Protocol):
     """Messages among the trackers that share a store. They keep their order, but may be lost."""
 
     async def publish(self, channel: bytes, message: bytes) -> int:
-        """Returns how many were listening."""
+        """Returns how many were subscribed."""
 
-    def listening(
-        self, hearers: Mapping[bytes, Callable[[bytes], None]]
-    ) -> AbstractAsyncContextManager[None]: ...
+    def subscribed(self, handlers: Subscriptions) -> AbstractAsyncContextManager[None]: ...
 
 
 class Store(Protocol):
-    """Each operation is durable when it returns, or raises `peer.database.StorageError`.
+    """Each operation is durable when it returns, or raises `StorageError`.
 
     Once it has held a swarm, every operation raises `SwarmLost` while it holds none or another.
     """
 
-    bus: Bus | None  # Only a store that trackers can share has one.
+    bus: Bus | None = None  # Only a store that trackers can share has one.
 
     async def close(self) -> None: ...
 
@@ -181,29 +179,29 @@ class Store(Protocol):
 
     async def versions(self) -> Versions: ...
 
-    async def add_ticket(self, ticket: Ticket) -> None:
-        """A ticket that is already there stays as it is."""
+    async def add_invite(self, invite: InviteRecord) -> None:
+        """An invite that is already there stays as it is."""
 
-    async def tickets(self) -> list[Ticket]: ...
+    async def invites(self) -> list[InviteRecord]: ...
 
-    async def admit(self, digest: bytes, key: bytes, now: float, lifetime: int) -> Enrolment:
-        """Spend one use of the ticket, unless `key` is enrolled already. See `enrol`."""
+    async def admit(self, digest: bytes, key: bytes, now: float, lifetime: int) -> MemberRecord:
+        """Spend one use of the invite, unless `key` is a member already. See `new_member`."""
 
-    async def readmit(self, enrolment: Enrolment) -> Enrolment:
-        """Put back a member that is missing, and spend a use of its ticket if there is one.
+    async def readmit(self, member: MemberRecord) -> MemberRecord:
+        """Put back a member that is missing, and spend a use of its invite if there is one.
 
-        Raises `RemoteRefusal` if the ticket is revoked.
+        Raises `RemoteRefusal` if the invite is revoked.
         """
 
-    async def claim(self, key: bytes, claim: ShelfClaim) -> Enrolment | None:
+    async def claim(self, key: bytes, claim: ShelfClaim) -> MemberRecord | None:
         """Returns the member as it then is, whether or not the claim was accepted.
 
         It is accepted if the record has either of its tokens, and no higher version.
         """
 
-    async def member(self, key: bytes) -> Enrolment | None: ...
+    async def member(self, key: bytes) -> MemberRecord | None: ...
 
-    async def members(self) -> list[Enrolment]: ...
+    async def members(self) -> list[MemberRecord]: ...
 
     async def renew(self, key: bytes, until: int) -> None:
         """Put off the end of an ephemeral member. It is never brought forward."""
@@ -211,22 +209,22 @@ class Store(Protocol):
     async def expire(self, now: float) -> list[bytes]:
         """Delete the ephemeral members whose time is up, and return their keys."""
 
-    async def revoke(self, keys: Sequence[bytes], ticket: bytes | None = None) -> int:
-        """Revoke these members, and the ticket with all whom it admitted. Returns how many.
+    async def revoke(self, keys: Sequence[bytes], invite: bytes | None = None) -> int:
+        """Revoke these members, and the invite with all whom it admitted. Returns how many.
 
         Raises `TooManyRevocations`, and changes nothing, if the list would be too long to serve.
         """
 
     async def revocations(self) -> Revoked: ...
 
-    async def record_sightings(self, sightings: Mapping[bytes, Sighting]) -> None: ...
+    async def record_last_seen(self, seen: Mapping[bytes, LastSeen]) -> None: ...
 
-    async def sightings(self) -> dict[bytes, Sighting]: ...
+    async def last_seen(self) -> dict[bytes, LastSeen]: ...
 
-    async def publish(self, version: int, contents: bytes, pages: Mapping[bytes, bytes]) -> bool:
+    async def publish(self, version: int, manifest: bytes, pages: Mapping[bytes, bytes]) -> bool:
         """Replace the catalogue, unless someone else has published this version or a later one.
 
-        The signed contents become the setting "contents".
+        The signed manifest becomes the setting "contents".
         """
 
     async def page(self, digest: bytes) -> bytes | None: ...
@@ -234,10 +232,17 @@ class Store(Protocol):
     async def propose(self, key: bytes, rows: Mapping[str, Mapping[str, str]]) -> bool:
         """Back these products, by id. False, and no change, if that would pass the limits."""
 
-    async def proposals(self) -> list[Proposal]:
-        """The most backed first."""
+    async def proposal_records(self) -> list[ProposalRecord]:
+        """In order of arrival."""
 
-    async def settle(self, ids: Sequence[str]) -> None:
+    async def proposals(self) -> list[Proposal]:
+        """The most backed first. Each has its first backer's row, so a later one cannot edit it."""
+        records = await self.proposal_records()
+        rows = {it.id: it.row for it in reversed(records)}
+        backers = Counter(it.id for it in records)
+        return [Proposal(id, rows[id], count) for id, count in backers.most_common()]
+
+    async def remove_proposals(self, ids: Sequence[str]) -> None:
         """Remove proposals that have been approved or rejected."""
 
     async def dump(self) -> Dump:
