@@ -2,14 +2,16 @@
 
 import struct
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from hashlib import sha256
 from typing import Annotated, Literal, Self
+from weakref import ref
 
 import numpy as np
 from msgspec import Meta, Struct
 
 from peer import limits
-from peer.catalogue import DIGEST_BYTES, Catalogue, Prefix
+from peer.catalogue import DIGEST_BYTES, Catalogue
 from peer.errors import Cause, ProtocolError
 from peer.protocol.codec import Array, Message
 from peer.shelf import Shelf
@@ -216,8 +218,15 @@ class SignedShelf(Statement, frozen=True, tag="display"):
 
 
 def _prefixes(ends: Iterable[int], catalogue: Catalogue) -> bytes:
-    sizes = (min(max(product + 1, 0), catalogue.size) for product in ends)
-    return b"".join([_PREFIX.pack(*catalogue.prefix(size)) for size in sizes])
+    return b"".join([_prefix(ref(catalogue), max(product + 1, 0)) for product in ends])
+
+
+@lru_cache(maxsize=4096)
+def _prefix(weak: ref[Catalogue], size: int) -> bytes:
+    """Cached, because the same few products are named over and over, and each costs a hash."""
+    catalogue = weak()
+    assert catalogue is not None
+    return _PREFIX.pack(*catalogue.prefix(min(size, catalogue.size)))
 
 
 def _common_size(prefixes: bytes, highest: int, catalogue: Catalogue) -> int:
@@ -228,5 +237,7 @@ def _common_size(prefixes: bytes, highest: int, catalogue: Catalogue) -> int:
         raise ProtocolError(Cause.OUTSIDE_CATALOGUE)
     if not prefixes:  # The field is optional.
         return catalogue.size
-    named = map(Prefix._make, _PREFIX.iter_unpack(prefixes))
-    return next((prefix.size for prefix in named if catalogue.begins_with(prefix)), 0)
+    for size, digest in _PREFIX.iter_unpack(prefixes):
+        if _PREFIX.pack(size, digest) == _prefix(ref(catalogue), size):
+            return int(size)
+    return 0
