@@ -5,6 +5,7 @@ import logging
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager, suppress
 from typing import Any, Self, TypeVar
+from weakref import WeakKeyDictionary
 
 Result = TypeVar("Result")
 
@@ -68,6 +69,9 @@ async def timeout_on(
 
 SLICES = 16
 
+# A timer for each would be a twelfth of the cost of an ask, so timeouts of one length share one.
+_timeouts: WeakKeyDictionary[object, dict[float, set["StallTolerantTimeout"]]] = WeakKeyDictionary()
+
 
 class StallTolerantTimeout:
     """As `asyncio.timeout`, but the wait is counted in slices, and a late slice counts as one.
@@ -78,30 +82,44 @@ class StallTolerantTimeout:
     """
 
     def __init__(self, seconds: float) -> None:
-        self._slice = seconds / SLICES
-        self._left = SLICES
+        self._seconds = seconds
 
     def __enter__(self) -> Self:
         task = asyncio.current_task()
         assert task is not None
         self._task, self._cancelling = task, task.cancelling()
-        self._timer = task.get_loop().call_later(self._slice, self._tick)
+        self._start(self._seconds)
         return self
 
-    def restart(self, seconds: float) -> None:
-        self._timer.cancel()
-        self._slice, self._left = seconds / SLICES, SLICES
-        self._timer = self._task.get_loop().call_later(self._slice, self._tick)
-
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        self._timer.cancel()
-        only_ours = not self._left and self._task.uncancel() <= self._cancelling
+        self._group.remove(self)
+        only_ours = self._left <= 0 and self._task.uncancel() <= self._cancelling
         if only_ours and kind is asyncio.CancelledError:
             raise TimeoutError from None
 
-    def _tick(self) -> None:
-        self._left -= 1
-        if self._left:
-            self._timer = self._task.get_loop().call_later(self._slice, self._tick)
+    def restart(self, seconds: float) -> None:
+        self._group.remove(self)
+        self._start(seconds)
+
+    def _start(self, seconds: float) -> None:
+        loop = self._task.get_loop()
+        groups = _timeouts.setdefault(loop, {})
+        self._left = SLICES + (seconds in groups)  # A slice that is under way does not count.
+        if seconds not in groups:
+            groups[seconds] = set()
+            loop.call_later(seconds / SLICES, self._tick, seconds)
+        self._group = groups[seconds]
+        self._group.add(self)
+
+    @staticmethod
+    def _tick(seconds: float) -> None:
+        loop = asyncio.get_running_loop()
+        groups = _timeouts[loop]
+        for timeout in groups[seconds]:
+            timeout._left -= 1
+            if timeout._left == 0:
+                timeout._task.cancel()
+        if groups[seconds]:
+            loop.call_later(seconds / SLICES, StallTolerantTimeout._tick, seconds)
         else:
-            self._task.cancel()
+            del groups[seconds]

@@ -8,6 +8,7 @@ import re
 import socket
 import sys
 import time
+from contextlib import suppress
 
 import pytest
 
@@ -286,6 +287,22 @@ async def test_our_own_overload_does_not_count_against_a_member(monkeypatch):
             assert await host.dialer.send(host.url, b"") == b"tip"
             assert await channel.request(b"", 0.019) == b"tip"
         hogging.cancel()
+
+
+@on_both_loops
+async def test_timeouts_of_one_length_each_last_their_own_time():
+    async def wait():
+        with suppress(TimeoutError), StallTolerantTimeout(0.032):
+            await asyncio.Event().wait()
+
+    first = asyncio.create_task(wait())
+    await asyncio.sleep(0.01)
+    second = asyncio.create_task(wait())
+    await first
+    assert not second.done()
+    await second
+    await asyncio.sleep(0.01)  # The shared timer has stopped, and must start again.
+    await wait()
 
 
 async def test_a_timeout_does_not_swallow_a_cancellation():
