@@ -11,9 +11,9 @@ from tipoff.lab.worlds import COHORTS, Scenario
 
 
 def section(data: Path, settings: Settings) -> str:
-    crowd = Scenario(strategy="paper", peers=100_000)
+    large = Scenario(strategy="paper", peers=100_000)
     work = {
-        "`paper`, 100,000 users of types, one run": (crowd, 1),
+        "`paper`, 100,000 users of types, one run": (large, 1),
         "`trust`, newcomers to films, ten runs": (
             replace(films(data), strategy="trust", workload="newcomer"),
             COHORTS,

@@ -17,7 +17,7 @@ from tipoff.cli.streams import prepare_streams
 # Each module has a Typer called `commands`. Help lists them in this order.
 MODULES = (
     *("member", "search", "ratings", "transfer", "share", "narrow", "page"),
-    *("tracker", "admin", "catalog", "backup", "cluster", "simulate", "compose"),
+    *("tracker", "admin", "catalog", "backup", "cluster", "simulate"),
 )
 
 

@@ -1,6 +1,8 @@
-"""`tipoff simulate`."""
+"""`tipoff simulate`: its options, and its reports for a person to read."""
 
-from collections.abc import Mapping
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,12 +11,43 @@ import typer
 from peer.errors import UsageError
 from tipoff.cli.common import JsonOption
 from tipoff.cli.output import note, say, say_json, say_table
-from tipoff.cli.world import check_range, check_share, refuse, with_scenario
+from tipoff.cli.scenario import (
+    Option,
+    check_range,
+    check_share,
+    only_given,
+    refuse,
+    with_options,
+    with_scenario,
+)
 
 if TYPE_CHECKING:
+    from tipoff.lab.sim.report import Report
+    from tipoff.lab.theory import Rounds, TypeCover
     from tipoff.lab.worlds import Scenario
 
 commands = typer.Typer()
+
+RULE_OPTIONS: tuple[Option, ...] = (
+    ("schedule", str, "NAME", "random (the default), round-robin, adversarial or rounds."),
+    ("blind", bool, None, "No test for good: spend --budget, then keep the best."),
+    ("bribe", int, "N", "The adversary turns the N most useful users into liars."),
+    ("cover", int, "K", "committee, svd: the number of dominant types. Default: all."),
+    ("gamma", float, "P", "committee, svd: the chance of missing a type. Default 0.05."),
+)
+NARROW_OPTIONS: tuple[Option, ...] = (
+    ("top", int, "N", "narrow: search the N most liked products. Default 2000."),
+    ("wrong", float, "P", "narrow: the chance that the person errs. Default 0."),
+    ("method", str, "NAME", "narrow: who picks the pairs. Default bayes."),
+    ("perception", str, "NAME", "narrow: how the person sees products. Default shared."),
+    ("map_from", str, "NAME", "narrow: the source of the recommender's map. Default auto."),
+    ("patience", int, "N", "narrow: questions before the person gives up."),
+)
+
+HEADER = (
+    *("Strategy", "Liars", "Probes", "95% interval", "Median", "Most", "Satisfied"),
+    *("Asks/probe", "Bound on paper"),
+)
 
 
 def _option(placeholder: str, text: str) -> Any:
@@ -23,7 +56,10 @@ def _option(placeholder: str, text: str) -> Any:
 
 @commands.command()
 @with_scenario
+@with_options("rules", RULE_OPTIONS)
+@with_options("narrowing", NARROW_OPTIONS)
 def simulate(
+    *,
     scenario: "Scenario",
     runs: Annotated[int | None, _option("R", "Default 10, or fewer in a large world.")] = None,
     sweep: Annotated[
@@ -32,40 +68,9 @@ def simulate(
     plot: Annotated[
         Path | None, _option("FILE", "Draw the result: a .png, .svg or .pdf file.")
     ] = None,
-    schedule: Annotated[
-        str | None, _option("NAME", "random (the default), round-robin, adversarial or rounds.")
-    ] = None,
-    blind: Annotated[
-        bool, typer.Option("--blind", help="No test for good: spend --budget, then keep the best.")
-    ] = False,
-    bribe: Annotated[
-        int | None, _option("N", "The adversary turns the N most useful users into liars.")
-    ] = None,
-    cover: Annotated[
-        int | None, _option("K", "committee, svd: the number of dominant types. Default: all.")
-    ] = None,
-    gamma: Annotated[
-        float | None, _option("P", "committee, svd: the chance of missing a type. Default 0.05.")
-    ] = None,
+    rules: dict[str, Any],
     jobs: Annotated[int | None, _option("N", "Worker processes. Default: one a core.")] = None,
-    top: Annotated[
-        int | None, _option("N", "narrow: search the N most liked products. Default 2000.")
-    ] = None,
-    wrong: Annotated[
-        float | None, _option("P", "narrow: the chance that the person errs. Default 0.")
-    ] = None,
-    method: Annotated[
-        str | None, _option("NAME", "narrow: who picks the pairs. Default bayes.")
-    ] = None,
-    perception: Annotated[
-        str | None, _option("NAME", "narrow: how the person sees products. Default shared.")
-    ] = None,
-    map_from: Annotated[
-        str | None, _option("NAME", "narrow: the source of the recommender's map. Default auto.")
-    ] = None,
-    patience: Annotated[
-        int | None, _option("N", "narrow: questions before the person gives up.")
-    ] = None,
+    narrowing: dict[str, Any],
     json: JsonOption = False,
 ) -> None:
     """Run strategies against liars, with no sockets.
@@ -74,35 +79,20 @@ def simulate(
     baselines committee, svd, svd-fit, popular, ease and als. --workload narrow plays this or that.
     With no option that picks a world, it is one of real books and generated readers.
     """
-    from msgspec.structs import replace
-
-    rules = _given(schedule=schedule, blind=blind or None, bribe=bribe, cover=cover, gamma=gamma)
-    narrowing = _given(
-        top=top,
-        wrong=wrong,
-        method=method,
-        perception=perception,
-        map_from=map_from,
-        patience=patience,
-    )
     check_range("runs", runs, 1)
     if scenario.workload == "narrow":
-        others = _given(
+        others = only_given(
             sweep=sweep, plot=plot, jobs=jobs, want=scenario.want, budget=scenario.budget
         )
         refuse(rules | others, "does not apply to --workload narrow. Drop it.")
-        _narrow(scenario, narrowing | _given(runs=runs), json)
+        _narrow(scenario, narrowing | only_given(runs=runs), json)
         return
     refuse(narrowing, "belongs to this or that. Add --workload narrow.")
     check_range("jobs", jobs, 1)
-    check_range("bribe", bribe, 0)
-    check_range("cover", cover, 1, 1_000_000)
-    check_range("gamma", gamma, 1e-12, 1)
-    _compare(_scenarios(replace(scenario, **rules), sweep, rules), runs, jobs, plot, json)
-
-
-def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
+    check_range("bribe", rules.get("bribe"), 0)
+    check_range("cover", rules.get("cover"), 1, 1_000_000)
+    check_range("gamma", rules.get("gamma"), 1e-12, 1)
+    _compare(_scenarios(scenario, sweep, rules), runs, jobs, plot, json)
 
 
 def _scenarios(base: "Scenario", sweep: str | None, rules: Mapping[str, Any]) -> list["Scenario"]:
@@ -126,24 +116,24 @@ def _scenarios(base: "Scenario", sweep: str | None, rules: Mapping[str, Any]) ->
             raise UsageError(f"--sweep is {sweep!r}. List shares, such as 0,0.5,0.9.") from None
         for share in shares:
             check_share("sweep", share)
+    base = replace(base, **rules)
     return [replace(base, strategy=name, malicious=share) for share in shares for name in names]
 
 
 def _compare(
     scenarios: list["Scenario"], runs: int | None, jobs: int | None, path: Path | None, json: bool
 ) -> None:
-    from tipoff.cli.simulate_view import progress_bar, show
     from tipoff.lab.sim.experiment import simulate
     from tipoff.lab.sim.plots import check_plot, plot
 
     if path:
         check_plot(path)
-    with progress_bar() as progress:
+    with _progress_bar() as progress:
         reports = simulate(scenarios, runs, jobs, progress)
     if json:
         say_json(reports if len(reports) > 1 else reports[0])
     else:
-        show(reports)
+        _show(reports)
     if path:
         plot(reports, path)
         note(f"Drew {path}")
@@ -162,3 +152,90 @@ def _narrow(scenario: "Scenario", options: dict[str, Any], json: bool) -> None:
     )
     figures = f"{report.found:.1%}", f"{report.mean_questions:.1f}", f"{report.median_questions:g}"
     say_table(("Method", "Found", "Mean questions", "Median"), [(report.method, *figures)])
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[int, int], None]]:
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("Simulating", total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def _show(reports: Sequence["Report"]) -> None:
+    first = reports[0]
+    attack = next((report.attack for report in reports if report.attack), None)
+    say(first.world)
+    say(
+        f"Workload {first.workload}, want {first.want}, searchers {first.searchers:,}, "
+        f"schedule {first.schedule}, runs {first.runs:,}"
+        + (f", attack {attack}{' (padded)' if first.padded else ''}." if attack else ".")
+    )
+    say("")
+    columns = len(HEADER) - (first.bound is None)
+    say_table(HEADER[:columns], (_row(report)[:columns] for report in reports))
+    say("")
+    say(f"Searching alone takes {first.solo:,.1f} probes.")
+    for report in reports:
+        name = f"{report.strategy}, {report.liars_share:.0%} liars"
+        if report.rounds:
+            _show_rounds(name, report.rounds)
+        if report.cover:
+            _show_cover(name, report.cover)
+
+
+def _row(report: "Report") -> tuple[str, ...]:
+    return (
+        report.strategy,
+        f"{report.liars_share:.0%}",
+        _figure(report.mean_probes),
+        _span(report.interval),
+        f"{report.median_probes:,}",
+        f"{report.max_probes:,}",
+        f"{report.satisfied:.1%}",
+        _figure(report.asks_per_probe),
+        _figure(report.bound),
+    )
+
+
+def _show_rounds(name: str, rounds: "Rounds") -> None:
+    spans = {
+        "Half satisfied (Theorem 4.2)": rounds.half,
+        **{f"  phase {phase} (Lemma 4.1)": span for phase, span in enumerate(rounds.phases, 1)},
+        "From half to all (Lemma 4.2)": rounds.tail,
+        "All satisfied (Corollary 4.2)": rounds.everyone,
+    }
+    say("")
+    say_table(
+        (f"{name}: a group of {rounds.users:,}", "Most rounds", "Bound on paper"),
+        ((claim, _figure(span.rounds, 0), _figure(span.bound, 0)) for claim, span in spans.items()),
+    )
+
+
+def _show_cover(name: str, cover: "TypeCover") -> None:
+    say("")
+    say(
+        f"{name}: a committee of {cover.committee:,}. With k = {cover.k}, the type cover holds "
+        f"{cover.share:.1%} of members, and the k largest types {cover.effective:.1%}."
+    )
+    if cover.mean_probes is not None:
+        served = f"{cover.served:.1%}", "", f"at least {cover.served_bound:.1%}"
+        bound = f"at most {_figure(cover.probes_bound)}"
+        probes = _figure(cover.mean_probes), _span(cover.interval), bound
+        say_table(
+            ("In the cover", "Measured", "95% interval", "Expected of committee, with no liars"),
+            [("Runs that satisfy all (Theorem 3.1)", *served), ("Probes (Theorem 3.2)", *probes)],
+        )
+
+
+def _span(interval: tuple[float, float] | None) -> str:
+    return " to ".join(map(_figure, interval)) if interval else "-"
+
+
+def _figure(value: float | None, decimals: int = 1) -> str:
+    return "-" if value is None else f"{value:,.{decimals}f}"

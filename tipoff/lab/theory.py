@@ -5,7 +5,7 @@ Systems. There `m` counts all members, liars too, and `n` counts products.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence, Set
 from math import ceil, exp, lgamma, log, log2
 
 import numpy as np
@@ -14,8 +14,7 @@ from numpy.typing import NDArray
 
 from tipoff.lab.worlds import Group, Scenario, Start, World
 
-POINTS = 80
-
+SOLO_POINTS = 80  # On the curve of searching alone.
 UNKNOWN_TYPES = 10  # Real tastes come with no count of types, and a committee needs one.
 
 # The least that the proof of Theorem 4.2 allows: it then fails with probability 1/m at most.
@@ -29,36 +28,21 @@ def solo_probes(world: World, start: Start, want: int, budget: int | None = None
 
     A searcher with fewer than `want` good products left to find tries the whole catalogue.
     """
-    tasks = Counter(
-        (world.catalogue.size - len(known), len(world.likes[user]) - len(known))
-        for user in start.searchers
-        for known in [start.known[user]]
-    )
-    total = sum(count * _alone(*task, want, budget) for task, count in tasks.items())
+    tasks = _tasks(world, start)
+    total = sum(count * _solo_mean(*task, want, budget) for task, count in tasks.items())
     return total / len(start.searchers)
 
 
-def theorem_bound(world: World, members: int) -> float | None:
-    """Theorem 4.1, summed over the groups: most expected probes per honest user of `paper`.
-
-    It holds for the cold workload with one product wanted, under any attack and any schedule in
-    which steps are atomic. It says nothing of further finds, so do not show it for warm or
-    newcomer. It is None unless every user is in a known group.
-    """
-    grouped = {user for group in world.groups for user in group.users}
-    if len(grouped) < len(world.likes):
-        return None
-    total = sum(group_bound(group, world.catalogue.size, members) for group in world.groups)
-    return total / len(world.likes)
+def _tasks(world: World, start: Start) -> Counter[tuple[int, int]]:
+    """How many searchers begin with each number of untried products, and of good ones in those."""
+    known = {user: len(start.known[user]) for user in start.searchers}
+    return Counter(
+        (world.catalogue.size - count, len(world.likes[user]) - count)
+        for user, count in known.items()
+    )
 
 
-def group_bound(group: Group, products: int, members: int) -> float:
-    """Theorem 4.1 as it is proved. The paper prints ln |U|, which is a little smaller."""
-    harmonic = sum(1 / found for found in range(1, len(group.users)))
-    return 2 * (products / len(group.products) + members * harmonic)
-
-
-def _alone(untried: int, good: int, want: int, budget: int | None) -> float:
+def _solo_mean(untried: int, good: int, want: int, budget: int | None) -> float:
     """The mean of a negative hypergeometric variable, cut off at the budget."""
     if want > good:
         return min(untried, budget or untried)
@@ -77,21 +61,13 @@ def _log_choose(among: int, chosen: int) -> float:
     return lgamma(among + 1) - lgamma(chosen + 1) - lgamma(among - chosen + 1)
 
 
-def alone_curve(
+def solo_curve(
     world: World, start: Start, want: int, budget: int | None
 ) -> list[tuple[float, float]]:
     """Expected mean probes spent and share satisfied, as the searchers probe at random in step."""
-    size = world.catalogue.size
-    tasks = Counter(
-        (size - len(start.known[user]), len(world.likes[user]) - len(start.known[user]))
-        for user in start.searchers
-    )
-    return _curve(tasks, want, min(size, budget or size), size) if tasks else []
-
-
-def _curve(
-    tasks: Mapping[tuple[int, int], int], want: int, longest: int, size: int
-) -> list[tuple[float, float]]:
+    if not start.searchers:
+        return []
+    size, tasks = world.catalogue.size, _tasks(world, start)
     log_factorial = np.concatenate(([0], np.cumsum(np.log(np.arange(1, size + 2)))))
 
     def log_choose(among: NDArray[np.int64], chosen: NDArray[np.int64]) -> NDArray[np.float64]:
@@ -108,7 +84,7 @@ def _curve(
         short: NDArray[np.float64] = np.exp(ways - orders).sum(axis=0)
         return np.maximum(1 - short, 0)
 
-    steps = np.unique(np.geomspace(1, longest, POINTS).round().astype(np.int64))
+    steps = np.unique(np.geomspace(1, min(size, budget or size), SOLO_POINTS).round().astype(int))
     spent, satisfied = np.zeros(len(steps)), np.zeros(len(steps))
     for (untried, good), searchers in tasks.items():
         draws = np.minimum(steps, untried)
@@ -121,8 +97,30 @@ def _curve(
         by_those_done = mean * reached(untried + 1, good + 1, want + 1, draws + 1)
         spent += searchers * (by_those_done + draws * (1 - done))
         satisfied += searchers * done
-    everyone = sum(tasks.values())
+    everyone = tasks.total()
     return list(zip((spent / everyone).tolist(), (satisfied / everyone).tolist(), strict=True))
+
+
+def theorem_bound(world: World, members: int, users: Set[int] | None = None) -> float | None:
+    """Theorem 4.1, summed over the groups: most expected probes per honest user of `paper`.
+
+    It holds for the cold workload with one product wanted, under any attack and any schedule in
+    which steps are atomic. It says nothing of further finds, so do not show it for warm or
+    newcomer. It is None unless every user is in a known group. With `users`, it is about them
+    alone.
+    """
+    users = set(range(len(world.likes))) if users is None else users
+    groups = [Group([*filter(users.__contains__, it.users)], it.products) for it in world.groups]
+    if not users or len({user for group in groups for user in group.users}) < len(users):
+        return None
+    total = sum(group_bound(it, world.catalogue.size, members) for it in groups if it.users)
+    return total / len(users)
+
+
+def group_bound(group: Group, products: int, members: int) -> float:
+    """Theorem 4.1 as it is proved. The paper prints ln |U|, which is a little smaller."""
+    harmonic = sum(1 / found for found in range(1, len(group.users)))
+    return 2 * (products / len(group.products) + members * harmonic)
 
 
 class TypeCover(Struct, frozen=True):

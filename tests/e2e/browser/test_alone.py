@@ -4,7 +4,7 @@ from statistics import mean
 import pytest
 
 from peer.catalogue import Catalogue
-from tipoff.lab.theory import alone_curve, solo_probes
+from tipoff.lab.theory import solo_curve, solo_probes
 from tipoff.lab.worlds import Scenario, Start, World
 
 
@@ -19,7 +19,7 @@ def test_the_curve_matches_a_count_of_every_order_of_probing(want):
         ends = [order[want - 1] if want <= good else size + 1 for order in orders]
         return mean(min(end, steps) for end in ends), mean(end <= steps for end in ends)
 
-    curve = alone_curve(world, Start([[], []], [0, 1]), want, None)
+    curve = solo_curve(world, Start([[], []], [0, 1]), want, None)
     assert len(curve) == size
     for steps, point in enumerate(curve, 1):
         each = [expected(good, steps) for good in goods]
@@ -31,4 +31,4 @@ def test_the_curve_ends_at_the_mean_cost_of_searching_alone(workload, budget):
     scenario = Scenario(peers=20, workload=workload)
     world = scenario.world()
     task = world, scenario.start(world, 0), scenario.wanted, budget
-    assert alone_curve(*task)[-1][0] == pytest.approx(solo_probes(*task))
+    assert solo_curve(*task)[-1][0] == pytest.approx(solo_probes(*task))

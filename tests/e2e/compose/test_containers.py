@@ -11,7 +11,7 @@ from peer.transport.addresses import Endpoint
 from tests.e2e.compose.page import Page, assert_tips_paid, fixed_ports, online
 from tests.support.waiting import eventually
 from tipoff.lab.cluster import persistence, replica
-from tipoff.lab.cluster.containers import Urls, directing, staged, tracking
+from tipoff.lab.cluster.containers import Urls, compose_world, running_dashboard, running_tracker
 from tipoff.lab.cluster.replica import Volume
 from tipoff.lab.worlds import Scenario
 
@@ -29,12 +29,12 @@ class Containers:
 
     @asynccontextmanager
     async def servers(self, scenario, pace=0):
-        scenario, world = staged(scenario)
+        scenario, world = compose_world(scenario)
         urls = [Urls(it.url, it.url) for it in (self._tracker, self._dashboard)]
         async with AsyncExitStack() as stack:
             for server in (
-                tracking(self.volume, world, self._tracker, self._tracker.url),
-                directing(self.volume, scenario, world, pace, self._dashboard, *urls),
+                running_tracker(self.volume, world, self._tracker, self._tracker.url),
+                running_dashboard(self.volume, scenario, world, pace, self._dashboard, *urls),
             ):
                 await stack.enter_async_context(server)
             yield
@@ -67,7 +67,7 @@ def test_replicas_claim_different_slots_and_get_their_own_back(tmp_path):
 
 
 def test_any_dozen_replicas_of_the_default_world_have_others_to_learn_from():
-    _, world = staged(Scenario(books=True))
+    _, world = compose_world(Scenario(books=True))
     dozen = world.likes[:12]
     assert min(map(dozen.count, dozen)) >= 6
     assert len(world.likes) >= 50

@@ -120,7 +120,7 @@ def test_section_4_elimination_is_sound_only_at_the_midpoint_between_the_two_sho
     # Product 20 is on product 0's side of the centre of mass, yet closer to product 29.
     person = Person(audience.points, 20, 0, Random(0))
     assert search.pair()[person.reply(*search.pair()) is Reply.SECOND] == 29
-    assert person.search(search, patience=50)
+    assert person.search(search, max_questions=50)
 
 
 def test_section_5_exploratory_shows_the_best_and_its_mirror_in_the_centre_of_mass():

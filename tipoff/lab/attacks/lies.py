@@ -14,7 +14,7 @@ BAIT = 100
 DUDS = 300
 GIFTS = 2
 # Elsewhere it backs two products, which is the fewest that keeps its backers out of lockstep.
-# One product for every ten honest users outbids a finder until ten others have followed it.
+# One product for every ten honest users outbids a true find until ten others have followed it.
 COLD_BAIT = 2
 USERS_PER_DUD = 10
 

@@ -25,9 +25,9 @@ class NoCluster(TipoffError):
 async def session_with(url: str) -> AsyncIterator[aiohttp.ClientSession]:
     async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=None)) as session:
         try:
-            patience = aiohttp.ClientTimeout(SESSION_SECONDS)
+            timeout = aiohttp.ClientTimeout(SESSION_SECONDS)
             async with session.get(
-                url + SESSION_PATH, timeout=patience, allow_redirects=False
+                url + SESSION_PATH, timeout=timeout, allow_redirects=False
             ) as reply:
                 token = (await reply.json())["token"]
         except (aiohttp.ClientError, TimeoutError, ValueError, LookupError, TypeError):

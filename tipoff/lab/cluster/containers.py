@@ -1,9 +1,9 @@
 """What the tracker's, the dashboard's and the guest's containers run."""
 
+import dataclasses
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from dataclasses import replace as amended
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -41,7 +41,7 @@ class Urls(NamedTuple):
     outside: str
 
 
-def staged(scenario: Scenario) -> tuple[Scenario, World]:
+def compose_world(scenario: Scenario) -> tuple[Scenario, World]:
     """Replica N is user N, so the world has users to spare and any first few are a fair mix."""
     if not scenario.books:
         return scenario, scenario.world()
@@ -52,11 +52,13 @@ def staged(scenario: Scenario) -> tuple[Scenario, World]:
         f"{world.catalogue.size} real public-domain books, and generated readers of {TASTES} "
         f"tastes, who each like {FAVOURITES} of them."
     )
-    return scenario, amended(world, about=about)
+    return scenario, dataclasses.replace(world, about=about)
 
 
 @asynccontextmanager
-async def tracking(volume: Volume, world: World, listen: Endpoint, url: str) -> AsyncIterator[None]:
+async def running_tracker(
+    volume: Volume, world: World, listen: Endpoint, url: str
+) -> AsyncIterator[None]:
     """An ordinary tracker, for this world's swarm."""
     home = volume.home_of(world)
     async with open_admin(home.tracker, create=True) as admin:
@@ -68,7 +70,7 @@ async def tracking(volume: Volume, world: World, listen: Endpoint, url: str) -> 
 
 
 @asynccontextmanager
-async def directing(
+async def running_dashboard(
     volume: Volume,
     scenario: Scenario,
     world: World,
@@ -79,8 +81,8 @@ async def directing(
 ) -> AsyncIterator[None]:
     """The controller and its page, on the tracker's own store."""
     async with open_admin(volume.home_of(world).tracker) as admin:
-        saved = await SavedPlan.recall(admin) or await SavedPlan.found(admin, scenario)
-        saved = saved.under(scenario, pace, *tracker)
+        saved = await SavedPlan.load(admin) or await SavedPlan.create(admin, scenario)
+        saved = saved.with_options(scenario, pace, *tracker)
         controller = await PersistentController.open(admin, world, saved, volume.root / "injected")
         hosts = (*LOCAL_HOSTS, urlsplit(dashboard.inside).hostname or "")
         async with controls(controller, listen, hosts, join_lines=JOIN_LINES):
@@ -88,7 +90,7 @@ async def directing(
             tasks = Tasks()
             tasks.start(controller.keep_saving())
             tasks.start(controller.begin())
-            tasks.start(_narrate(controller, dashboard.outside, saved.guest))
+            tasks.start(_log_results(controller, dashboard.outside, saved.guest))
             try:
                 yield
             finally:
@@ -98,7 +100,7 @@ async def directing(
 async def admit_guest(volume: Volume) -> None:
     """Make the current home a member, by the address that works from a container."""
     async with open_admin(volume.current.tracker) as admin:
-        saved = await SavedPlan.recall(admin)
+        saved = await SavedPlan.load(admin)
     if saved is None:
         raise TipoffError("The cluster has not started. Run `docker compose up` first.")
     invite = replace(Invite.decode(saved.guest), urls=Invite.decode(saved.plan.invite).urls)
@@ -107,9 +109,9 @@ async def admit_guest(volume: Volume) -> None:
             pass
 
 
-async def _narrate(controller: PersistentController, url: str, invite: str) -> None:
-    """The directions are repeated after each run, or replicas' lines would bury them."""
-    directions = (
+async def _log_results(controller: PersistentController, url: str, invite: str) -> None:
+    """The instructions are repeated after each run, or replicas' lines would bury them."""
+    instructions = (
         f"Watch:   {url}\n"
         f"Join:    tipoff join {invite}\n"
         "         (`pip install .` in the clone installs the command)\n"
@@ -117,7 +119,7 @@ async def _narrate(controller: PersistentController, url: str, invite: str) -> N
         "Attack:  tipoff inject --attack scatter --count 12\n"
         "   or:   docker compose run --rm guest inject --attack scatter --count 12"
     )
-    print(directions, flush=True)
+    print(instructions, flush=True)
     async for result in controller.results():
         logger.info(
             "Run %d, %s, %d liars: %.0f%% of %d searchers satisfied, in %.1f probes each. "
@@ -125,4 +127,4 @@ async def _narrate(controller: PersistentController, url: str, invite: str) -> N
             *(result.run, result.strategy, result.malicious, 100 * result.satisfied),
             *(result.searchers, result.mean_probes, result.solo),
         )
-        print(directions, flush=True)
+        print(instructions, flush=True)

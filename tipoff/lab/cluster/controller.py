@@ -39,7 +39,7 @@ from tipoff.lab.worlds import World
 
 logger = logging.getLogger(__name__)
 
-# Each live peer takes about 1 MB, so this keeps a slip of the finger from filling the machine.
+# Each live peer takes about 1 MB, so this keeps a typing error from filling the machine.
 MOST_PEERS = 10_000
 EARLIER_RUNS = 12
 # Liars in containers number themselves from 0, and those started here from this.
@@ -56,9 +56,9 @@ class WorkerConnection:
     users: set[int] = field(default_factory=set)
     liars: set[Member] = field(default_factory=set)
 
-    async def send(self, order: Instruction) -> None:
+    async def send(self, instruction: Instruction) -> None:
         with suppress(ConnectionError):
-            await self.socket.send_bytes(msgspec.msgpack.encode(order))
+            await self.socket.send_bytes(msgspec.msgpack.encode(instruction))
 
 
 class Controller:
@@ -67,23 +67,23 @@ class Controller:
         self.plan = plan
         self.state = ClusterState(world, plan)
         self.earlier: list[RunResult] = []
-        self.lines: set[WorkerConnection] = set()
+        self.workers: set[WorkerConnection] = set()
         self.url = ""  # Where workers find it, once it is being served.
         self._folder = folder
         self._next_liar = FIRST_LIAR
         self._failure: str | None = None
         self._changed = asyncio.Event()
-        self._commanding = asyncio.Lock()
-        self._workers = Tasks()
+        self._command_lock = asyncio.Lock()
+        self._processes = Tasks()
         self._running = Tasks()
 
     @property
     def online(self) -> set[int]:
-        return {user for line in self.lines for user in line.users}
+        return {user for worker in self.workers for user in worker.users}
 
     async def close(self) -> None:
         await self._running.close()
-        await self._workers.close()
+        await self._processes.close()
 
     async def guest_invite(self) -> str:
         """For people who join by hand."""
@@ -103,7 +103,7 @@ class Controller:
         await self.until(lambda: self.state.run.ready.issuperset(users))
 
     async def inject(self, attack: str, count: int) -> None:
-        async with self._commanding:
+        async with self._command_lock:
             before = self._injected()
             self._spawn(range(self._next_liar, self._next_liar + count), attack)
             self._next_liar += count
@@ -111,31 +111,32 @@ class Controller:
 
     async def clear(self) -> int:
         """Remove every liar, and say how many there were."""
-        async with self._commanding:
+        async with self._command_lock:
             liars: set[Member] = set()
-            while lying := [line for line in self.lines if line.lying]:  # More may come meanwhile.
-                for line in lying:
-                    await line.send(Dismiss())
-                await self.until(lambda: self.lines.isdisjoint(lying))
-                liars.update(*(line.liars for line in lying))
+            # More may come meanwhile.
+            while lying := [worker for worker in self.workers if worker.lying]:
+                for worker in lying:
+                    await worker.send(Dismiss())
+                await self.until(lambda: self.workers.isdisjoint(lying))
+                liars.update(*(worker.liars for worker in lying))
             await self.admin.store.revoke(list(liars))
             return len(liars)
 
     async def run_again(self, strategy: str | None = None) -> None:
         """Put every log back as it was at the start, and search. Returns once that has begun."""
-        async with self._commanding:
+        async with self._command_lock:
             await self._running.close()
             if self.state.run.probes:
                 self.earlier = [*self.earlier, self.state.result()][-EARLIER_RUNS:]
             scenario = replace(self.plan.scenario, strategy=strategy or self.plan.scenario.strategy)
             plan = replace(self.plan, scenario=scenario, run=self.plan.run + 1, searching=False)
             self.state.begin(plan)
-            await self._announce(plan)
+            await self._broadcast(plan)
             await self.until(lambda: self.state.run.ready >= self.online)
             await self.search()
 
     async def search(self) -> None:
-        await self._announce(replace(self.plan, searching=True))
+        await self._broadcast(replace(self.plan, searching=True))
         if self.plan.in_turns:
             self._running.start(self._take_turns())
 
@@ -150,57 +151,58 @@ class Controller:
                 raise TipoffError(failure)
             await self._changed.wait()
 
-    async def attend(self, request: web.Request) -> web.WebSocketResponse:
+    async def serve_worker(self, request: web.Request) -> web.WebSocketResponse:
         """Serve one worker for as long as it lasts."""
         replica = "replica" in request.query
         heartbeat = HEARTBEAT_SECONDS if replica else None
         socket = web.WebSocketResponse(max_msg_size=0, compress=False, heartbeat=heartbeat)
         await socket.prepare(request)
-        line = WorkerConnection(socket, "liars" in request.query, replica)
-        self.lines.add(line)
+        worker = WorkerConnection(socket, "liars" in request.query, replica)
+        self.workers.add(worker)
         try:
-            await line.send(self.plan)
-            if line.lying:
-                await line.send(OracleUpdates(self.state.replay()))
+            await worker.send(self.plan)
+            if worker.lying:
+                await worker.send(OracleUpdates(self.state.replay()))
             async for message in socket:
                 if message.type is WSMsgType.BINARY:
-                    await self._hear(line, msgspec.msgpack.decode(message.data, type=UpdateBatch))
+                    batch = msgspec.msgpack.decode(message.data, type=UpdateBatch)
+                    await self._receive(worker, batch)
         finally:
-            self.lines.discard(line)
+            self.workers.discard(worker)
             # A replica may have reconnected before its old socket was found dead.
-            for key in line.liars.difference(*(other.liars for other in self.lines)):
+            for key in worker.liars.difference(*(other.liars for other in self.workers)):
                 self.state.liars.pop(key, None)
             if replica:
-                self._await_searchers(line.users - self.online, False)
-            self._wake()
+                self._await_searchers(worker.users - self.online, False)
+            self._notify()
         return socket
 
-    async def _hear(self, line: WorkerConnection, report: UpdateBatch) -> None:
-        feed: list[Update] = []
-        for news in report.news:
-            self.state.apply(news)
-            match news:
+    async def _receive(self, worker: WorkerConnection, batch: UpdateBatch) -> None:
+        for_liars: list[Update] = []
+        for update in batch.updates:
+            self.state.apply(update)
+            match update:
                 case Ready(user=user):
-                    line.users.add(user)
+                    worker.users.add(user)
                     self._await_searchers({user}, True)
-                    feed.append(news)
+                    for_liars.append(update)
                 case Observed(event=Probed()):
-                    feed.append(news)
+                    for_liars.append(update)
                 case Lying(key=key):
-                    line.liars.add(key)
-                case Failed(why=why) if line.replica:
+                    worker.liars.add(key)
+                case Failed(why=why) if worker.replica:
                     logger.warning("A replica failed, and will try again: %s", why)
-                    await line.socket.close()
+                    await worker.socket.close()
                 case Failed(why=why):
                     self._failure = f"A test peer failed: {why}"
-        for other in [other for other in self.lines if other.lying and feed]:
-            await other.send(OracleUpdates(feed))
-        await line.send(Ack())
-        self._wake()
+        for other in [other for other in self.workers if other.lying and for_liars]:
+            await other.send(OracleUpdates(for_liars))
+        await worker.send(Ack())
+        self._notify()
 
     def _injected(self) -> int:
         """Liars in containers are left out, as they come and go by themselves."""
-        return sum(len(line.liars) for line in self.lines if not line.replica)
+        return sum(len(worker.liars) for worker in self.workers if not worker.replica)
 
     def _await_searchers(self, users: set[int], awaited: bool) -> None:
         """A run does not wait for a searcher that is offline. It counts, as unsatisfied."""
@@ -208,21 +210,21 @@ class Controller:
         for user in users & searchers.keys():
             searchers[user].finished = not awaited
 
-    async def _announce(self, plan: RunPlan) -> None:
+    async def _broadcast(self, plan: RunPlan) -> None:
         self.plan = plan
-        for line in list(self.lines):
-            await line.send(plan)
+        for worker in list(self.workers):
+            await worker.send(plan)
 
     async def _take_turns(self) -> None:
         """At each step a random unfinished searcher moves, as in the simulator."""
         run, rng = self.state.run, self.plan.scenario.rng("turns", self.plan.run)
-        lines = {user: line for line in self.lines for user in line.users}
+        workers = {user: worker for worker in self.workers for user in worker.users}
         while waiting := [user for user, it in run.searchers.items() if not it.finished]:
             user = rng.choice(waiting)
-            await lines[user].send(TakeStep(user))
-            await self._moved(user)
+            await workers[user].send(TakeStep(user))
+            await self._stepped(user)
 
-    async def _moved(self, user: int) -> None:
+    async def _stepped(self, user: int) -> None:
         progress = self.state.run.searchers[user]
         before = progress.probes
         while not progress.finished and progress.probes == before:
@@ -231,9 +233,10 @@ class Controller:
     def _spawn(self, numbers: Sequence[int], attack: str | None) -> None:
         self.check_room(len(numbers))
         for share in Capacity.here().spread(numbers):
-            self._workers.start(self._work(Assignment(self.url, str(self._folder), share, attack)))
+            assignment = Assignment(self.url, str(self._folder), share, attack)
+            self._processes.start(self._run_worker(assignment))
 
-    async def _work(self, assignment: Assignment) -> None:
+    async def _run_worker(self, assignment: Assignment) -> None:
         # In a session of its own, so that Ctrl-C reaches only the controller, which ends it.
         process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-m", "tipoff.lab.cluster.worker"),
@@ -245,12 +248,12 @@ class Controller:
         try:
             if status := await process.wait():
                 self._failure = f"A worker process ended with status {status}. Try fewer peers."
-                self._wake()
+                self._notify()
         finally:
             if process.returncode is None:
                 process.kill()
                 await process.wait()
 
-    def _wake(self) -> None:
+    def _notify(self) -> None:
         self._changed.set()
         self._changed = asyncio.Event()

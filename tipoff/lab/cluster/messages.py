@@ -51,10 +51,10 @@ class Failed(ClusterMessage, frozen=True):
 Update = Ready | Lying | Observed | Finished | Failed
 
 
-class UpdateBatch(Struct, frozen=True):
+class UpdateBatch(Struct, frozen=True, rename={"updates": "news"}):
     """From a worker, which sends the next only after the `Ack` for this one."""
 
-    news: list[Update]
+    updates: list[Update]
 
 
 class RunPlan(ClusterMessage, frozen=True, tag="Plan"):
@@ -69,7 +69,7 @@ class RunPlan(ClusterMessage, frozen=True, tag="Plan"):
 class OracleUpdates(ClusterMessage, frozen=True, tag="Feed"):
     """What liars' oracles need to know."""
 
-    news: list[Update]
+    updates: list[Update]
 
 
 class Ack(ClusterMessage, frozen=True, tag="Receipt"):

@@ -7,7 +7,6 @@ import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from dataclasses import replace as amended
 from pathlib import Path
 from typing import Self
 
@@ -26,7 +25,8 @@ from tipoff.lab.worlds import Scenario, World
 
 PLAN_KEY, RESULTS_KEY = "test standing", "test record"
 
-GLANCE_SECONDS = 1
+# The least time between two saves, and the most that closing waits for replicas.
+PAUSE_SECONDS = 1
 # Nobody says how many replicas are coming, so the search starts when none has come for this long.
 QUIET_SECONDS = 4
 
@@ -39,25 +39,25 @@ class SavedPlan(Struct, frozen=True):
     guest: str
 
     @classmethod
-    async def recall(cls, admin: Admin) -> Self | None:
+    async def load(cls, admin: Admin) -> Self | None:
         saved = await admin.store.setting(PLAN_KEY)
         return msgspec.json.decode(saved, type=cls) if saved else None
 
     @classmethod
-    async def found(cls, admin: Admin, scenario: Scenario) -> Self:
+    async def create(cls, admin: Admin, scenario: Scenario) -> Self:
         peers, guests = [await admin.invite(name, uses=None) for name in ("test peer", "guest")]
         return cls(scenario, RunPlan(scenario, peers.encode()), guests.encode())
 
     async def save(self, admin: Admin) -> None:
         await admin.store.set_setting(PLAN_KEY, msgspec.json.encode(self))
 
-    def under(self, scenario: Scenario, pace: float, inside: str, outside: str) -> Self:
+    def with_options(self, scenario: Scenario, pace: float, inside: str, outside: str) -> Self:
         """Changed options start a new run. Replicas dial `inside`, and guests `outside`."""
         plan = self.plan
         if scenario != self.configured:
             plan = replace(plan, scenario=scenario, run=plan.run + 1, searching=False)
-        plan = replace(plan, invite=_aimed(plan.invite, inside), pace=pace)
-        return replace(self, configured=scenario, plan=plan, guest=_aimed(self.guest, outside))
+        plan = replace(plan, invite=_with_url(plan.invite, inside), pace=pace)
+        return replace(self, configured=scenario, plan=plan, guest=_with_url(self.guest, outside))
 
 
 class SavedResults(Struct, frozen=True):
@@ -84,7 +84,7 @@ class SavedResults(Struct, frozen=True):
         )
 
     @classmethod
-    async def recall(cls, admin: Admin) -> Self | None:
+    async def load(cls, admin: Admin) -> Self | None:
         try:
             return msgspec.json.decode(await admin.store.setting(RESULTS_KEY) or b"", type=cls)
         except msgspec.DecodeError:
@@ -96,7 +96,9 @@ class SavedResults(Struct, frozen=True):
     def restore(self, state: ClusterState) -> None:
         """Every searcher starts out offline, and so is not waited for."""
         run, latest = state.run, self.latest
-        run.searchers = {user: amended(it, finished=True) for user, it in self.searchers.items()}
+        run.searchers = self.searchers
+        for searcher in run.searchers.values():
+            searcher.finished = True
         run.milestones, run.satisfied = self.milestones, len(self.milestones)
         run.probes, run.asks, run.answers = latest.probes, latest.asks, latest.answers
         run.rejected, run.faced = Counter(latest.rejected), Counter(latest.faced)
@@ -107,7 +109,7 @@ class SavedResults(Struct, frozen=True):
         state.liars.clear()
 
 
-def _aimed(invite: str, url: str) -> str:
+def _with_url(invite: str, url: str) -> str:
     return replace(Invite.decode(invite), urls=[url]).encode()
 
 
@@ -115,22 +117,22 @@ class PersistentController(Controller):
     def __init__(self, admin: Admin, world: World, saved: SavedPlan, folder: Path) -> None:
         super().__init__(admin, world, saved.plan, folder)
         self._saved = saved
-        self._watched = asyncio.Event()
+        self._page_opened = asyncio.Event()
 
     @classmethod
     async def open(cls, admin: Admin, world: World, saved: SavedPlan, folder: Path) -> Self:
         controller = cls(admin, world, saved, folder)
-        if record := await SavedResults.recall(admin):
-            controller.earlier = record.earlier
-            if record.latest.run == saved.plan.run:
-                record.restore(controller.state)
-            elif record.latest.probes:
-                controller.earlier = [*record.earlier, record.latest][-EARLIER_RUNS:]
+        if results := await SavedResults.load(admin):
+            controller.earlier = results.earlier
+            if results.latest.run == saved.plan.run:
+                results.restore(controller.state)
+            elif results.latest.probes:
+                controller.earlier = [*results.earlier, results.latest][-EARLIER_RUNS:]
         await saved.save(admin)
         return controller
 
     async def guest_invite(self) -> str:
-        self._watched.set()  # Only the page asks for this, and it does so on opening.
+        self._page_opened.set()  # Only the page asks for this, and it does so on opening.
         return self._saved.guest
 
     async def close(self) -> None:
@@ -138,8 +140,8 @@ class PersistentController(Controller):
         await SavedResults.of(self.state, self.earlier).save(self.admin)
         # Or the web server would wait for replicas, which are in no hurry to leave.
         with suppress(TimeoutError):
-            async with asyncio.timeout(GLANCE_SECONDS):
-                await asyncio.gather(*(line.socket.close() for line in self.lines))
+            async with asyncio.timeout(PAUSE_SECONDS):
+                await asyncio.gather(*(worker.socket.close() for worker in self.workers))
 
     async def begin(self) -> None:
         """Search once replicas stop arriving, and once more if the first viewer missed it."""
@@ -150,21 +152,21 @@ class PersistentController(Controller):
         with suppress(TimeoutError):
             while True:
                 await asyncio.wait_for(self._arrival(), QUIET_SECONDS)
-        async with self._commanding:
+        async with self._command_lock:
             await self.search()
-        if not self._watched.is_set():
-            await self._watched.wait()
+        if not self._page_opened.is_set():
+            await self._page_opened.wait()
             if self.plan.run == run and self.state.run.done:
                 await self.run_again()
 
     async def keep_saving(self) -> None:
-        async for _ in self._now_and_then():
+        async for _ in self._changes():
             await SavedResults.of(self.state, self.earlier).save(self.admin)
 
     async def results(self) -> AsyncIterator[RunResult]:
         """Each run as it ends, and again if latecomers have reopened it."""
         latest = self.plan.run, self.state.run.probes
-        async for _ in self._now_and_then():
+        async for _ in self._changes():
             run = self.state.run
             if run.done and run.probes and latest != (self.plan.run, run.probes):
                 latest = self.plan.run, run.probes
@@ -172,19 +174,19 @@ class PersistentController(Controller):
 
     async def _arrival(self) -> None:
         def present() -> int:
-            return len(self.lines) + len(self.online) + len(self.state.liars)
+            return len(self.workers) + len(self.online) + len(self.state.liars)
 
         before = present()
         await self.until(lambda: present() > before)
 
-    async def _now_and_then(self) -> AsyncIterator[None]:
+    async def _changes(self) -> AsyncIterator[None]:
         """Soon after any change. An idle cluster costs nothing."""
         while True:
             changed = self._changed
             yield
-            await asyncio.sleep(GLANCE_SECONDS)
+            await asyncio.sleep(PAUSE_SECONDS)
             await changed.wait()
 
-    async def _announce(self, plan: RunPlan) -> None:
+    async def _broadcast(self, plan: RunPlan) -> None:
         await replace(self._saved, plan=plan).save(self.admin)
-        await super()._announce(plan)
+        await super()._broadcast(plan)

@@ -89,25 +89,25 @@ async def serve_as_replica(volume: Volume, name: str, url: str, attack: str | No
         logger.info("This replica is %s", slot.folder.name)
         assignment = Assignment(url, str(slot.folder), [slot.number], attack, replica=True)
         async with Worker(assignment) as worker:
-            await _keep_attending(worker, url)
+            await _keep_connecting(worker, url)
         logger.info("Dismissed")
 
 
-async def _keep_attending(worker: Worker, url: str) -> None:
+async def _keep_connecting(worker: Worker, url: str) -> None:
     rng, wait, reported = Random(), FIRST_RETRY_SECONDS, None
     while True:
-        began, trouble = time.monotonic(), None
+        began, problem = time.monotonic(), None
         try:
-            await worker.attend()
+            await worker.connect()
         except NoCluster:
-            trouble = f"Waiting for the dashboard at {url}"
+            problem = f"Waiting for the dashboard at {url}"
         except TipoffError as error:
-            trouble = str(error)
+            problem = str(error)
         if worker.dismissed:
             return
-        if trouble and trouble != reported:
-            logger.warning("%s", trouble)
-        reported = trouble
+        if problem and problem != reported:
+            logger.warning("%s", problem)
+        reported = problem
         if time.monotonic() - began > LONGEST_RETRY_SECONDS:
             wait = FIRST_RETRY_SECONDS
         await asyncio.sleep(wait * rng.uniform(0.5, 1))

@@ -11,7 +11,6 @@ from typing import Annotated, Any
 
 import msgspec
 from aiohttp import web
-from aiohttp.typedefs import Handler
 
 from bootstrap.admin import open_admin
 from bootstrap.server import serving as serving_tracker
@@ -82,35 +81,29 @@ async def controls(
     async def result(asked: EmptyRequest) -> object:
         return controller.state.result()
 
-    async def setup(asked: EmptyRequest) -> object:
-        return await dashboard.setup()
-
-    async def view(asked: EmptyRequest) -> object:
-        return await dashboard.view(time.time())
-
     async def healthy(request: web.Request) -> web.Response:
         return web.Response(text="ok")
 
     app = guarded_app(token, PAGE, COMMAND_BYTES, hosts)
     app.router.add_get("/healthz", healthy)
     app.router.add_get(SESSION_PATH, session)
-    app.router.add_get(WORKERS_PATH, controller.attend)
-    app.router.add_post(API + "inject", _command(inject, InjectRequest))
-    app.router.add_post(API + "clear", _command(clear, EmptyRequest))
-    app.router.add_post(API + "again", _command(again, AgainRequest))
-    app.router.add_post(API + "result", _command(result, EmptyRequest))
-    app.router.add_post(API + "setup", _command(setup, EmptyRequest))
-    app.router.add_post(API + "view", _command(view, EmptyRequest))
+    app.router.add_get(WORKERS_PATH, controller.serve_worker)
+    commands: dict[str, tuple[type, Callable[[Any], Awaitable[object]]]] = {
+        "inject": (InjectRequest, inject),
+        "clear": (EmptyRequest, clear),
+        "again": (AgainRequest, again),
+        "result": (EmptyRequest, result),
+        "setup": (EmptyRequest, lambda _: dashboard.setup()),
+        "view": (EmptyRequest, lambda _: dashboard.view(time.time())),
+    }
+    for name, (arguments, call) in commands.items():
+        app.router.add_post(API + name, partial(answer_call, arguments=arguments, carry_out=call))
     async with serving(app, listen) as endpoint:
         controller.url = Endpoint("127.0.0.1", endpoint.port).url
         try:
             yield endpoint
         finally:
             await controller.close()
-
-
-def _command(carry_out: Callable[[Any], Awaitable[object]], arguments: type) -> Handler:
-    return partial(answer_call, arguments=arguments, carry_out=carry_out)
 
 
 def _allowed(name: str, known: Collection[str]) -> str:

@@ -17,7 +17,7 @@ from peer.shelf import Member
 from tipoff.lab.cluster.messages import Finished, Lying, Observed, Ready, RunPlan, Update
 from tipoff.lab.sim.report import interval
 from tipoff.lab.theory import solo_probes, theorem_bound
-from tipoff.lab.worlds import Group, Scenario, Start, World
+from tipoff.lab.worlds import Scenario, Start, World
 
 RECENT_PROBES = 256
 
@@ -85,7 +85,7 @@ class ClusterState:
         self.users: dict[Member, int] = {}
         self.logs = [RatingLog(world.catalogue) for _ in world.likes]
         self.liars: dict[Member, str] = {}
-        self._exposed: set[Member] = set()  # Liars past and present: a tip outlasts its author.
+        self._ever_liars: set[Member] = set()  # Liars past and present: a tip outlasts its author.
         self.begin(plan)
 
     def begin(self, plan: RunPlan) -> None:
@@ -97,7 +97,7 @@ class ClusterState:
         run = self.run
         if isinstance(update, Lying):
             self.liars[update.key] = update.attack
-            self._exposed.add(update.key)
+            self._ever_liars.add(update.key)
             self._liars_counted = False
         elif isinstance(update, Ready | Observed | Finished) and update.run == run.plan.run:
             match update:
@@ -117,7 +117,11 @@ class ClusterState:
         if adviser is None:
             return "nobody"
         return (
-            "liar" if adviser in self._exposed else "honest" if adviser in self.users else "guest"
+            "liar"
+            if adviser in self._ever_liars
+            else "honest"
+            if adviser in self.users
+            else "guest"
         )
 
     def replay(self) -> list[Update]:
@@ -133,6 +137,7 @@ class ClusterState:
         searchers = max(1, len(run.searchers))
         start = replace(run.start, searchers=list(run.searchers))
         faced = run.faced if run.recent else Counter(self.liars.values())
+        bound = theorem_bound(self.world, len(run.ready) + faced.total(), run.ready)
         return RunResult(
             run=run.plan.run,
             strategy=scenario.strategy,
@@ -151,7 +156,7 @@ class ClusterState:
             solo=solo_probes(self.world, start, scenario.wanted, scenario.budget)
             if run.searchers
             else 0,
-            bound=self._bound(faced.total()),
+            bound=bound if scenario.is_papers_task else None,
             rejected=dict(run.rejected),
             curve=[
                 (probes / searchers, count / searchers)
@@ -193,19 +198,6 @@ class ClusterState:
             run.milestones.append(run.probes)
         progress.probes += probes
         progress.found += found
-
-    def _bound(self, liars: int) -> float | None:
-        """Theorem 4.1 is about one find from empty logs. It is applied to the users present."""
-        scenario, present = self.run.plan.scenario, sorted(self.run.ready)
-        if scenario.workload != "cold" or scenario.wanted != 1 or not present:
-            return None
-        groups = [
-            Group(users, group.products)
-            for group in self.world.groups
-            if (users := sorted(self.run.ready.intersection(group.users)))
-        ]
-        world = replace(self.world, likes=[self.world.likes[it] for it in present], groups=groups)
-        return theorem_bound(world, len(present) + liars)
 
 
 class Summary(Struct, frozen=True, kw_only=True):

@@ -13,13 +13,13 @@ from peer.strategies import STRATEGIES
 from tipoff.lab.attacks import ABUSES, ATTACKS, load_attack
 from tipoff.lab.cluster.controller import Controller
 from tipoff.lab.cluster.state import RunResult, RunState, SearcherState, Source
-from tipoff.lab.theory import alone_curve
+from tipoff.lab.theory import solo_curve
 from tipoff.lab.worlds import Group, World
 
 # More than a chart can tell apart.
 CURVE_POINTS = 200
-# Reading the roll is the dearest part of a view.
-ROLL_SECONDS = 2
+# Listing the members is the costliest part of a view, so the list is kept this long.
+GUESTS_SECONDS = 2
 
 ABOUT_STRATEGIES = {
     "trust": "Weighs each member by how well its tips have worked.",
@@ -97,7 +97,7 @@ class Dashboard:
         self._tastes = {user: at for at, group in enumerate(world.groups) for user in group.users}
         self._invite: str | None = None
         self._inviting = asyncio.Lock()
-        self._roll: tuple[float, list[GuestView]] = (-math.inf, [])
+        self._guest_list: tuple[float, list[GuestView]] = (-math.inf, [])
         self._alone: tuple[list[int], int, list[tuple[float, float]]] = ([], 0, [])
 
     async def setup(self) -> DashboardSetup:
@@ -148,7 +148,7 @@ class Dashboard:
                 searcher=user in searchers,
                 probes=progress.probes,
                 found=progress.found,
-                adviser=_named(progress.adviser),
+                adviser=_fingerprint(progress.adviser),
             )
             for user, key in sorted(keys.items())
             for progress in [searchers.get(user, idle)]
@@ -158,14 +158,16 @@ class Dashboard:
         state, titles = self._controller.state, self._world.catalogue.titles
         first = state.run.tried.total() - len(state.run.recent) + 1
         return [
-            ProbeView(number, user, titles[it.product], it.rating.good, _named(it.adviser), source)
+            ProbeView(
+                number, user, titles[it.product], it.rating.good, _fingerprint(it.adviser), source
+            )
             for number, (user, it) in enumerate(state.run.recent, first)
             for source in [state.source(it.adviser)]
         ]
 
     async def _guests(self, now: float) -> list[GuestView]:
         """Members who came by an invite that was not made out to test peers."""
-        if abs(now - self._roll[0]) >= ROLL_SECONDS:
+        if abs(now - self._guest_list[0]) >= GUESTS_SECONDS:
             admin = self._controller.admin
             test_peers = await admin.find_invite(self._controller.plan.invite)
             guests = [
@@ -173,15 +175,15 @@ class Dashboard:
                 for it in await admin.list_members(now)
                 if it.name != test_peers.name and it.state != "revoked"
             ]
-            self._roll = now, guests
-        return self._roll[1]
+            self._guest_list = now, guests
+        return self._guest_list[1]
 
     async def _searching_alone(self, run: RunState) -> list[tuple[float, float]]:
         present, scenario = list(run.searchers), run.plan.scenario
         if run.plan.run != self._alone[1] or present != self._alone[0]:
             start = replace(run.start, searchers=present)
             curve = await asyncio.to_thread(
-                alone_curve, self._world, start, scenario.wanted, scenario.budget
+                solo_curve, self._world, start, scenario.wanted, scenario.budget
             )
             self._alone = present, run.plan.run, curve
         return self._alone[2]
@@ -197,7 +199,7 @@ def _genre(world: World, group: Group) -> str | None:
     return genres.pop() if len(genres) == 1 else None
 
 
-def _named(member: Member | None) -> str | None:
+def _fingerprint(member: Member | None) -> str | None:
     return None if member is None else fingerprint(member)
 
 

@@ -31,7 +31,7 @@ logger = logging.getLogger(__name__)
 
 
 class Worker(AsyncExitStack):
-    """Its peers keep running between calls of `attend`, and stop when it is closed."""
+    """Its peers keep running between calls of `connect`, and stop when it is closed."""
 
     def __init__(self, assignment: Assignment) -> None:
         super().__init__()
@@ -41,7 +41,7 @@ class Worker(AsyncExitStack):
         self._plan: RunPlan | None = None
         self._following = Tasks()
 
-    async def attend(self) -> None:
+    async def connect(self) -> None:
         """Follow the controller until it goes away or dismisses this worker."""
         url, replica = self._assignment.controller, self._assignment.replica
         roles = {"liars": self._assignment.attack, "replica": replica}
@@ -57,25 +57,25 @@ class Worker(AsyncExitStack):
             sender, sending = UpdateSender(socket), Tasks()
             sending.start(sender.run())
             try:
-                await self._obey(socket, sender)
+                await self._receive(socket, sender)
             finally:
                 self._plan = None
                 await self._following.close()
                 await sending.close()
 
-    async def _obey(self, socket: ClientWebSocketResponse, sender: UpdateSender) -> None:
+    async def _receive(self, socket: ClientWebSocketResponse, sender: UpdateSender) -> None:
         decoder = msgspec.msgpack.Decoder(Instruction)
         async for message in socket:
             if message.type is not WSMsgType.BINARY:
                 return
             match decoder.decode(message.data), self.peers:
                 case RunPlan() as plan, _:
-                    await self._adopt(plan, sender)
+                    await self._set_plan(plan, sender)
                 case Ack(), _:
                     sender.acknowledged()
-                case OracleUpdates(news=news), LiarGroup(state=state):
-                    for each in news:
-                        state.apply(each)
+                case OracleUpdates(updates=updates), LiarGroup(state=state):
+                    for update in updates:
+                        state.apply(update)
                 case TakeStep(user=user), HonestGroup(may_step=may_step):
                     may_step[user].set()
                 case Dismiss(), LiarGroup() as peers:
@@ -85,7 +85,7 @@ class Worker(AsyncExitStack):
                     peers.erase()
                     return
 
-    async def _adopt(self, plan: RunPlan, sender: UpdateSender) -> None:
+    async def _set_plan(self, plan: RunPlan, sender: UpdateSender) -> None:
         peers = self.peers
         if peers is None or peers.invite != plan.invite:
             self.peers = None
@@ -128,7 +128,7 @@ async def work_once(assignment: Assignment) -> None:
     """For a worker that the controller started, and that must not outlive it."""
     async with Worker(assignment) as worker:
         with suppress(NoCluster):
-            await worker.attend()
+            await worker.connect()
 
 
 if __name__ == "__main__":

@@ -16,11 +16,45 @@ from tipoff.narrow import ProductMap, Reply, build_map
 from tipoff.narrow.embedding import Floats, Indices, factorise, unit
 from tipoff.narrow.productmap import BLEND_SHARES, EXACT, ROUGH, TASTE_SHARES, View
 
+# Peers whose maps are tried in turn, so that no one peer's luck decides the result.
+PEERS = 5
 # The learning phase: searches for each product on offer, and random pairs put in each.
 PAST_SEARCHES = 5
 PAST_QUESTIONS = 20
 FITTING_ROUNDS = 150
 BATCH = 20_000
+
+
+def maps_from(
+    source: str,
+    audience: Audience,
+    scenario: Scenario,
+    world: World | None,
+    wrong: float,
+    runs: int,
+) -> list[ProductMap]:
+    """The maps that `--map-from` names. Searches use them in turn."""
+    catalogue, offered = audience.catalogue, audience.offered
+    if source == "peer" and world:
+        peers = range(min(PEERS, runs))
+        return [build_map(catalogue, _gathered_shelves(scenario, world, peer)) for peer in peers]
+    if source == "catalogue":
+        return [build_map(catalogue, ())]
+    if source == "ratings":
+        return [ratings_map(audience)]
+    if source == "truth":
+        points, prior = audience.points[offered], np.maximum(audience.demand[offered], 1e-12)
+    elif source == "ratings-1d":
+        points, prior = ratings_scale(audience), ratings_map(audience).prior
+    else:
+        rng = scenario.rng("past searches")
+        comparisons = past_comparisons(audience, wrong, rng)
+        points = comparisons_scale(comparisons, len(offered), PERCEIVED_AXES, rng)
+        points = main_axis(points) if source == "comparisons-1d" else points
+        sought = np.bincount(comparisons[:, 0], minlength=len(offered)) + 1.0
+        prior = sought / sought.sum()
+    views = [View.of(points, EXACT, TASTE_SHARES), View.of(points, ROUGH, BLEND_SHARES)]
+    return [ProductMap(offered, prior, views)]
 
 
 def ratings_map(audience: Audience) -> ProductMap:
@@ -30,30 +64,7 @@ def ratings_map(audience: Audience) -> ProductMap:
     return build_map(audience.catalogue, shelves)
 
 
-def ratings_line_map(audience: Audience) -> ProductMap:
-    return scaled_map(audience, ratings_scale(audience), ratings_map(audience).prior)
-
-
-def true_map(audience: Audience) -> ProductMap:
-    offered = audience.offered
-    prior = np.maximum(audience.demand[offered], 1e-12)
-    return scaled_map(audience, audience.points[offered], prior)
-
-
-def comparisons_map(audience: Audience, wrong: float, line: bool, scenario: Scenario) -> ProductMap:
-    rng, size = scenario.rng("past searches"), len(audience.offered)
-    comparisons = past_comparisons(audience, wrong, rng)
-    points = comparisons_scale(comparisons, size, PERCEIVED_AXES, rng)
-    sought = np.bincount(comparisons[:, 0], minlength=size) + 1.0
-    return scaled_map(audience, main_axis(points) if line else points, sought / sought.sum())
-
-
-def scaled_map(audience: Audience, points: Floats, prior: Floats) -> ProductMap:
-    views = [View.of(points, EXACT, TASTE_SHARES), View.of(points, ROUGH, BLEND_SHARES)]
-    return ProductMap(audience.offered, prior, views)
-
-
-def gathered_shelves(scenario: Scenario, world: World, number: int) -> list[tuple[Shelf, float]]:
+def _gathered_shelves(scenario: Scenario, world: World, number: int) -> list[tuple[Shelf, float]]:
     """What one newcomer holds after its first search, among the scenario's liars."""
     simulation = Simulation(structs.replace(scenario, workload="newcomer"), world, number)
     user, search = next(iter(simulation.searches.items()))
@@ -71,7 +82,7 @@ def ratings_scale(audience: Audience) -> Floats:
 
 
 def main_axis(points: Floats) -> Floats:
-    """Products in order along the first principal component, evenly spaced."""
+    """Products in order along the first principal component, evenly smean_squared."""
     centred = points - points.mean(axis=0)
     along = centred @ np.linalg.eigh(centred.T @ centred)[1][:, -1:].sum(axis=1)
     return arc(np.argsort(np.argsort(along, kind="stable")))
@@ -95,16 +106,18 @@ def comparisons_scale(comparisons: Indices, size: int, dimensions: int, rng: Ran
     """Points that agree with as many comparisons as they can: a logistic loss, by RMSprop."""
     generator = np.random.default_rng(rng.getrandbits(64))
     points = unit(generator.standard_normal((size, dimensions)))
-    pace = np.zeros((size, 1))
+    mean_square = np.zeros((size, 1))
     for progress in np.arange(FITTING_ROUNDS) / FITTING_ROUNDS:
         batch = generator.choice(comparisons, min(BATCH, len(comparisons)), replace=False).T
         target, closer, farther = points[batch]
         between = closer - farther
         margin = np.einsum("ij,ij->i", between, target)
-        # The loss sharpens as the points settle: a sharp one from the start leaves them tangled.
+        # The loss sharpens as the points converge: a sharp one from the start leaves them tangled.
         pull = (1 - np.tanh((1 + 7 * progress) * margin))[:, None]
         forces = np.vstack([pull * between, pull * target, -pull * target])
         step = np.column_stack([np.bincount(batch.ravel(), force, size) for force in forces.T])
-        pace += (np.sum(step**2, axis=1, keepdims=True) - pace) * (0.2 if progress else 1)
-        points = unit(points + 0.4 * (1 - progress) * step / np.sqrt(pace + 1e-12))
+        mean_square += (np.sum(step**2, axis=1, keepdims=True) - mean_square) * (
+            0.2 if progress else 1
+        )
+        points = unit(points + 0.4 * (1 - progress) * step / np.sqrt(mean_square + 1e-12))
     return points

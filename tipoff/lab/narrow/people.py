@@ -64,9 +64,9 @@ class Person:
         closer = margin > 0 if abs(margin) > TIE else self.rng.random() < 0.5
         return Reply.FIRST if closer != (self.rng.random() < self.wrong) else Reply.SECOND
 
-    def search(self, recommender: Recommender, patience: int) -> int | None:
+    def search(self, recommender: Recommender, max_questions: int) -> int | None:
         """The number of pairs shown, the one with the target included, or None if it never came."""
-        for question in range(1, patience + 1):
+        for question in range(1, max_questions + 1):
             pair = recommender.pair()
             if pair is None:
                 break
@@ -86,12 +86,12 @@ def rated_audience(world: World, top: int, halves: Random | None = None) -> Audi
     counts = np.bincount(np.concatenate(likes), minlength=size)
     dropped = np.argsort(-counts, kind="stable")[top:]
     counts[dropped] = 0
-    felt = seen = [liked[counts[liked] > 0] for liked in likes]
+    judged_by = seen = [liked[counts[liked] > 0] for liked in likes]
     if halves:
         shuffled = halves.sample(seen, len(seen))
-        felt, seen = shuffled[::2], shuffled[1::2]
+        judged_by, seen = shuffled[::2], shuffled[1::2]
     catalogue = replace(world.catalogue, retired=frozenset(dropped.tolist()))
-    points = unit(factorise(felt, np.ones(len(felt)), size, PERCEIVED_AXES))
+    points = unit(factorise(judged_by, np.ones(len(judged_by)), size, PERCEIVED_AXES))
     return Audience(catalogue, counts / counts.sum(), points, seen)
 
 

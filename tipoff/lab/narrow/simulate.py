@@ -1,6 +1,6 @@
 """Runs many searches by simulated people, and reports how they went."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from random import Random
 from statistics import fmean, median
 
@@ -9,7 +9,8 @@ from msgspec import Struct
 from threadpoolctl import threadpool_limits
 
 from peer.errors import UsageError
-from tipoff.lab.narrow import maps, van_someren
+from tipoff.lab.narrow import van_someren
+from tipoff.lab.narrow.maps import maps_from
 from tipoff.lab.narrow.people import (
     Audience,
     Person,
@@ -17,19 +18,18 @@ from tipoff.lab.narrow.people import (
     line_audience,
     rated_audience,
 )
-from tipoff.lab.narrow.van_someren import EPSILON, ClickLearner
 from tipoff.lab.worlds import Scenario, World
-from tipoff.narrow import Narrowing, ProductMap, build_map
+from tipoff.narrow import Narrowing, ProductMap
 
-PAPER = {
+PUBLISHED = {
     "non-adaptive": van_someren.NonAdaptive,
     "greedy": van_someren.Greedy,
     "exploratory": van_someren.Exploratory,
     "exploratory-peaks": van_someren.ExploratoryPeaks,
     "clusters": van_someren.Clusters,
 }
-LEARNERS = {"lock-in": 0.0, "epsilon-greedy": EPSILON}
-METHODS = ("bayes", *PAPER, *LEARNERS)
+LEARNERS = {"lock-in": 0.0, "epsilon-greedy": van_someren.EPSILON}
+METHODS = ("bayes", *PUBLISHED, *LEARNERS)
 LINES = ("line-linear", "line-uniform", "line-shuffled", "line-single")
 PERCEPTIONS = ("shared", "other-half", *LINES)
 MAPS = (
@@ -43,9 +43,7 @@ MAPS = (
     "truth",
 )
 
-PATIENCE = 120
-# Peers whose maps are tried in turn, so that no one peer's luck decides the result.
-PEERS = 5
+MAX_QUESTIONS = 120
 # A million products is the largest map that is benchmarked, and a million searches take hours.
 MAX_TOP = MAX_RUNS = 1_000_000
 # The learning phase holds a hundred comparisons for each product in memory.
@@ -138,15 +136,15 @@ def simulate_narrow(
         )
         rng = scenario.rng("recommender")
         if method in LEARNERS:
-            learner = ClickLearner(audience.offered, LEARNERS[method], rng)
+            learner = van_someren.ClickLearner(audience.offered, LEARNERS[method], rng)
             patience = 1
             lengths = [1 if learner.visit(person) else None for person in people]
         else:
             unbounded = method == "non-adaptive" or perception in LINES
-            patience = patience or ((products + 1) // 2 if unbounded else PATIENCE)
-            charts = list(_maps(scenario, world, audience, map_from, wrong, runs))
+            patience = patience or ((products + 1) // 2 if unbounded else MAX_QUESTIONS)
+            maps = maps_from(map_from, audience, scenario, world, wrong, runs)
             lengths = [
-                person.search(_recommender(method, charts[run % len(charts)], rng), patience)
+                person.search(_recommender(method, maps[run % len(maps)], rng), patience)
                 for run, person in enumerate(people)
             ]
     found = [length for length in lengths if length]
@@ -191,30 +189,7 @@ def _audience(scenario: Scenario, world: World | None, perception: str, top: int
     return line_audience(popularity)
 
 
-def _maps(
-    scenario: Scenario,
-    world: World | None,
-    audience: Audience,
-    source: str,
-    wrong: float,
-    runs: int,
-) -> Iterator[ProductMap]:
-    if source == "peer" and world:
-        for number in range(min(PEERS, runs)):
-            yield build_map(audience.catalogue, maps.gathered_shelves(scenario, world, number))
-    elif source == "catalogue":
-        yield build_map(audience.catalogue, ())
-    elif source == "truth":
-        yield maps.true_map(audience)
-    elif source == "ratings":
-        yield maps.ratings_map(audience)
-    elif source == "ratings-1d":
-        yield maps.ratings_line_map(audience)
-    else:
-        yield maps.comparisons_map(audience, wrong, source == "comparisons-1d", scenario)
-
-
-def _recommender(method: str, chart: ProductMap, rng: Random) -> Recommender:
-    if method in PAPER:
-        return PAPER[method](chart.products, chart.prior, chart.views[0].points)
-    return Narrowing(chart, rng)
+def _recommender(method: str, productmap: ProductMap, rng: Random) -> Recommender:
+    if method in PUBLISHED:
+        return PUBLISHED[method](productmap.products, productmap.prior, productmap.views[0].points)
+    return Narrowing(productmap, rng)

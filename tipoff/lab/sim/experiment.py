@@ -53,7 +53,8 @@ def simulate(
     workers = min(jobs or cores(), len(tasks), MOST_WORKERS)
     totals: list[RunTotals] = []
     progress(0, len(tasks))
-    with closing(_here(world, tasks) if workers == 1 else _spread(tasks, workers)) as results:
+    in_process = (_run(scenario, world, run) for scenario, run in tasks)
+    with closing(in_process if workers == 1 else _in_workers(tasks, workers)) as results:
         for result in results:
             totals.append(result)
             progress(len(totals), len(tasks))
@@ -82,15 +83,10 @@ def cores() -> int:
     return os.cpu_count() or 1
 
 
-def _here(world: World, tasks: Sequence[Task]) -> Generator[RunTotals, None, None]:
-    for scenario, run in tasks:
-        yield _run(scenario, world, run)
-
-
-def _spread(tasks: Sequence[Task], workers: int) -> Generator[RunTotals, None, None]:
+def _in_workers(tasks: Sequence[Task], workers: int) -> Generator[RunTotals, None, None]:
     context = multiprocessing.get_context("spawn")
-    lifeline, held = context.Pipe(duplex=False)
-    pool = ProcessPoolExecutor(workers, context, _start_worker, (lifeline,))
+    child_end, parent_end = context.Pipe(duplex=False)
+    pool = ProcessPoolExecutor(workers, context, _start_worker, (child_end,))
     try:
         futures = [pool.submit(_run_in_worker, tasks[0][0], *task) for task in tasks]
         for future in futures:
@@ -100,19 +96,19 @@ def _spread(tasks: Sequence[Task], workers: int) -> Generator[RunTotals, None, N
             "A worker process died, perhaps for lack of memory. Lower --jobs or --peers."
         ) from None
     except BaseException:
-        held.close()  # Stops the workers in the middle of their runs.
+        parent_end.close()  # Stops the workers in the middle of their runs.
         raise
     finally:
         pool.shutdown()
-        held.close()
-        lifeline.close()
+        parent_end.close()
+        child_end.close()
 
 
-def _start_worker(lifeline: Connection) -> None:
-    """A worker ends when its parent lets go of the lifeline, whether by choice or by dying."""
+def _start_worker(child_end: Connection) -> None:
+    """A worker ends when its parent closes its end of the pipe, whether by choice or by dying."""
 
     def watch() -> None:
-        wait([lifeline])
+        wait([child_end])
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -81,16 +81,14 @@ class Report(Struct, frozen=True, kw_only=True):
 def run_totals(scenario: Scenario, world: World, run: int) -> RunTotals:
     simulation = Simulation(scenario, world, run)
     outcome = simulation.run()
-    if scenario.blind:  # Nobody stops early, as if each wanted more than there is.
-        solo = solo_probes(world, simulation.start, world.catalogue.size + 1, scenario.budget)
-    else:
-        solo = solo_probes(world, simulation.start, scenario.wanted, scenario.budget)
+    # With no test for good nobody stops early, as if each wanted more than there is.
+    want = world.catalogue.size + 1 if scenario.blind else scenario.wanted
     cover = _covered(scenario, world) or []
     return RunTotals(
         Counter(outcome.probes),
         sum(outcome.asks),
         sum(outcome.satisfied),
-        solo,
+        solo_probes(world, simulation.start, want, scenario.budget),
         _rounds(simulation, outcome),
         sum(outcome.probes[user] for user in cover),
         all(outcome.satisfied[user] for user in cover),
@@ -104,7 +102,7 @@ def summarise(scenario: Scenario, world: World, totals: Sequence[RunTotals]) -> 
     spent = sum((run.spent for run in totals), Counter[int]())
     median = np.quantile(list(spent), 0.5, weights=list(spent.values()), method="inverted_cdf")
     rounds = [run.rounds for run in totals if run.rounds]
-    atomic = _is_papers_task(scenario) and scenario.schedule != "rounds"
+    atomic = scenario.is_papers_task and scenario.schedule != "rounds"
     return Report(
         world=world.about,
         strategy=scenario.strategy,
@@ -133,16 +131,10 @@ def summarise(scenario: Scenario, world: World, totals: Sequence[RunTotals]) -> 
     )
 
 
-def _is_papers_task(scenario: Scenario) -> bool:
-    """Section 4 is about one find, from empty logs, by users who stay honest and know a find."""
-    first_find = scenario.workload == "cold" and scenario.wanted == 1
-    return first_find and not (scenario.blind or scenario.bribe)
-
-
 def _rounds(simulation: Simulation, outcome: Outcome) -> Rounds | None:
     """The largest group's progress. A searcher probes once a round, so probes count rounds."""
     scenario, world = simulation.scenario, simulation.world
-    if scenario.schedule != "rounds" or not (world.groups and _is_papers_task(scenario)):
+    if scenario.schedule != "rounds" or not (world.groups and scenario.is_papers_task):
         return None
     group = max(world.groups, key=lambda group: len(group.users))
     done = [user for user in group.users if outcome.satisfied[user]]

@@ -81,6 +81,11 @@ class Scenario(Struct, frozen=True, kw_only=True):
     def wanted(self) -> int:
         return self.want or (1 if self.workload == "cold" else 5)
 
+    @property
+    def is_papers_task(self) -> bool:
+        """Section 4: one find, from empty logs, by users who stay honest and recognise a find."""
+        return self.workload == "cold" and self.wanted == 1 and not (self.blind or self.bribe)
+
     def liars(self, honest: int) -> int:
         """Liars are added on top of the honest users, to make up their share of all members."""
         liars = round(honest * self.malicious / (1 - self.malicious))

@@ -46,7 +46,7 @@ async def until_told(socket, kind):
 async def test_a_liar_that_has_reconnected_outlasts_its_old_socket(controller, container):
     old, new = await container(ONE), await container(ONE)
     await old.close()
-    await eventually(lambda: len(controller.lines) == 1)
+    await eventually(lambda: len(controller.workers) == 1)
     assert list(controller.state.liars) == [ONE]
     await new.close()
     await eventually(lambda: not controller.state.liars)

@@ -1,9 +1,9 @@
-"""The WORLD options, declared once for `tipoff cluster` and `tipoff simulate`."""
+"""The options that make a scenario, declared once for `tipoff cluster` and `tipoff simulate`."""
 
 import functools
 import inspect
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -18,8 +18,11 @@ WORKLOADS = ("cold", "warm", "newcomer", "narrow")
 RATED = ("good_from", "min_likes")
 GENERATED = ("products", "types", "good", "shared", "interests", "skew", "noise")
 
-# Name, type, placeholder and help. The defaults are those of `Scenario`.
-OPTIONS: tuple[tuple[str, type, str | None, str], ...] = (
+Command = Callable[..., None]
+Option = tuple[str, type, str | None, str]  # Name, type, placeholder and help.
+
+# The defaults are those of `Scenario`.
+WORLD_OPTIONS: tuple[Option, ...] = (
     ("ratings", str, "FILE", "Real tastes: user, product, rating. Unrated counts as bad."),
     ("good_from", float, "G", "The lowest rating that is good. Default 4."),
     ("min_likes", int, "N", "Keep users with at least N good products. Default 20."),
@@ -44,31 +47,36 @@ OPTIONS: tuple[tuple[str, type, str | None, str], ...] = (
 )
 
 
-def with_scenario(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the WORLD options, in place of its `scenario` parameter.
+def with_options(
+    name: str, options: Sequence[Option], build: Callable[[dict[str, Any]], object] = dict
+) -> Callable[[Command], Command]:
+    """Put `options` in place of a command's parameter `name`.
 
-    With no option that picks a world, the scenario is the bundled one of books.
+    That parameter gets what `build` makes of the options that were given.
     """
-    own = inspect.signature(command).parameters.values()
-    parameters = [_parameter(*option) for option in OPTIONS] + [
-        parameter.replace(kind=parameter.KEYWORD_ONLY)
-        for parameter in own
-        if parameter.name != "scenario"
-    ]
 
-    @functools.wraps(command)
-    def run(**options: Any) -> None:
-        values = {name: options.pop(name) for name, *_ in OPTIONS}
-        given = {
-            name: value
-            for name, value in values.items()
-            if value is not None and value is not False
-        }
-        command(scenario=_scenario(given), **options)
+    def decorate(command: Command) -> Command:
+        parameters = []
+        for own in inspect.signature(command).parameters.values():
+            if own.name == name:
+                parameters += [_parameter(*option) for option in options]
+            else:
+                parameters.append(own.replace(kind=own.KEYWORD_ONLY))
 
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return run
+        @functools.wraps(command)
+        def run(**values: Any) -> None:
+            given = only_given(**{option: values.pop(option) for option, *_ in options})
+            command(**{name: build(given)}, **values)
+
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return run
+
+    return decorate
+
+
+def only_given(**values: Any) -> dict[str, Any]:
+    return {name: it for name, it in values.items() if it is not None and it is not False}
 
 
 def check_range(name: str, value: float | None, lowest: float, highest: float = math.inf) -> None:
@@ -106,6 +114,7 @@ def _parameter(name: str, kind: type, placeholder: str | None, text: str) -> ins
 
 
 def _scenario(given: dict[str, Any]) -> "Scenario":
+    """With no option that picks a world, it is the bundled one of books."""
     from peer import limits
     from tipoff.lab.attacks import load_attack
     from tipoff.lab.worlds import MEMBERS, Scenario
@@ -140,3 +149,6 @@ def _scenario(given: dict[str, Any]) -> "Scenario":
     check_share("malicious", scenario.malicious)
     load_attack(scenario.attack)
     return scenario
+
+
+with_scenario = with_options("scenario", WORLD_OPTIONS, _scenario)
