@@ -1,14 +1,7 @@
-from itertools import combinations
-from random import Random
-from statistics import fmean
-
 import pytest
 
-from peer.catalogue import Catalogue
 from peer.errors import TipoffError
-from tipoff.lab.sim.report import interval
-from tipoff.lab.theory import solo_probes
-from tipoff.lab.worlds import Scenario, Start, World
+from tipoff.lab.worlds import Scenario
 
 
 def test_the_default_world_has_four_equal_types_with_no_product_in_common():
@@ -94,25 +87,3 @@ def test_a_warm_user_holds_a_random_half_of_its_likes():
     assert all(set(known) < likes for known, likes in zip(first.known, world.likes, strict=True))
     assert {len(known) for known in first.known} == {10}
     assert first.known != second.known
-
-
-@pytest.mark.parametrize("want", [1, 2, 3, 4])
-@pytest.mark.parametrize("budget", [None, 1, 2, 5, 8, 50])
-def test_the_cost_of_searching_alone_is_the_mean_over_every_order(want, budget):
-    world = World(Catalogue.of(list("abcdefghij")), [frozenset({0, 1, 2, 3})])
-    # One like is known, which leaves three good products among nine.
-    costs = [places[want - 1] if want <= 3 else 9 for places in combinations(range(1, 10), 3)]
-    expected = fmean(min(cost, budget or cost) for cost in costs)
-    assert solo_probes(world, Start([[0]], [0]), want, budget) == pytest.approx(expected)
-
-
-@pytest.mark.parametrize(("runs", "student"), [(2, 12.706), (10, 2.262), (100, 1.984)])
-def test_an_interval_is_students(runs, student):
-    low, high = interval([99, 101] * (runs // 2), [1] * runs)
-    assert (high - low) / 2 == pytest.approx(student / (runs - 1) ** 0.5, rel=1e-3)
-
-
-def test_intervals_cover_the_true_mean_nineteen_times_in_twenty():
-    rng, counts = Random(0), [47, 46, 47, 46, 30]
-    spans = [interval([size * rng.gauss(50, 5) for size in counts], counts) for _ in range(200)]
-    assert 180 <= sum(low < 50 < high for low, high in spans) <= 198

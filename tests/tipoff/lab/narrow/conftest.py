@@ -1,0 +1,1 @@
+from tests.tipoff.narrow.conftest import tastes  # noqa: F401

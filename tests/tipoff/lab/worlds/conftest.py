@@ -1,0 +1,1 @@
+from tests.tipoff.files.tables.conftest import saved  # noqa: F401
