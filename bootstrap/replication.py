@@ -57,6 +57,7 @@ class Replicator:
     def __init__(self, tracker: Tracker, bus: Bus) -> None:
         self.others: dict[bytes, ReplicaState] = {}
         self._id = tracker.relay.replica_id
+        # Replicas of other releases use this name too.
         self._channel = b"roster:" + tracker.admin.identity.swarm.hex().encode()
         self._tracker = tracker
         self._members = tracker.members

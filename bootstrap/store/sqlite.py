@@ -164,8 +164,9 @@ class SqliteStore(Store):
     async def revoke(self, keys: Sequence[bytes], invite: bytes | None = None) -> int:
         def revoke(db: Connection) -> int:
             update = "UPDATE members SET revoked = 1 WHERE NOT revoked AND"
-            members = db.execute(f"{update} ticket = ?", (invite,)).rowcount
-            members += max(0, db.executemany(f"{update} key = ?", zip(keys)).rowcount)
+            members = max(0, db.executemany(f"{update} key = ?", zip(keys)).rowcount)
+            if invite is not None:
+                members += db.execute(f"{update} ticket = ?", (invite,)).rowcount
             update = "UPDATE tickets SET revoked = 1 WHERE NOT revoked AND digest = ?"
             if db.execute(update, (invite,)).rowcount or members:
                 (total,) = db.execute("SELECT count(*) FROM members WHERE revoked").fetchone()
@@ -236,8 +237,8 @@ class SqliteStore(Store):
         def dump(db: Connection) -> Dump:
             settings = dict(db.execute("SELECT * FROM settings"))
             pages = dict(db.execute("SELECT * FROM pages"))
-            people = _invites(db), _members(db), _last_seen(db)
-            return Dump(_versions(db), settings, *people, pages, _proposals(db))
+            records = _invites(db), _members(db), _last_seen(db)
+            return Dump(_versions(db), settings, *records, pages, _proposals(db))
 
         return await self._read(dump)
 

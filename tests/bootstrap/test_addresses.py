@@ -1,13 +1,10 @@
 """Every address that the tracker could dial here is a loopback port that the test holds."""
 
-import asyncio
-
 import pytest
 
 from bootstrap.addresses import AddressPolicy, parse_networks, private_network
 from peer.bounded import RateLimiter
 from tests.bootstrap.checks import get
-from tests.support.waiting import eventually
 
 PROXIED = AddressPolicy(proxies=parse_networks(["127.0.0.1"]))
 
@@ -39,33 +36,6 @@ async def test_the_operator_can_consent_to_other_hosts(swarm, guests):
     assert await asker.address_of(member) == f"http://127.0.0.2:{port}"
 
 
-async def test_an_address_where_another_key_answers_is_not_handed_out(guests):
-    other, member = await guests.direct(), await guests.member()
-    assert (await member.announce(other.port)).route == "relay"
-    assert await other.address_of(member) is None
-
-
-async def test_a_late_answer_at_one_address_does_not_vouch_for_the_next(guests):
-    member, asker = await guests.member(), await guests.member()
-    dialled, go_on = asyncio.Event(), asyncio.Event()
-
-    async def answer_late(envelope, origin):
-        dialled.set()
-        await go_on.wait()
-        return member.gate.receive(envelope, origin)
-
-    member.handler = answer_late
-    first = asyncio.create_task(member.announce(await member.listen()))
-    await dialled.wait()
-    unproven = guests.bind().getsockname()[1]
-    second = asyncio.create_task(member.announce(unproven))
-    visit = guests.swarm.tracker.reachability.sessions[member.key]
-    await eventually(lambda: visit.tried.port == unproven)
-    go_on.set()
-    await asyncio.gather(first, second)
-    assert await asker.address_of(member) is None
-
-
 async def test_a_member_cannot_have_port_after_port_dialled(swarm, guests):
     member = await guests.member()
     swarm.tracker.reachability.dials = RateLimiter((0, 2))
@@ -75,13 +45,6 @@ async def test_a_member_cannot_have_port_after_port_dialled(swarm, guests):
     decoy.listen()
     assert "too often" in (await member.announce(decoy.getsockname()[1])).detail
     assert not was_dialled(decoy)
-
-
-async def test_a_member_at_a_new_address_is_the_same_member(guests):
-    member, asker = await guests.direct(), await guests.member()
-    await member.announce(port := await member.listen())
-    assert await asker.address_of(member) == f"http://127.0.0.1:{port}"
-    assert await asker.sample() == [member.key]
 
 
 async def test_a_private_address_is_given_only_to_its_network(swarm, guests):

@@ -7,13 +7,17 @@ from pathlib import Path
 
 import msgpack
 import pytest
+from msgspec.msgpack import encode
 
 from bootstrap import backup
 from bootstrap.admin import open_admin
-from bootstrap.store.base import InviteRecord, LastSeen, Proposal
+from bootstrap.members import LiveEntry
+from bootstrap.relay import ForwardReply, ForwardRequest
+from bootstrap.replication import MemberUpdate
+from bootstrap.store.base import InviteRecord, LastSeen, MemberRecord, Proposal
 from peer.protocol.identity import fingerprint
 from peer.protocol.messages import ShelfClaim
-from peer.protocol.statements import ShelfRecord
+from peer.protocol.statements import Contact, ShelfRecord
 from tests.bootstrap.valkey_server import ValkeyServer
 from tests.support.swarm import products
 
@@ -38,6 +42,21 @@ def valkey(tmp_path):
 def test_the_current_formats_have_a_fixture():
     script = pytest.importorskip("bootstrap.store.valkey")
     assert (int(SERVERS[-1].stem), int(BACKUPS[-1].stem)) == (script.FORMAT, backup.FORMAT)
+
+
+def test_messages_between_replicas_keep_their_shape():
+    """Replicas are upgraded one at a time, so those of one format must read each other."""
+    member = MemberRecord(b"k", "ann", b"i", 1.5, None)
+    entry = LiveEntry(Contact(b"k", b"card", "url"), "net", True, 2.5)
+    update = MemberUpdate(b"a", 2, b"epoch", [(b"k", member, entry)], {b"b"}, {b"c"}, True)
+    member_fields = [b"k", "ann", b"i", 1.5, None, False, False, [0, b"", True], 0]
+    entry_fields = [[b"k", b"card", "url", 0], "net", True, 2.5, b""]
+    messages = ForwardRequest(b"a", 1, b"k", b"e"), ForwardReply(1, b"", "away"), update
+    assert msgpack.unpackb(encode(messages)) == [
+        ["Parcel", b"a", 1, b"k", b"e"],
+        ["Receipt", 1, b"", "away"],
+        [b"a", 2, b"epoch", [[b"k", member_fields, entry_fields]], [b"b"], [b"c"], True],
+    ]
 
 
 async def assert_whole(admin, first_format):

@@ -8,6 +8,7 @@ from contextlib import AsyncExitStack, closing
 import pytest
 
 from bootstrap import limits
+from bootstrap.admin import open_admin
 from bootstrap.store import open_store
 from bootstrap.store.base import (
     InviteRecord,
@@ -213,3 +214,32 @@ async def test_a_missing_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "redis", None)
     with pytest.raises(TipoffError, match=r"\[valkey\]"):
         await open_store(tmp_path, "unix:///" + str(tmp_path / "nothing"))
+
+
+async def test_a_server_that_is_too_old_is_named(tmp_path, valkey, monkeypatch):
+    monkeypatch.setattr("bootstrap.store.valkey_client.OLDEST_REDIS", 999)
+    with pytest.raises(TipoffError, match=r"is Redis \d.*Upgrade it to Redis 999"):
+        async with open_admin(tmp_path, valkey.url, create=True):
+            pass
+
+
+async def test_the_stores_use_nothing_that_debian_11_lacks(admin, files, guests, request):
+    """Its SQLite has no RETURNING, and its Redis no ZADD GT."""
+    member = await guests.member(ephemeral=True)
+
+    async def work():
+        await admin.store.renew(member.key, 2**40)
+        assert await admin.store.expire(2**41) == [member.key]
+
+    words = []
+    if files.url:
+        with request.getfixturevalue("valkey").client() as client, client.monitor() as monitor:
+            await work()
+            while "ZREM" not in words:
+                words += monitor.next_command()["command"].split()
+    else:
+        database = admin.store._database
+        await database.read(lambda db: db.set_trace_callback(lambda it: words.extend(it.split())))
+        await work()
+    assert {"ZADD", "DELETE"}.intersection(words)
+    assert not {"GT", "RETURNING"}.intersection(words)

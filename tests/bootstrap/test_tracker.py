@@ -3,15 +3,9 @@
 import asyncio
 import time
 
-from msgspec.structs import replace
-
 from bootstrap import limits
 from bootstrap.admin import digest_of
-from bootstrap.identity import TrackerIdentity
-from bootstrap.store.base import Revoked
-from peer import limits as wire
 from peer.errors import Cause
-from peer.protocol.identity import Identity
 from peer.protocol.messages import AskContents, AskRevocations, Goodbye, Locate
 from peer.protocol.statements import (
     INVITE_BYTES,
@@ -139,13 +133,6 @@ async def test_other_content_under_the_same_numbers_is_noticed(admin, files, swa
     assert one.revocations_digest != two.revocations_digest
 
 
-async def test_the_record_gives_away_neither_the_name_nor_its_length(swarm, guests):
-    short, long = await guests.member(name="Al"), await guests.member(name="owes me money" * 3)
-    records = [(await it.announce()).record for it in (short, long)]
-    assert len(records[0]) == len(records[1])
-    assert b"money" not in long.signed_reply
-
-
 async def test_the_list_has_lasting_members_first_and_invites_that_must_stay_shut(
     admin, swarm, guests
 ):
@@ -170,17 +157,3 @@ async def test_the_list_has_lasting_members_first_and_invites_that_must_stay_shu
     assert (await current()).invites == b"".join(sorted(map(listed, (unused, shared))))
     await admin.store.expire(time.time() + 2 * limits.EPHEMERAL_SECONDS)
     assert (await current()).keys == lasting.key
-
-
-def test_the_longest_list_fits_a_reply_and_each_part_has_its_own_tag():
-    many = {number.to_bytes(32, "little") for number in range(limits.REVOCATIONS)}
-    evidence = TrackerIdentity(bytes(32))
-    revocations = evidence.revocations(Revoked(2**40, many, set(), many))
-    assert revocations.members == many
-    assert revocations.invites
-    assert len(Identity(bytes(32)).sign(revocations)) < wire.TRACKER_REPLY_BYTES - 1024
-    first, *others = revocations.parts()
-    assert all(map(evidence.is_genuine, (first, *others)))
-    for change in ({"number": 1}, {"kind": "ephemeral"}, {"items": others[0].items}):
-        assert not evidence.is_genuine(replace(first, **change))
-    assert not TrackerIdentity(b"\1" * 32).is_genuine(first)

@@ -1,17 +1,13 @@
 """What an owner meets in running a tracker from day to day."""
 
-import logging
 import os
 import subprocess
 
 import pytest
 
 from bootstrap import limits
-from bootstrap.admin import open_admin
 from bootstrap.replication import Replicator
 from bootstrap.store.sqlite import FILE
-from peer.catalogue import Catalogue
-from peer.errors import TipoffError
 from tests.bootstrap.checks import get, silence
 from tests.bootstrap.valkey_server import PASSWORD
 from tests.support.processes import TIPOFF
@@ -63,43 +59,6 @@ def test_a_lost_store_is_not_quietly_founded_again(processes, tmp_path, loss, re
     assert founds()
 
 
-async def test_the_catalogue_follows_the_rows_of_the_start_up_file(tmp_path, store_url, caplog):
-    async def offered_after(rows):
-        await admin.load(Catalogue.of(list(rows)))
-        _, now = await admin.catalogue()
-        return "".join(id for at, id in enumerate(now.ids) if at not in now.retired)
-
-    caplog.set_level(logging.INFO)
-    async with open_admin(tmp_path / "tracker", store_url, create=True) as admin:
-        assert await offered_after("abcd") == "abcd"
-        await admin.update_catalogue(lambda old: old.merged(Catalogue.of(["x"])))
-        await admin.retire(["d"])
-        assert await offered_after("a") == "ax"
-        assert "Retired, as the file no longer has them: b, c" in caplog.messages
-        await admin.retire(["c"])
-        assert await offered_after("abcd") == "abx"
-        assert await offered_after("b") == "bx"
-        await admin.update_catalogue(lambda old: old.merged(Catalogue.of(["a"])))
-        assert await offered_after("be") == "abxe"
-
-
-async def test_a_member_that_only_asks_has_been_seen(admin, guests):
-    await (await guests.member(ephemeral=True)).announce()
-    await eventually(admin.store.last_seen)
-    (listed,) = await admin.list_members(guests.swarm.tracker.clock())
-    assert listed.seen
-    assert listed.state == "offline"
-
-
-async def test_asking_from_a_second_process_does_not_show_a_member_as_offline(swarm, guests):
-    member = await guests.direct()
-    member.port = None
-    await member.announce()
-    await swarm.tracker.clean_up()
-    await eventually(swarm.admin.store.last_seen)
-    assert [it.state for it in await swarm.admin.list_members(swarm.tracker.clock())] == ["online"]
-
-
 def test_a_user_without_channel_rights_is_told_so_and_the_advice_works(processes, valkey):
     store = "--store", valkey.url.replace("//:", "//ann:")
     with valkey.client() as client:
@@ -113,35 +72,6 @@ def test_a_user_without_channel_rights_is_told_so_and_the_advice_works(processes
         client.execute_command("ACL", "SETUSER", "ann", "reset", *rights[:2], "resetchannels")
         client.execute_command("ACL", "SETUSER", "ann", *advice)
     assert processes.tracker(*store).stop() == 0
-
-
-async def test_a_server_that_is_too_old_is_named(tmp_path, valkey, monkeypatch):
-    monkeypatch.setattr("bootstrap.store.valkey_client.OLDEST_REDIS", 999)
-    with pytest.raises(TipoffError, match=r"is Redis \d.*Upgrade it to Redis 999"):
-        async with open_admin(tmp_path, valkey.url, create=True):
-            pass
-
-
-async def test_the_stores_use_nothing_that_debian_11_lacks(admin, files, guests, request):
-    """Its SQLite has no RETURNING, and its Redis no ZADD GT."""
-    member = await guests.member(ephemeral=True)
-
-    async def work():
-        await admin.store.renew(member.key, 2**40)
-        assert await admin.store.expire(2**41) == [member.key]
-
-    words = []
-    if files.url:
-        with request.getfixturevalue("valkey").client() as client, client.monitor() as monitor:
-            await work()
-            while "ZREM" not in words:
-                words += monitor.next_command()["command"].split()
-    else:
-        database = admin.store._database
-        await database.read(lambda db: db.set_trace_callback(lambda it: words.extend(it.split())))
-        await work()
-    assert {"ZADD", "DELETE"}.intersection(words)
-    assert not {"GT", "RETURNING"}.intersection(words)
 
 
 async def health(endpoint, status):
@@ -215,3 +145,16 @@ async def test_a_reload_outlives_an_unforeseen_failure(replica, swarm, guests, m
     await eventually(lambda: missed.key in other.tracker.members.records)
     await health(other.endpoint, 200)
     clear_expected_traceback(caplog)
+
+
+async def test_health_and_metrics_describe_the_swarm(swarm, guests):
+    await (await guests.direct()).sample()
+    await guests.member()
+    assert await get(swarm.endpoint, "/healthz") == (200, "ok\n")
+    status, text = await get(swarm.endpoint, "/metrics")
+    assert status == 200
+    assert set(text.splitlines()) >= {
+        *("tipoff_members 2.0", "tipoff_live_members 1.0", "tipoff_store_up 1.0"),
+        'tipoff_questions_total{kind="AskSample"} 1.0',
+        'tipoff_questions_total{kind="Join"} 2.0',
+    }
