@@ -17,8 +17,8 @@ from peer.node import Node, Settings
 from peer.protocol.invite import Invite
 from peer.rating import BAD, GOOD
 from peer.storage.home import Home
-from tipoff.app import hosting
-from tipoff.app.opening import read_door
+from tipoff.app import run_peer
+from tipoff.app.hosting import read_endpoint
 from tipoff.lab.cluster.client import session_with
 from tipoff.lab.cluster.controller import Controller
 from tipoff.lab.cluster.messages import Lying, Observed, Ready
@@ -73,12 +73,12 @@ async def page(products: int, ratings: int, home: Home) -> None:
     nodes: list[Node] = []
     async with local_cluster(Scenario(), world) as controller:
         invite = Invite.decode(await controller.guest_invite())
-        async with hosting(home, Settings(), invite, prepare=nodes.append):
+        async with run_peer(home, Settings(), invite, prepare=nodes.append):
             await nodes[0].record({it: BAD if it % 3 else GOOD for it in range(ratings)})
-            door = read_door(home)
-            assert door
-            headers = {"Authorization": f"Bearer {door.token}"}
-            async with aiohttp.ClientSession(door.url, headers=headers) as session:
+            control = read_endpoint(home)
+            assert control
+            headers = {"Authorization": f"Bearer {control.token}"}
+            async with aiohttp.ClientSession(control.url, headers=headers) as session:
                 for label, (name, body) in CALLS.items():
                     await report(label, session, f"/api/{name}", body)
 

@@ -147,13 +147,13 @@ class Responder(Protocol):
 
 
 class Honest:
-    def __init__(self, history: RatingLog, rng: Random) -> None:
-        self._history = history
+    def __init__(self, log: RatingLog, rng: Random) -> None:
+        self._log = log
         self._rng = rng
 
     def tip(self, asker: Member) -> int | None:
-        best = self._history.best()
+        best = self._log.best()
         return best[int(self._rng.random() * len(best))] if best else None
 
     def shelf(self, asker: Member) -> Shelf:
-        return self._history.shelf()
+        return self._log.shelf()

@@ -1,16 +1,20 @@
-"""One search: what is wanted, what it may cost, and what it has cost so far."""
+"""One search: what is wanted, what it may cost, what it has tried, and what to do next."""
 
 from collections.abc import Sequence
 from enum import StrEnum
-from typing import Self
+from itertools import chain
 
 from msgspec import Struct
 
 from peer.errors import TipoffError
+from peer.ratings import RatingLog
 from peer.strategies.base import Answer, Ask, Probe, Strategy
 
-# A strategy that goes this long without naming a new product is broken, and must not hang a peer.
+# A strategy that goes this long without naming an open product is broken, and must not hang a peer.
 IDLE_STEPS = 1000
+# A strategy does not know which products the judge could not use. Once it has named this many of
+# them in a row, the search takes the next product in the catalogue instead.
+REPEATS = 64
 
 
 class End(StrEnum):
@@ -19,42 +23,25 @@ class End(StrEnum):
     EXHAUSTED = "exhausted"
 
 
-class Tally(Struct, frozen=True):
-    """A search between steps, in a form that can pass from one process to another."""
+class Search(Struct):
+    """The live peer, a runner with no swarm and the simulator only carry out what `next` returns.
+
+    It is plain data, so it can pass between the process that judges and the one that runs the peer.
+    """
 
     want: int = 1
     budget: int | None = None
-    found: tuple[int, ...] = ()
+    # For products that change, such as servers. Earlier likes are probed again first, and earlier
+    # misses last.
+    retry: bool = False
+    found: list[int] = []
     probes: int = 0
     asks: int = 0
     answers: int = 0
-
-
-class Search:
-    """The simulator and the live peer only carry out the actions that `next` returns."""
-
-    def __init__(self, strategy: Strategy, want: int = 1, budget: int | None = None) -> None:
-        self.strategy = strategy
-        self.want = want
-        self.budget = budget
-        self.found: list[int] = []
-        self.probes = 0
-        self.asks = 0
-        self.answers = 0
-        self._idle = 0
-
-    @classmethod
-    def resume(cls, strategy: Strategy, tally: Tally) -> Self:
-        search = cls(strategy, tally.want, tally.budget)
-        search.found = list(tally.found)
-        search.probes, search.asks, search.answers = tally.probes, tally.asks, tally.answers
-        return search
-
-    @property
-    def tally(self) -> Tally:
-        return Tally(
-            self.want, self.budget, tuple(self.found), self.probes, self.asks, self.answers
-        )
+    tried: set[str] = set()  # By id, which means the same in a fallback catalogue.
+    idle: int = 0  # The strategy's steps since it last named a product.
+    repeats: int = 0  # Of those, the ones that named a product in `tried`.
+    cursor: int = 0  # Where the last scan of the catalogue stopped.
 
     @property
     def satisfied(self) -> bool:
@@ -62,37 +49,86 @@ class Search:
 
     @property
     def end(self) -> End | None:
-        if len(self.found) >= self.want:
+        if self.satisfied:
             return End.SATISFIED
         return End.BUDGET if self.budget is not None and self.probes >= self.budget else None
 
-    def next(self) -> Ask | Probe | End:
+    def next(self, strategy: Strategy, log: RatingLog) -> Ask | Probe | End:
+        """No product is named twice."""
         if (end := self.end) is not None:
             return end
-        while self._idle < IDLE_STEPS:
-            self._idle += 1
-            action = self.strategy.next()
-            if action is None:
-                return End.EXHAUSTED
-            if isinstance(action, Ask):
-                return action
-            if self.strategy.log.is_open(action.product):
-                self._idle = 0
-                return action
-        raise TipoffError(
-            f"{type(self.strategy).__name__} took {IDLE_STEPS} steps without naming an untried "
-            "product. A strategy must return None when nothing is left."
+        action = (
+            self._earlier_like(log)
+            or self._advice(strategy, log)
+            or self._unrated(log)
+            or self._earlier_miss(log)
         )
+        if isinstance(action, Probe):
+            self.tried.add(log.catalogue.ids[action.product])
+            self.idle = self.repeats = 0
+        return action or End.EXHAUSTED
 
     def answered(self, answers: Sequence[Answer]) -> None:
         self.asks += len(answers)
         for answer in answers:
             self.answers += answer.tip is not None or answer.shelf is not None
-        self.strategy.answered(answers)
 
     def probed(self, product: int, good: bool) -> None:
-        """Call this once the rating is in the log."""
         self.probes += 1
         if good:
             self.found.append(product)
-        self.strategy.probed(product, good)
+
+    def _earlier_like(self, log: RatingLog) -> Probe | None:
+        for product in log.shelf().likes.tolist() if self.retry else ():
+            if self._is_new(product, log) and not log.ratings[product].imported:
+                return Probe(product, "it was good here before")
+        return None
+
+    def _advice(self, strategy: Strategy, log: RatingLog) -> Ask | Probe | None:
+        """A product that has been tried, and has no rating, is hidden until this returns."""
+        hidden = []
+        try:
+            while self.repeats < REPEATS:
+                if self.idle == IDLE_STEPS:
+                    raise TipoffError(
+                        f"{type(strategy).__name__} took {IDLE_STEPS} steps without naming an "
+                        "untried product. A strategy must return None when nothing is left."
+                    )
+                self.idle += 1
+                action = strategy.next()
+                if not isinstance(action, Probe):
+                    return action
+                if log.is_open(action.product):
+                    if log.catalogue.ids[action.product] not in self.tried:
+                        return action
+                    self.repeats += 1
+                    hidden.append(action.product)
+                    log.skip(action.product)
+        finally:
+            for product in hidden:
+                log.unskip(product)
+        return None
+
+    def _unrated(self, log: RatingLog) -> Probe | None:
+        size = log.catalogue.size
+        start = min(self.cursor, size)
+        for product in filter(log.is_open, chain(range(start, size), range(start))):
+            if self._is_new(product, log):
+                self.cursor = product
+                return Probe(product, "it has not been tried")
+        return None
+
+    def _earlier_miss(self, log: RatingLog) -> Probe | None:
+        """The oldest verdict is the likeliest to have changed."""
+        for product in log.ratings if self.retry else ():
+            if self._is_new(product, log):
+                return Probe(product, "it may have recovered")
+        return None
+
+    def _is_new(self, product: int, log: RatingLog) -> bool:
+        catalogue = log.catalogue
+        return (
+            product not in catalogue.retired
+            and product not in log.skipped
+            and catalogue.ids[product] not in self.tried
+        )

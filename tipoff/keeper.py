@@ -10,12 +10,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from bootstrap.admin import Admin
-from peer.node import Settings
-from peer.node.account import Barred
+from peer.node import NotAdmitted, Settings
 from peer.protocol.invite import Invite
 from peer.storage.home import Home
 from peer.transport.addresses import Endpoint
-from tipoff.app import Service, hosting
+from tipoff.app import Service, run_peer
 
 NAME = "keeper"
 INVITE_SECONDS = 600
@@ -32,9 +31,9 @@ async def run_keeper(admin: Admin, folder: Path, tracker: Endpoint) -> AsyncIter
         # An invite that admits nobody still tells a member where its tracker listens now.
         address_only = Invite(admin.identity.swarm, secrets.token_bytes(16), urls)
         try:
-            service = await stack.enter_async_context(hosting(home, settings, address_only))
-        except Barred:
+            service = await stack.enter_async_context(run_peer(home, settings, address_only))
+        except NotAdmitted:
             invite = await admin.invite(NAME, expires=time.time() + INVITE_SECONDS)
             invite = replace(invite, urls=urls)
-            service = await stack.enter_async_context(hosting(home, settings, invite))
+            service = await stack.enter_async_context(run_peer(home, settings, invite))
         yield service

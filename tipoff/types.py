@@ -47,8 +47,7 @@ class Pass(Enum):
 SKIP: Final = Pass.SKIP
 QUIT: Final = Pass.QUIT
 
-Ruling = bool | Verdict | Pass
-Judge = Callable[[Product], Ruling | Awaitable[Ruling]]
+Judge = Callable[[Product], bool | Verdict | Pass | Awaitable[bool | Verdict | Pass]]
 Ending = Literal["satisfied", "budget", "deadline", "exhausted", "quit"]
 
 

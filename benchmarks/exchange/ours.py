@@ -10,8 +10,7 @@ from benchmarks.exchange.timing import MEMBERS, PRODUCT, Exchange
 from bootstrap.admin import Admin, open_admin
 from bootstrap.server import serving
 from peer.catalogue import Catalogue
-from peer.node import Node, Settings
-from peer.node.resources import SharedResources
+from peer.node import Node, Settings, SharedResources
 from peer.protocol.statements import Contact
 from peer.rating import GOOD
 from peer.transport.addresses import Endpoint
@@ -31,7 +30,7 @@ async def exchanges() -> AsyncIterator[dict[str, list[Exchange]]]:
         regular, stranger, *members = [
             await _join(stack, admin, folder / str(place)) for place in range(2 + MEMBERS)
         ]
-        contacts = await regular.directory.locate([member.identity.key for member in members])
+        contacts = await regular._directory.locate([member.identity.key for member in members])
         yield {
             "kept": [partial(_ask, regular, contact) for contact in contacts],
             "first_contact": [
@@ -43,7 +42,7 @@ async def exchanges() -> AsyncIterator[dict[str, list[Exchange]]]:
 
 async def _join(stack: AsyncExitStack, admin: Admin, folder: Path) -> Node:
     def unlimit(node: Node) -> None:
-        node.gate.member_rate = node.gate.hellos.rate = UNLIMITED
+        node._gate.member_rate = node._gate.hellos.rate = UNLIMITED
 
     resources = SharedResources(folder / "pages")
     stack.push_async_callback(resources.close)
@@ -54,14 +53,14 @@ async def _join(stack: AsyncExitStack, admin: Admin, folder: Path) -> Node:
 
 
 async def _ask(asker: Node, contact: Contact) -> None:
-    answer = await asker.asker.ask_one(contact, "tip")
+    answer = await asker._client.ask_one(contact, "tip")
     if answer is None or answer.tip != PRODUCT:
         raise RuntimeError(f"Tipoff gave a wrong answer: {answer}")
 
 
 async def _meet(asker: Node, member: Node, contact: Contact) -> None:
     """Only a link in regular use earns a kept socket, so this asker never has one."""
-    asker.links.forget(contact.key)
+    asker._links.forget(contact.key)
     for node in (asker, member):
         node.resources.verifier(node.identity.swarm).forget()
     await _ask(asker, contact)

@@ -18,9 +18,9 @@ from peer.node import Settings as PeerSettings
 from peer.rating import GOOD
 from peer.search import Search
 from peer.storage.home import Home
-from peer.strategies import Probe
+from peer.strategies import DEFAULT, Probe, load_strategy
 from peer.transport.addresses import Endpoint
-from tipoff.app import Service, hosting
+from tipoff.app import run_peer
 from tipoff.files.tables import catalogue_of
 from tipoff.lab.worlds import World, rated_world
 
@@ -61,7 +61,7 @@ class Club(AsyncExitStack):
         home, nodes = Home(self._folder / name), list[Node]()
         invite = None if home.peer.exists() else await self._admin.invite()
         settings = PeerSettings(keeper=keeper)
-        async with hosting(home, settings, invite, share=False, prepare=nodes.append):
+        async with run_peer(home, settings, invite, control=False, prepare=nodes.append):
             yield nodes[0]
 
     async def set_online(self, members: set[int]) -> None:
@@ -96,15 +96,17 @@ async def club_probes(world: World, users: range, condition: Condition, folder: 
             await reshuffle()
             async with club.running(str(user)) as node:
                 # Its own generator, so that drawing other members does not shift its luck.
-                node.strategy = type(node.strategy)(node.history, Random(user))
-                search = Search(node.strategy, WANT)
-                while isinstance(probe := await node.step(search), Probe):
-                    await node.probed(search, probe, world.judge(user, probe.product))
+                search, strategy = Search(WANT), load_strategy(DEFAULT)(node.log, Random(user))
+                while isinstance(probe := await node.next_probe(search, strategy), Probe):
+                    rating = world.judge(user, probe.product)
+                    await node.record({probe.product: rating})
+                    strategy.probed(probe.product, rating.good)
+                    search.probed(probe.product, rating.good)
                     if search.probes % SITTING == 0 and condition.online < 1:
                         await reshuffle()
-                        await node.presence.announce()
-                        node.directory.refresh()  # As it would, in the hours that have passed.
-                await Service(node).swarm.leave()
+                        await node.announce()
+                        node.refresh()  # As it would, in the hours that have passed.
+                await node.leave()
             spent.append(search.probes)
         return spent
 

@@ -17,25 +17,25 @@ class NotJoined(TipoffError):
         super().__init__("You have not joined a swarm here. Run `tipoff join INVITE` first.")
 
 
-class Barred(TipoffError):
-    """The tracker will not have this member."""
+class NotAdmitted(TipoffError):
+    """The tracker has refused this member, or its invite."""
 
 
-async def load_account(log: RatingStore, invite: Invite | None) -> Account:
+async def load_account(store: RatingStore, invite: Invite | None) -> Account:
     """A new key is on disk before an invite can be spent on it."""
-    account = log.state.get("account")
+    account = store.state.get("account")
     if invite is None:
         if account is None or not account.joined:
             raise NotJoined
         return account
     fresh = Account(new_seed(), invite.swarm, invite.urls, sha256(invite.secret).digest())
     if account is None or (account.swarm != invite.swarm and not account.joined):
-        await log.save(account=fresh)
+        await store.save(account=fresh)
         return fresh
-    expect_swarm(account, invite.swarm)
+    expect_swarm(account.swarm, invite.swarm)
     if account.ended and account.invite != fresh.invite:
         fresh.joined = True  # The log stays this swarm's, even if the invite turns out bad.
-        await log.begin_again(fresh)
+        await store.begin_again(fresh)
         return fresh
     account.urls = list(dict.fromkeys([*invite.urls, *account.urls]))[:8]
     return account
@@ -50,10 +50,10 @@ def choose_settings(account: Account, asked: Settings, invited: bool) -> Setting
     return account.settings
 
 
-def expect_swarm(account: Account, swarm: bytes) -> None:
+def expect_swarm(own: bytes, invited: bytes) -> None:
     """A key and its shelf belong to one swarm, so a home serves only one."""
-    if swarm != account.swarm:
+    if invited != own:
         raise TipoffError(
-            f"This home holds your log for swarm {fingerprint(account.swarm)}, and the invite is "
-            f"for {fingerprint(swarm)}. Use --home DIR to be in both, or `join --switch`."
+            f"This home holds your log for swarm {fingerprint(own)}, and the invite is "
+            f"for {fingerprint(invited)}. Use --home DIR to be in both, or `join --switch`."
         )

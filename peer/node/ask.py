@@ -27,15 +27,15 @@ class PeerClient:
         self,
         request: Request,
         directory: Directory,
-        presence: TrackerSync,
-        history: RatingLog,
+        sync: TrackerSync,
+        log: RatingLog,
         verifier: Verifier,
         on_rejected: Callable[[Cause], None],
     ) -> None:
         self._request = request
         self._directory = directory
-        self._presence = presence
-        self._history = history
+        self._sync = sync
+        self._log = log
         self._verifier = verifier
         self._on_rejected = on_rejected
         # The newest version seen. Only the number outlives a restart, to keep older ones out.
@@ -63,19 +63,19 @@ class PeerClient:
         if ask.strangers:
             drawn = await self._directory.strangers(min(ask.strangers, limits.ASKS_PER_STEP))
             contacts += [contact for contact in drawn if contact.key not in ask.members]
-        contacts = [contact for contact in contacts if contact.key not in self._presence.revoked]
+        contacts = [contact for contact in contacts if contact.key not in self._sync.revoked]
         asking = [self.ask_one(contact, ask.what) for contact in contacts]
         heard = [await asking[0]] if len(asking) == 1 else await asyncio.gather(*asking)
         answers = [answer for answer in heard if answer is not None]
         if away := [it.key for it, answer in zip(contacts, heard, strict=True) if answer is None]:
             kept = await self._ask_keepers(away)
             for member in away:
-                self._directory.doubt(member)
+                self._directory.mark_stale(member)
                 shelf = kept.get(member)
                 tip = self._tip_from(shelf) if shelf and ask.what == "tip" else None
                 answers.append(Answer(member, tip, shelf if ask.what == "shelf" else None))
         # The news of a revocation may have come while its member was answering.
-        return [answer for answer in answers if answer.member not in self._presence.revoked]
+        return [answer for answer in answers if answer.member not in self._sync.revoked]
 
     async def ask_one(self, contact: Contact, what: str) -> Answer | None:
         """None if the member is away, or if an outdated copy of its home answers for it."""
@@ -87,7 +87,7 @@ class PeerClient:
                 tip = self._verifier.open(signed, member, Tip)
                 if tip.version < least:
                     return None
-                return Answer(member, tip=tip.read(self._history.catalogue))
+                return Answer(member, tip=tip.read(self._log.catalogue))
             version, held = self._held(member)
             reply = await self._request(contact, AskShelf(version))
             if not isinstance(reply, Done):
@@ -101,28 +101,28 @@ class PeerClient:
 
     def _tip_from(self, shelf: Shelf) -> int | None:
         """An author who was here would vary its tip, so do not give the same one for ever."""
-        return next(filter(self._history.is_open, shelf.likes.tolist()), shelf.tip)
+        return next(filter(self._log.is_open, shelf.likes.tolist()), shelf.tip)
 
     def _held(self, member: Member) -> tuple[int, Shelf | None]:
         version, shelf = self._shelves.use(member) or (0, None)
         return (version, shelf) if shelf else (0, None)
 
     def _accept(self, member: Member, signed: bytes) -> Shelf:
-        display = self._verifier.open(signed, member, SignedShelf)
-        if display.version < self._shelves.get(member, (0, None))[0]:
+        statement = self._verifier.open(signed, member, SignedShelf)
+        if statement.version < self._shelves.get(member, (0, None))[0]:
             raise ProtocolError(Cause.STALE)
-        shelf = display.shelf(self._history.catalogue)
-        self._shelves.put(member, (display.version, shelf))
+        shelf = statement.shelf(self._log.catalogue)
+        self._shelves.put(member, (statement.version, shelf))
         return shelf
 
     async def _ask_keepers(self, members: list[Member]) -> dict[Member, Shelf | None]:
         """This peer names the members, so a keeper can withhold a voice but never add one."""
-        if not self._presence.keepers:
+        if not self._sync.keepers:
             return {}
         asking = asyncio.gather(
             *(
                 self._ask_keeper(keeper, members[start : start + limits.SHELVES_PER_BATCH])
-                for keeper in self._presence.keepers
+                for keeper in self._sync.keepers
                 for start in range(0, len(members), limits.SHELVES_PER_BATCH)
             )
         )

@@ -45,14 +45,14 @@ class LazySample:
 
 class Directory:
     def __init__(
-        self, uplink: TrackerClient, presence: TrackerSync, rng: Random, clock: Callable[[], float]
+        self, tracker: TrackerClient, sync: TrackerSync, rng: Random, clock: Callable[[], float]
     ) -> None:
-        self._uplink = uplink
-        self._presence = presence
+        self._tracker = tracker
+        self._sync = sync
         self._rng = rng
         self._clock = clock
         self._known: LRU[bytes, Contact] = LRU(limits.CONTACTS)
-        self._doubted: LRU[bytes, bool] = LRU(limits.CONTACTS)
+        self._stale: LRU[bytes, bool] = LRU(limits.CONTACTS)
         self._sample: LazySample | None = None
 
     def __len__(self) -> int:
@@ -64,26 +64,24 @@ class Directory:
     def restore(self, saved: bytes) -> None:
         for contact in msgspec.msgpack.decode(saved, type=list[Contact]):
             self._known.put(contact.key, contact)
-            self.doubt(contact.key)
+            self.mark_stale(contact.key)
 
     def refresh(self) -> None:
         """The swarm has changed, so draw from a new sample."""
         self._sample = None
 
-    def doubt(self, member: bytes) -> None:
+    def mark_stale(self, member: bytes) -> None:
         """It may have moved or gone, so look it up before asking it again."""
-        self._doubted.put(member, True)
+        self._stale.put(member, True)
 
     async def strangers(self, count: int) -> list[Contact]:
         """With a keeper to speak for them, offline members are drawn too."""
         drawn = None
         if self._sample and self._clock() < self._sample.expires:
             drawn = self._sample.draw(count, self._rng)
-        if drawn is None and not self._presence.refilling:
+        if drawn is None and not self._sync.tracker_recovering:
             with suppress(Unreachable):
-                sample = await self._learn(
-                    AskSample(max(count, BATCH), bool(self._presence.keepers))
-                )
+                sample = await self._learn(AskSample(max(count, BATCH), bool(self._sync.keepers)))
                 self._sample = LazySample(sample, self._clock() + BATCH_SECONDS)
                 drawn = self._sample.draw(count, self._rng)
         if drawn is None:
@@ -91,9 +89,9 @@ class Directory:
         return drawn
 
     async def locate(self, members: Sequence[bytes]) -> list[Contact]:
-        unsure = [key for key in members if key not in self._known or key in self._doubted]
+        unsure = [key for key in members if key not in self._known or key in self._stale]
         located = {}
-        if unsure and not self._presence.refilling:
+        if unsure and not self._sync.tracker_recovering:
             with suppress(Unreachable):
                 located = {it.key: it for it in (await self._learn(Locate(unsure))).contacts}
         return [located.get(key) or self._known.use(key) or Contact(key) for key in members]
@@ -104,19 +102,19 @@ class Directory:
         with suppress(Unreachable):
             for start in range(0, len(members), limits.ASKS_PER_STEP):
                 locate = Locate(list(members[start : start + limits.ASKS_PER_STEP]))
-                for contact in (await self._uplink.statement(locate, Sample)).contacts:
+                for contact in (await self._tracker.statement(locate, Sample)).contacts:
                     versions[contact.key] = contact.version
                     if known := self._known.get(contact.key):
                         self._known[contact.key] = replace(known, version=contact.version)
         return versions
 
     async def _learn(self, question: AskSample | Locate) -> Sample:
-        sample = await self._uplink.statement(question, Sample)
+        sample = await self._tracker.statement(question, Sample)
         for contact in sample.contacts:
             if contact.card:
-                self._doubted.pop(contact.key, None)
+                self._stale.pop(contact.key, None)
             else:
-                self.doubt(contact.key)
+                self.mark_stale(contact.key)
             # An offline member's last address is worth more than none, should the tracker go away.
             known = contact if contact.card else self._known.get(contact.key, contact)
             if known.version != contact.version:

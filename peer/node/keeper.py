@@ -1,6 +1,5 @@
 """Holds the signed shelves of members who are offline, and passes them on unaltered."""
 
-import sqlite3
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -12,7 +11,9 @@ from peer.node.tracker_sync import TrackerSync
 from peer.protocol.identity import Verifier
 from peer.protocol.messages import Done, KeptShelves
 from peer.protocol.statements import UNKNOWN_VERSION, Membership, SignedShelf
-from peer.storage.database import Database, StorageError
+from peer.shelf import Member
+from peer.storage.database import StorageError
+from peer.storage.rating_store import RatingStore
 
 # A sweep reads every shelf. Until then, those that have expired are only withheld.
 SWEEP_SECONDS = 600
@@ -20,14 +21,14 @@ SWEEP_SECONDS = 600
 
 class Keeper:
     def __init__(
-        self, database: Database, verifier: Verifier, presence: TrackerSync, directory: Directory
+        self, store: RatingStore, verifier: Verifier, sync: TrackerSync, directory: Directory
     ) -> None:
         self.held = 0
-        self._database = database
+        self._store = store
         self._verifier = verifier
-        self._presence = presence
+        self._sync = sync
         self._directory = directory
-        self._purged: frozenset[bytes] = frozenset()
+        self._purged: frozenset[Member] = frozenset()
         self._next_sweep = 0
         self._away = True  # It may have missed deposits.
         self._depositing = ConcurrencyLimit(limits.DEPOSITS_AT_ONCE)
@@ -37,74 +38,49 @@ class Keeper:
         member = membership.member
         if len(signed) > limits.DISPLAY_BYTES:
             raise ProtocolError(Cause.OVERSIZED)
-        display = self._verifier.open(signed, member, SignedShelf)
+        shelf = self._verifier.open(signed, member, SignedShelf)
 
-        def store(db: sqlite3.Connection) -> bytes | None:
-            query = "SELECT version, display FROM kept WHERE member = ?"
-            version, held = db.execute(query, (member,)).fetchone() or (-1, None)
+        def check(version: int, held: bytes | None) -> None:
             if held is None and self.held >= limits.SHELVES_KEPT:
                 raise RemoteRefusal("keeper_full")
-            if version >= display.version and held != signed:
+            if version >= shelf.version and held != signed:
                 raise RemoteRefusal(Cause.STALE)
-            row = (member, display.version, membership.until, signed)
-            db.execute("REPLACE INTO kept VALUES (?, ?, ?, ?)", row)
-            return bytes(held) if held else None
 
         try:
             with self._depositing.turn(member):
-                replaced = await self._database.write(store)
+                replaced = await self._store.kept.put(
+                    member, shelf.version, membership.until, signed, check
+                )
         except StorageError:
             raise RemoteRefusal("storage") from None
         if replaced is None:
             self.held += 1
-        elif not self._verifier.open(replaced, member, SignedShelf).listed <= display.listed:
+        elif not self._verifier.open(replaced, member, SignedShelf).listed <= shelf.listed:
             with suppress(StorageError):
-                await self._database.scrub()
+                await self._store.database.scrub()
         return Done()
 
-    async def fetch(self, wanted: Sequence[tuple[bytes, int]]) -> KeptShelves:
-        now = self._presence.now
-        query = """
-            SELECT display FROM kept
-            WHERE member = ? AND version > ? AND (until IS NULL OR until >= ?)
-        """
+    async def fetch(self, wanted: Sequence[tuple[Member, int]]) -> KeptShelves:
         try:
-            rows = await self._database.read(
-                lambda db: [db.execute(query, (*each, now)).fetchone() for each in wanted]
-            )
+            shelves = await self._store.kept.get(wanted, self._sync.now)
         except StorageError:
             raise RemoteRefusal("storage") from None
-        return KeptShelves(
-            [
-                row[0] if row and member not in self._presence.revoked else None
-                for (member, _), row in zip(wanted, rows, strict=True)
-            ]
-        )
+        pairs = zip(wanted, shelves, strict=True)
+        return KeptShelves([None if key in self._sync.revoked else it for (key, _), it in pairs])
 
     async def purge(self) -> None:
         """Delete the shelves of members who have left, been revoked, expired or replaced them."""
-        revoked, now = self._presence.revoked, self._presence.now
-        in_touch = self._presence.problem is None
+        revoked, now = self._sync.revoked, self._sync.now
+        in_touch = self._sync.problem is None
         sweep = now >= self._next_sweep or (self._away and in_touch)
         self._away = not in_touch
         if revoked is self._purged and not sweep:
             return
-        outdated = await self._outdated() if sweep else []
-
-        def delete(db: sqlite3.Connection) -> int:
-            db.executemany("DELETE FROM kept WHERE member = ?", zip(revoked - self._purged))
-            db.executemany("DELETE FROM kept WHERE member = ? AND version = ?", outdated)
-            db.execute("DELETE FROM kept WHERE until < ?", (now,))
-            return int(db.execute("SELECT count(*) FROM kept").fetchone()[0])
-
-        self.held = await self._database.write(delete)
-        await self._database.scrub()
+        held = await self._store.kept.versions() if sweep else {}
+        current = await self._directory.versions(list(held))
+        outdated = [it for it in held.items() if it[1] < current[it[0]] < UNKNOWN_VERSION]
+        self.held = await self._store.kept.delete(revoked - self._purged, outdated, now)
+        await self._store.database.scrub()
         self._purged = revoked
         if sweep:
             self._next_sweep = now + SWEEP_SECONDS
-
-    async def _outdated(self) -> list[tuple[bytes, int]]:
-        query = "SELECT member, version FROM kept"
-        held = await self._database.read(lambda db: dict(db.execute(query)))
-        current = await self._directory.versions(list(held))
-        return [it for it in held.items() if it[1] < current[it[0]] < UNKNOWN_VERSION]

@@ -1,106 +1,113 @@
-"""Wires the parts of a peer together, and carries out its searches."""
+"""Wires the parts of a peer together, and is all that the application and the lab see of them."""
 
 import asyncio
 import logging
+import socket
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 from random import Random
 from typing import Self
+from urllib.parse import urlsplit
 
 import msgspec
 
 from peer import limits
 from peer.catalogue import Catalogue
-from peer.errors import Cause
-from peer.events import Asked, Observer, Probed, ProtocolErrorEvent, ignore
-from peer.node.account import choose_settings, load_account
-from peer.node.answer import RequestHandler
+from peer.errors import Cause, RemoteRefusal, TipoffError, Unreachable
+from peer.events import Asked, Observer, ProtocolErrorEvent, ignore
+from peer.node.account import NotAdmitted, choose_settings, load_account
+from peer.node.answer import RequestHandler, Signer
 from peer.node.ask import PeerClient
-from peer.node.directory import Directory
+from peer.node.directory import BATCH, Directory
 from peer.node.keeper import Keeper
-from peer.node.memory import Memory
-from peer.node.online import go_online
+from peer.node.maintenance import Checkpointer, Job, Maintenance
 from peer.node.publisher import ShelfPublisher
 from peer.node.resources import SharedResources
-from peer.node.signer import Signer
 from peer.node.strategies import Strategies
 from peer.node.tracker_client import TrackerClient
-from peer.node.tracker_sync import TrackerSync
-from peer.node.upkeep import Upkeep
-from peer.protocol.gate import Gate, Handler, Origin
+from peer.node.tracker_sync import REFUSALS, MembershipState, TrackerSync
+from peer.protocol.codec import Message
+from peer.protocol.gate import Caller, Gate, Handler, Origin, Reply
 from peer.protocol.identity import Identity
 from peer.protocol.invite import Invite
 from peer.protocol.link import LinkClient
-from peer.protocol.messages import PEER_QUESTIONS
+from peer.protocol.messages import PEER_QUESTIONS, Goodbye, Leave
+from peer.protocol.statements import Announcement, AnnounceReply, Contact
 from peer.rating import Rating
-from peer.ratings import Honest
+from peer.ratings import Honest, Responder
 from peer.search import End, Search
 from peer.shelf import Member
+from peer.storage.database import StorageError
 from peer.storage.rating_store import RatingStore
 from peer.storage.state import Account, Settings
 from peer.strategies import Answer, Ask, Probe, Strategy
-from peer.transport.addresses import Endpoint
+from peer.tasks import Tasks
+from peer.transport.addresses import Endpoint, bind, is_loopback
 from peer.transport.client import Router
 
 logger = logging.getLogger(__name__)
+
+Serve = Callable[[Caller, Message, Origin], Reply]
+
+
+class NodeStatus(msgspec.Struct, frozen=True):
+    membership: MembershipState
+    tracker: str  # Its URL.
+    tracker_reachable: bool
+    problem: str | None  # Why the last announcement failed, if it did.
+    last_reply: AnnounceReply | None  # It may be from an earlier run.
+    keepers: int  # Those online.
+    counts: Counter[str]  # Since it started: "probes", "asks", "answers" and "answered".
+    rejected: Counter[str]  # Messages, by cause.
 
 
 class Node:
     def __init__(
         self, store: RatingStore, account: Account, resources: SharedResources, settings: Settings
     ) -> None:
-        self.log = store
-        self.history = store.history
-        self.account = account
+        self.identity = identity = Identity(account.seed, account.swarm)
         self.settings = settings
         self.resources = resources
+        self.store = store
+        self.log = log = store.log
         self.observer: Observer = ignore
-        self.endpoint: Endpoint | None = None
-        self.counts: Counter[str] = Counter()
-        self.rejected: Counter[str] = Counter()
-        self.rng = Random()
-        self.identity = identity = Identity(account.seed, account.swarm)
+        self._account = account
+        self._counts: Counter[str] = Counter()
+        self._rejected: Counter[str] = Counter()
+        self._rng = rng = Random()
         verifier, clock = resources.verifier(account.swarm), time.monotonic
-        self.uplink = uplink = TrackerClient(identity, account.urls, resources)
-        self.presence = presence = TrackerSync(
-            identity, account, store, uplink, resources, self._on_news
+        self._tracker = tracker = TrackerClient(identity, account.urls, resources)
+        self._sync = sync = TrackerSync(identity, account, store, tracker, resources, self._on_news)
+        self._directory = directory = Directory(tracker, sync, rng, clock)
+        self._links = LinkClient(identity, verifier)
+        self._router = Router(self._links, resources.dialer, tracker.relay, clock)
+        request = self._router.request
+        self._client = PeerClient(request, directory, sync, log, verifier, self._reject)
+        self._keeper = Keeper(store, verifier, sync, directory) if settings.keeper else None
+        self._signer = signer = Signer(identity, log, Honest(log, rng))
+        self.publisher = ShelfPublisher(identity.key, store, signer, sync, request, verifier, clock)
+        self._requests = RequestHandler(
+            identity.swarm, signer, sync, self._keeper, lambda: self.publisher.withheld
         )
-        self.directory = Directory(uplink, presence, self.rng, clock)
-        self.links = LinkClient(identity, verifier)
-        self.router = Router(self.links, resources.dialer, uplink.relay, clock)
-        request = self.router.request
-        self.asker = PeerClient(
-            request, self.directory, presence, self.history, verifier, self.reject
+        self._gate = Gate(
+            identity, verifier, PEER_QUESTIONS, self._requests.serve, self._reject, clock
         )
-        self.keeper = None
-        if settings.keeper:
-            self.keeper = Keeper(store.database, verifier, presence, self.directory)
-        self.signer = Signer(identity, self.history, Honest(self.history, self.rng))
-        self.publisher = ShelfPublisher(
-            identity.key, store, self.signer, presence, request, verifier, clock
-        )
-        self.answerer = RequestHandler(identity.swarm, self.publisher, presence, self.keeper)
-        self.gate = Gate(
-            identity, verifier, PEER_QUESTIONS, self.answerer.serve, self.reject, clock
-        )
-        self.handler: Handler = self.gate.receive
-        self.strategies = Strategies(settings.strategy, self.history, self.rng)
-        self.memory = Memory(store, self._checkpoints)
-        self.upkeep = Upkeep()
-        if self.keeper:
-            self.upkeep.chores.append(self.keeper.purge)
-        self.upkeep.chores += [self.expire, self.publisher.keep_up]
+        self._receive: Handler = self._gate.receive
+        self.strategies = Strategies(settings.strategy, log, rng)
+        self._checkpointer = Checkpointer(store, self._checkpoints)
+        self._maintenance = Maintenance()
+        if self._keeper:
+            self.add_job(self._keeper.purge)
+        self.add_job(self._expire)
+        self.add_job(self.publisher.keep_up)
         store.on_change = self._on_change
-        self._thinking = asyncio.Lock()
+        self._strategy_lock = asyncio.Lock()  # A strategy gets its answers before its next step.
         self._population = (0, 0)
-        self._catalogue = self.history.catalogue
-
-    @property
-    def strategy(self) -> Strategy:
-        return self.strategies.get()
+        self._catalogue = log.catalogue
 
     @classmethod
     @asynccontextmanager
@@ -115,7 +122,7 @@ class Node:
     ) -> AsyncIterator[Self]:
         """A member that has joined before starts even if the tracker is away.
 
-        `prepare` may replace the observer, responder or handler before anyone can ask.
+        `prepare` is called before anyone can ask, and may set the observer or call `intercept`.
         """
         async with AsyncExitStack() as stack:
             store = await RatingStore.open(folder, in_memory=read_only)
@@ -124,92 +131,146 @@ class Node:
             account = await load_account(store, invite)
             settings = choose_settings(account, settings, invite is not None)
             node = cls(store, account, resources, settings)
-            stack.push_async_callback(node.uplink.close)
+            stack.push_async_callback(node._tracker.close)
             store.database.read_only = False  # A migration may have to finish, in memory.
             await node._restore()
             store.database.read_only = read_only
-            stack.push_async_callback(node.memory.save)
+            stack.push_async_callback(node._checkpointer.save)
             if prepare:
                 prepare(node)
             if settings.serve:
                 node.strategies.get()  # One that cannot be loaded must fail now.
             if settings.online:
-                await go_online(node, invite, stack)
+                await node._go_online(invite, stack)
             yield node
 
-    async def step(self, search: Search) -> Probe | End:
+    def status(self) -> NodeStatus:
+        sync = self._sync
+        return NodeStatus(
+            membership=sync.state,
+            tracker=self._tracker.url,
+            tracker_reachable=sync.problem is None or sync.refused,
+            problem=sync.problem,
+            last_reply=sync.last_reply,
+            keepers=len(sync.keepers),
+            counts=self._counts + Counter(answered=self._requests.answered),
+            rejected=self._rejected.copy(),
+        )
+
+    async def next_probe(self, search: Search, strategy: Strategy) -> Probe | End:
         """Carry out the search's asks until it names a product or ends."""
-        async with self._thinking:
-            await self.expire()
-            while isinstance(action := search.next(), Ask):
-                search.answered(await self._ask(action))
+        async with self._strategy_lock:
+            await self._expire()
+            while isinstance(action := search.next(strategy, self.log), Ask):
+                answers = await self.ask(action)
+                search.answered(answers)
+                strategy.answered(answers)
             return action
 
-    async def probed(self, search: Search, probe: Probe, rating: Rating) -> None:
-        await self.record({probe.product: rating})
-        search.probed(probe.product, rating.good)
-        self.counts["probes"] += 1
-        self.observer(Probed(probe.product, rating, probe.adviser))
-
-    async def survey(self) -> None:
-        """Ask around, so that the strategy can rank."""
-        async with self._thinking:
-            await self.expire()
-            strategy = self.strategy
-            if ask := strategy.survey():
-                strategy.answered(await self._ask(ask))
-        await self.revalidate(strategy)
+    async def survey(self) -> Strategy:
+        """Ask around, if online. Returns this peer's own strategy, ready to rank."""
+        strategy = self.strategies.get()
+        if self.settings.online:
+            async with self._strategy_lock:
+                await self._expire()
+                if ask := strategy.survey():
+                    strategy.answered(await self.ask(ask))
+            await self.revalidate(strategy)
+        return strategy
 
     async def revalidate(self, strategy: Strategy) -> None:
         """Replace the shelves that the strategy holds and their authors have since replaced."""
 
         async def outdated() -> list[Member]:
-            return await self.asker.outdated({it[0]: it[1] for it in strategy.shelves()})
+            return await self._client.outdated({it[0]: it[1] for it in strategy.shelves()})
 
-        async with self._thinking:
+        async with self._strategy_lock:
             if members := await outdated():
                 for start in range(0, len(members), limits.ASKS_PER_STEP):
                     batch = tuple(members[start : start + limits.ASKS_PER_STEP])
-                    strategy.answered(await self._ask(Ask("shelf", members=batch)))
+                    strategy.answered(await self.ask(Ask("shelf", members=batch)))
                 for member in await outdated():
                     strategy.drop(member)
+
+    async def ask(self, ask: Ask) -> list[Answer]:
+        answers = await self._client.ask(ask)
+        answered = sum(it.tip is not None or it.shelf is not None for it in answers)
+        self._counts.update(asks=len(answers), answers=answered)
+        self.observer(Asked(len(answers), answered))
+        self._checkpointer.mark_changed()
+        return answers
+
+    async def rate(self, product: int, rating: Rating, catalogue: Catalogue | None = None) -> None:
+        """Store a first-hand rating, and tell the strategies if its verdict is news."""
+        before = self.log.ratings.get(product)
+        await self.record({product: rating}, catalogue)
+        # A measurement is news each time, and a matter of taste only when it changes.
+        news = before is None or before.good != rating.good or rating.expires is not None
+        if news and catalogue in (None, self.log.catalogue):
+            self._counts["probes"] += 1
+            self.strategies.probed(product, rating.good)
 
     async def record(
         self, ratings: Mapping[int, Rating], catalogue: Catalogue | None = None
     ) -> None:
-        await self.log.record(ratings, time.time(), catalogue)
-        self.memory.touch()
+        """The indices are those of `catalogue`, which by default is the present one."""
+        await self.store.record(ratings, time.time(), catalogue)
+        self._checkpointer.mark_changed()
 
-    async def forget(self, products: list[int], catalogue: Catalogue | None = None) -> None:
-        await self.log.forget(products, catalogue)
+    async def announce(self) -> None:
+        """Now, rather than when it is next due. `status` says how it went."""
+        await self._sync.announce()
 
-    async def expire(self) -> None:
-        await self.log.expire(time.time())
+    async def ask_tracker(self, question: Message) -> Message:
+        await self._tracker.connect()
+        return await self._tracker.ask(question)
 
-    def receive(self, envelope: bytes, origin: Origin) -> bytes | Awaitable[bytes]:
-        return self.handler(envelope, origin)
+    async def leave(self) -> None:
+        """Have the tracker revoke this member. Raises `Unreachable` if it is still one."""
+        try:
+            await self.ask_tracker(Leave())
+        except RemoteRefusal as refusal:
+            if refusal.reason not in (Cause.REVOKED, Cause.NOT_A_MEMBER):
+                raise
+        await self._sync.end_membership()
+        await self.publisher.withdraw()
 
-    def reject(self, cause: Cause) -> None:
-        self.rejected[cause] += 1
-        self.observer(ProtocolErrorEvent(cause))
+    async def sample(self, count: int) -> list[Contact]:
+        """Members drawn uniformly from the swarm."""
+        return await self._directory.strangers(count)
 
-    async def _ask(self, ask: Ask) -> list[Answer]:
-        answers = await self.asker.ask(ask)
-        answered = sum(it.tip is not None or it.shelf is not None for it in answers)
-        self.counts.update(asks=len(answers), answers=answered)
-        self.observer(Asked(len(answers), answered))
-        self.memory.touch()
-        return answers
+    def refresh(self) -> None:
+        """The swarm has changed, so draw a new sample, and dial members that were away."""
+        self._directory.refresh()
+        self._router.reset_backoff()
 
-    def _checkpoints(self) -> dict[str, bytes]:
-        learned = {"contacts": self.directory.save(), "versions": self.asker.save()}
-        return learned | self.strategies.checkpoints()
+    def add_job(self, job: Job) -> None:
+        """It runs after each change to the log, and after each reply from the tracker."""
+        self._maintenance.jobs.append(job)
+
+    def intercept(
+        self,
+        responder: Responder | None = None,
+        serve: Callable[[Serve, Caller, Message, Origin], Reply] | None = None,
+        receive: Callable[[Handler, bytes, Origin], bytes | Awaitable[bytes]] | None = None,
+    ) -> None:
+        """Answer differently: with other tips and shelves, other replies, or other envelopes.
+
+        `serve` and `receive` are passed the function that they replace.
+        """
+        if responder:
+            self._signer.responder = responder
+        if serve:
+            self._gate.serve = partial(serve, self._requests.serve)
+        if receive:
+            self._receive = partial(receive, self._gate.receive)
 
     async def _restore(self) -> None:
-        await self.presence.restore()
-        await self.expire()
-        saved = self.strategies.saved = await self.log.checkpoints()
-        for name, restore in ("contacts", self.directory.restore), ("versions", self.asker.restore):
+        await self._sync.restore()
+        await self._expire()
+        saved = self.strategies.saved = await self.store.checkpoints()
+        parts = ("contacts", self._directory.restore), ("versions", self._client.restore)
+        for name, restore in parts:
             try:
                 if name in saved:
                     restore(saved.pop(name))
@@ -217,21 +278,116 @@ class Node:
                 logger.warning("Cannot read the saved %s: %s", name, error)
         self._on_news()
 
+    def _checkpoints(self) -> dict[str, bytes]:
+        learned = {"contacts": self._directory.save(), "versions": self._client.save()}
+        return learned | self.strategies.checkpoints()
+
+    async def _go_online(self, invite: Invite | None, stack: AsyncExitStack) -> None:
+        """The peer stays online for as long as `stack` is open."""
+        settings, sync = self.settings, self._sync
+        must_be_member = invite is not None or settings.serve
+        if must_be_member and self._account.ended:
+            raise NotAdmitted(REFUSALS[Cause.REVOKED])
+        port = await self._listen(stack) if settings.serve else None
+        with suppress(StorageError):  # A peer with a full disk can still ask and answer.
+            await self.store.save(account=self._account)
+        await self.publisher.reserve_versions()
+        sync.announcement = Announcement(port, settings.advertise, settings.keeper)
+        sync.online, sync.handler = True, self._handle
+        sync.secret = invite.secret if invite else None
+        if not await sync.announce():
+            if sync.refused and must_be_member:
+                raise NotAdmitted(sync.problem)
+            if sync.last_reply is None:
+                raise TipoffError(sync.problem)
+        if settings.serve:
+            self.add_job(self._learn_contacts)
+        tasks = Tasks()
+        stack.push_async_callback(self._say_goodbye)
+        stack.push_async_callback(tasks.close)
+        for work in (sync.run(self._rng), self._maintenance.run(), self._checkpointer.run()):
+            tasks.start(work)
+
+    async def _listen(self, stack: AsyncExitStack) -> int:
+        # aiohttp's server is slow to import.
+        from peer.transport.server import Listener, Metric, ServerLimits, monitoring_handlers
+
+        def measure() -> list[Metric]:
+            counts, kept = self.status().counts, self._keeper.held if self._keeper else 0
+            in_touch = self._sync.problem is None
+            return [
+                Metric("probes", "counter", "Products tried.", counts["probes"]),
+                Metric("asks", "counter", "Questions put to members.", counts["asks"]),
+                Metric("answers", "counter", "Tips and shelves received.", counts["answers"]),
+                Metric("answered", "counter", "Members' questions answered.", counts["answered"]),
+                Metric("rejected", "counter", "Messages rejected.", self._rejected, "cause"),
+                Metric("tracker_up", "gauge", "Whether the last announcement worked.", in_touch),
+                Metric("contacts", "gauge", "Members remembered.", len(self._directory)),
+                Metric("kept", "gauge", "Shelves held as keeper.", kept),
+            ]
+
+        bound = _bind(self.settings.listen, self._account.urls, self._account.port)
+        port: int = bound.getsockname()[1]
+        self._account.port = port
+        # Everyone calls on a keeper, and a whole fleet may do so at once.
+        capacity = ServerLimits.of_process() if self._keeper else ServerLimits()
+        listener = Listener(self._handle, self._reject, monitoring_handlers(measure), capacity)
+        stack.push_async_callback(listener.close)
+        await listener.start(bound)
+        return port
+
+    async def _say_goodbye(self) -> None:
+        with suppress(TimeoutError, Unreachable):
+            async with asyncio.timeout(limits.RELAYED_ANSWER_SECONDS):
+                await self.publisher.publish(redial=False)
+                if self.settings.serve and not self.publisher.superseded:
+                    await self._tracker.ask(Goodbye())
+
+    async def _learn_contacts(self) -> None:
+        """So that there is someone to ask when the tracker is away."""
+        reply, known = self._sync.last_reply, len(self._directory)
+        if reply and known < min(reply.live - 1, BATCH):
+            await self.sample(BATCH)
+            if len(self._directory) > known:
+                self._checkpointer.mark_changed()
+
+    async def _expire(self) -> None:
+        await self.store.expire(time.time())
+
+    def _handle(self, envelope: bytes, origin: Origin) -> bytes | Awaitable[bytes]:
+        return self._receive(envelope, origin)
+
+    def _reject(self, cause: Cause) -> None:
+        self._rejected[cause] += 1
+        self.observer(ProtocolErrorEvent(cause))
+
     def _on_change(self) -> None:
-        earlier, catalogue = self._catalogue, self.history.catalogue
+        earlier, catalogue = self._catalogue, self.log.catalogue
         if catalogue is not earlier:
             self._catalogue = catalogue
-            self.asker.forget_shelves()
+            self._client.forget_shelves()
             if not catalogue.begins_with(earlier.prefix()):  # The tracker has been restored.
                 self.strategies.reset()
-        self.upkeep.wake()
+        self._maintenance.wake()
 
     def _on_news(self) -> None:
-        if standing := self.presence.standing:
-            self.links.present(standing.membership)
-            if self._population != (standing.live, standing.members):
-                self._population = standing.live, standing.members
-                self.directory.refresh()
-        self.strategies.revoke(self.presence.revoked)
+        if reply := self._sync.last_reply:
+            self._links.present(reply.membership)
+            if self._population != (reply.live, reply.members):
+                self._population = reply.live, reply.members
+                self._directory.refresh()
+        self.strategies.revoke(self._sync.revoked)
         self.publisher.review()
-        self.upkeep.wake()
+        self._maintenance.wake()
+
+
+def _bind(listen: Endpoint | None, trackers: Iterable[str], last_port: int) -> socket.socket:
+    if listen and listen.port:
+        return bind(listen)
+    # A swarm that only this machine can reach needs no port that other machines can.
+    hosts = [urlsplit(url).hostname or "" for url in trackers]
+    host = listen.host if listen else hosts[0] if all(map(is_loopback, hosts)) else ""
+    try:
+        return bind(Endpoint(host, last_port))
+    except TipoffError:
+        return bind(Endpoint(host, 0))

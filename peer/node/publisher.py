@@ -14,7 +14,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from peer.errors import Cause, ProtocolError, RemoteRefusal, Unreachable
-from peer.node.signer import Signer
+from peer.node.answer import Signer
 from peer.node.tracker_sync import TrackerSync
 from peer.protocol.identity import Verifier
 from peer.protocol.messages import AskKeptShelves, Deposit, KeptShelves, ShelfClaim
@@ -44,15 +44,15 @@ class ShelfPublisher:
         me: Member,
         store: RatingStore,
         signer: Signer,
-        presence: TrackerSync,
+        sync: TrackerSync,
         request: Request,
         verifier: Verifier,
         clock: Callable[[], float],
     ) -> None:
-        self.signer = signer
+        self._signer = signer
         self._me = me
         self._store = store
-        self._presence = presence
+        self._sync = sync
         self._request = request
         self._verifier = verifier
         self._clock = clock
@@ -62,7 +62,7 @@ class ShelfPublisher:
         self._claiming: Publication | None = None  # The state, should the tracker grant the claim.
         self._next_claim = 0.0
         self._lock = asyncio.Lock()
-        presence.silent = self.superseded
+        sync.superseded = self.superseded
         unchanged = state.shelf if state.shelf.version and state.changes == self._changes else None
         signer.restart(state.record.version, unchanged, state.reserved)
 
@@ -73,16 +73,23 @@ class ShelfPublisher:
     @property
     def withheld(self) -> bool:
         """Without its catalogue, a log would show an empty shelf."""
-        return self._presence.outside or self.superseded or not self._presence.has_catalogue
+        return not self._sync.is_member or self.superseded or not self._sync.has_catalogue
 
     @property
     def last_published(self) -> SignedShelf:
         return self._state.shelf
 
     @property
+    def record(self) -> ShelfRecord | None:
+        """The tracker's, if it has been heard during this run."""
+        return self._sync.shelf_record
+
+    @property
     def changed(self) -> bool:
         state = self._state
-        return state.changes != self._changes or state.shelf != self._display(state.shelf.version)
+        return state.changes != self._changes or state.shelf != self._signed_shelf(
+            state.shelf.version
+        )
 
     async def reserve_versions(self) -> None:
         self._state = replace(self._state, reserved=self._state.reserved + RESERVED_VERSIONS)
@@ -90,12 +97,12 @@ class ShelfPublisher:
 
     def review(self) -> None:
         """Compare the tracker's record of this member's shelf with this copy's own."""
-        state, record = self._state, self._presence.shelf_record
+        state, record = self._state, self._sync.shelf_record
         if record is None or (record.version, record.token) == _claimed(state.record):
             return
         if self._claiming and self._claiming.record == record:
             self._state = self._claiming
-            self.signer.restart(record.version, self._state.shelf, record.version)
+            self._signer.restart(record.version, self._state.shelf, record.version)
         elif record.token in state.unanswered:  # The answer was lost. What it stood for is unknown.
             reserved = max(state.reserved, record.version + RESERVED_VERSIONS)
             self._state = replace(state, record=record, changes=-1, reserved=reserved)
@@ -105,8 +112,8 @@ class ShelfPublisher:
     async def publish(self, redial: bool) -> PublishResult:
         """Now, for a command that will say how far it got. The tracker may be back by now."""
         async with self._lock:
-            if redial and self._presence.problem and not self._presence.outside:
-                await self._presence.announce()
+            if redial and self._sync.problem and self._sync.is_member:
+                await self._sync.announce()
             return await self._publish(claim=True)
 
     async def keep_up(self) -> None:
@@ -117,14 +124,14 @@ class ShelfPublisher:
     async def withdraw(self) -> None:
         """Have the keepers overwrite the shelf now, rather than when they hear of a revocation."""
         async with self._lock:
-            deposit = Deposit(self.signer.empty_shelf())
-            keepers = self._presence.keepers
+            deposit = Deposit(self._signer.empty_shelf())
+            keepers = self._sync.keepers
             await asyncio.gather(*(self._send(keeper, deposit) for keeper in keepers))
 
     async def current_shelf(self) -> SignedShelf | None:
         """The shelf that another copy has published, if a keeper has it."""
-        record = self._presence.shelf_record or ShelfRecord()
-        kept = await asyncio.gather(*map(self._kept_by, self._presence.keepers))
+        record = self._sync.shelf_record or ShelfRecord()
+        kept = await asyncio.gather(*map(self._kept_by, self._sync.keepers))
         current = [it for it in kept if it and it.version >= record.version]
         return max(current, key=lambda it: it.version, default=None)
 
@@ -135,8 +142,8 @@ class ShelfPublisher:
             reserved = max(state.reserved, record.version, self._latest_kept) + RESERVED_VERSIONS
             state = replace(state, record=record, changes=-1, reserved=reserved, superseded=False)
             await self._store.save(publication=state)
-            self._state, self._presence.silent = state, False
-            self.signer.restart(record.version, None, reserved - RESERVED_VERSIONS)
+            self._state, self._sync.superseded = state, False
+            self._signer.restart(record.version, None, reserved - RESERVED_VERSIONS)
             self.review()
 
     @property
@@ -146,64 +153,64 @@ class ShelfPublisher:
     @property
     def _recorded(self) -> bool:
         """A tracker that has been restored has an earlier record, or doubts the one it has."""
-        record = self._presence.shelf_record
+        record = self._sync.shelf_record
         return record == self._state.record and not (self.changed or self.withheld)
 
-    def _display(self, version: int) -> SignedShelf:
-        history = self._store.history
-        return SignedShelf.of(version, history.shelf(), history.catalogue)
+    def _signed_shelf(self, version: int) -> SignedShelf:
+        log = self._store.log
+        return SignedShelf.of(version, log.shelf(), log.catalogue)
 
     async def _publish(self, claim: bool) -> PublishResult:
-        presence, refusals = self._presence, []
-        if presence.online:
-            if claim and not (self._recorded or self.withheld or presence.problem):
+        sync, refusals = self._sync, []
+        if sync.online:
+            if claim and not (self._recorded or self.withheld or sync.problem):
                 await self._claim()
             # A version that could not be reserved may be signed again, for other contents.
             if (await self._save() or not self.changed) and not self.withheld:
-                refusals = await asyncio.gather(*map(self._deposit, presence.keepers))
+                refusals = await asyncio.gather(*map(self._deposit, sync.keepers))
                 await self._save()
-        online = {keeper.key for keeper in presence.keepers}
+        online = {keeper.key for keeper in sync.keepers}
         if not online <= (known := self._store.state.get("keepers", set())):
             with suppress(StorageError):  # The tracker lists only those online.
                 await self._store.save(keepers=known | online)
         return PublishResult(
             recorded=self._recorded,
-            keepers=len((known | online) - presence.revoked),
+            keepers=len((known | online) - sync.revoked),
             reached=refusals.count(None),
             refusal=next((it for it in refusals if it not in (None, "away")), None),
         )
 
     async def _claim(self) -> None:
-        state, theirs = self._state, self._presence.shelf_record
-        if theirs is None or self._presence.standing is None:
+        state, theirs = self._state, self._sync.shelf_record
+        if theirs is None or self._sync.last_reply is None:
             return
-        self._next_claim = self._clock() + self._presence.standing.interval
+        self._next_claim = self._clock() + self._sync.last_reply.interval
         if not self.changed:
-            await self._presence.announce(ShelfClaim(*_claimed(state.record), theirs.token))
+            await self._sync.announce(ShelfClaim(*_claimed(state.record), theirs.token))
             return
-        version = (max(state.reserved, self.signer.last_version) // GENERATION + 1) * GENERATION
+        version = (max(state.reserved, self._signer.last_version) // GENERATION + 1) * GENERATION
         record = ShelfRecord(version, secrets.token_bytes(16))
         self._claiming = Publication(
-            record, self._display(version), self._changes, reserved=version + RESERVED_VERSIONS
+            record, self._signed_shelf(version), self._changes, reserved=version + RESERVED_VERSIONS
         )
         # Saved first, or a kill would leave this copy taking its own claim for another's.
         unanswered = (*state.unanswered, record.token)[-UNANSWERED_CLAIMS:]
         self._state = replace(state, unanswered=unanswered)
         if await self._save():
-            await self._presence.announce(ShelfClaim(version, record.token, theirs.token))
+            await self._sync.announce(ShelfClaim(version, record.token, theirs.token))
 
     async def _deposit(self, keeper: Contact) -> str | None:
         """None if the keeper has the shelf, and otherwise why not."""
-        version, signed = self.signer.shelf(keeper.key)
+        version, signed = self._signer.shelf(keeper.key)
         # A keeper holds a shelf as long as the membership that came with it, so renew both.
-        deposit = version, self._presence.standing.membership if self._presence.standing else b""
+        deposit = version, self._sync.last_reply.membership if self._sync.last_reply else b""
         if self._deposited.get(keeper.key) == deposit:
             return None
         refusal = await self._send(keeper, Deposit(signed))
         if refusal is None:
             self._deposited[keeper.key] = deposit
         elif refusal == Cause.STALE and (kept := await self._kept_by(keeper)):
-            ours = self._display(kept.version)
+            ours = self._signed_shelf(kept.version)
             # Only this member's own signature is believed, or a keeper could silence anyone.
             if kept == ours:
                 self._deposited[keeper.key], refusal = deposit, None
@@ -230,7 +237,7 @@ class ShelfPublisher:
         return None
 
     def _supersede(self) -> None:
-        self._state, self._presence.silent = replace(self._state, superseded=True), True
+        self._state, self._sync.superseded = replace(self._state, superseded=True), True
 
     async def _save(self) -> bool:
         if self._state != self._store.state.get("publication"):

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Set as AbstractSet
+from contextlib import suppress
 from random import Random
 
 from peer.errors import UsageError
@@ -15,10 +16,10 @@ logger = logging.getLogger(__name__)
 class Strategies:
     """Each is loaded when it is first needed, so that listing a log needs no plug-in."""
 
-    def __init__(self, own: str, history: RatingLog, rng: Random) -> None:
+    def __init__(self, own: str, log: RatingLog, rng: Random) -> None:
         self.saved: dict[str, bytes] = {}
         self._own = own
-        self._history = history
+        self._log = log
         self._rng = rng
         self._offered: dict[str, type[Strategy]] = {}
         self._loaded: dict[str, Strategy] = {}
@@ -29,7 +30,7 @@ class Strategies:
         self._offered[name] = strategy
 
     def get(self, name: str | None = None) -> Strategy:
-        """The name may come through the loopback API, so it never chooses a module to import."""
+        """The name may come through the control API, so it never chooses a module to import."""
         name = name or self._own
         if name not in self._loaded:
             if name not in (*self._offered, *STRATEGIES, self._own):
@@ -37,7 +38,7 @@ class Strategies:
                     f"The peer that is running here cannot load the strategy {name}. Use "
                     f"{', '.join(STRATEGIES)}, or end that peer with `tipoff stop` first."
                 )
-            strategy = (self._offered.get(name) or load_strategy(name))(self._history, self._rng)
+            strategy = (self._offered.get(name) or load_strategy(name))(self._log, self._rng)
             if saved := self.saved.pop(_checkpoint_name(strategy), None):
                 try:
                     strategy.restore(saved)
@@ -48,6 +49,12 @@ class Strategies:
             self._drop_revoked(strategy)
             self._loaded[name] = strategy
         return self._loaded[name]
+
+    def probed(self, product: int, good: bool) -> None:
+        """Tell those that are in use or, if none is yet, the peer's own."""
+        with suppress(UsageError):  # A rating stands even if a plug-in cannot be loaded.
+            for strategy in list(self._loaded.values()) or [self.get()]:
+                strategy.probed(product, good)
 
     def checkpoints(self) -> dict[str, bytes]:
         return {_checkpoint_name(it): it.save() for it in self._loaded.values()}

@@ -1,4 +1,4 @@
-"""A peer's line to its tracker."""
+"""A peer's connection to its tracker."""
 
 import asyncio
 from typing import TypeVar
@@ -20,7 +20,7 @@ Kind = TypeVar("Kind", bound=Statement)
 # Each of the tracker's addresses gets this head start on the next.
 STAGGER_SECONDS = 0.15
 # A search waits for these, and can do without them.
-PATIENCE: dict[type[Message], float] = {
+TIMEOUTS: dict[type[Message], float] = {
     AskSample: limits.ANSWER_SECONDS,
     Locate: limits.ANSWER_SECONDS,
     Relay: limits.RELAYED_ANSWER_SECONDS + limits.DIAL_SECONDS,
@@ -30,19 +30,19 @@ PATIENCE: dict[type[Message], float] = {
 class TrackerClient:
     """Every failure comes out as `Unreachable`, which says why in words fit for a user.
 
-    Only `connect` dials. While the line is down or stalled the other calls fail at once, so
+    Only `connect` dials. While the connection is down or stalled the other calls fail at once, so
     that a search waits at most once for a tracker that is away.
     """
 
     def __init__(self, identity: Identity, urls: list[str], resources: SharedResources) -> None:
         self.url = urls[0]
-        self.troubled = asyncio.Event()  # The line needs `connect` or `attach` again.
+        self.needs_reconnect = asyncio.Event()  # By `connect`, or by `attach`.
         self._stalled = False
         self._urls = urls
         self._dialer = resources.dialer
         self._verifier = resources.verifier(identity.swarm)
         self._links = LinkClient(identity, self._verifier)
-        self._tracker = Contact(identity.swarm)
+        self._contact = Contact(identity.swarm)
         self._channel: WebSocketMux | None = None
         self._tasks = Tasks()
 
@@ -57,30 +57,30 @@ class TrackerClient:
         self._stalled = False
         if not self.connected:
             self.url, card = await self._find()
-            self._tracker = Contact(self._tracker.key, card)
+            self._contact = Contact(self._contact.key, card)
             await self._use(await self._dialer.shared_channel(self.url))
 
     async def attach(self, handler: Handler) -> None:
         """Have the relay bring this peer its questions, down a socket of its own."""
         if not (self._channel and self._channel.held):
             channel = await self._dialer.own_channel(self.url, handler, self._tasks)
-            channel.hold(self.troubled.set)
+            channel.hold(self.needs_reconnect.set)
             await self._use(channel)
         await self.ask(Attach())
 
     async def ask(self, question: Message) -> Message:
-        channel, seconds = self._channel, PATIENCE.get(type(question), limits.TRACKER_SECONDS)
+        channel, seconds = self._channel, TIMEOUTS.get(type(question), limits.TRACKER_SECONDS)
         if channel is None or self._stalled:
             raise Unreachable("not connected")
         try:
             return await self._links.ask(
-                self._tracker, question, lambda envelope, _: channel.request(envelope, seconds)
+                self._contact, question, lambda envelope, _: channel.request(envelope, seconds)
             )
         except ProtocolError as rejected:
             if rejected.cause is not Cause.TIMEOUT:
                 raise Unreachable(str(rejected)) from None
             self._stalled = True
-            self.troubled.set()
+            self.needs_reconnect.set()
             raise Unreachable("it did not answer in time") from None
 
     async def fetch(self, question: Message) -> bytes:
@@ -94,7 +94,7 @@ class TrackerClient:
 
     def open(self, signed: bytes, kind: type[Kind]) -> Kind:
         try:
-            return self._verifier.open(signed, self._tracker.key, kind)
+            return self._verifier.open(signed, self._contact.key, kind)
         except ProtocolError as rejected:
             raise Unreachable(str(rejected)) from None
 
@@ -120,7 +120,7 @@ class TrackerClient:
             await asyncio.sleep(place * STAGGER_SECONDS)
             try:
                 card = await self._dialer.card(url)
-                self._verifier.open(card, self._tracker.key, KeyCertificate)
+                self._verifier.open(card, self._contact.key, KeyCertificate)
             except (Unreachable, ProtocolError) as error:
                 failures[url] = error
                 return None

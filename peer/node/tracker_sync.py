@@ -1,9 +1,10 @@
-"""Announces this peer, and keeps up with the tracker's news: catalogue, revocations, keepers."""
+"""Announces this peer, and follows the tracker's catalogue, revocations and keepers."""
 
 import asyncio
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from enum import StrEnum
 from random import Random
 
 from msgspec.structs import replace
@@ -39,6 +40,16 @@ from peer.storage.rating_store import RatingStore
 from peer.storage.state import Account, PeerState
 from peer.tasks import wait_for_event
 
+logger = logging.getLogger(__name__)
+
+LONGEST_RETRY_SECONDS = 30
+
+
+class MembershipState(StrEnum):
+    ACTIVE = "active"
+    REFUSED = "refused"  # The tracker does not know this key, or will not take its invite.
+    ENDED = "ended"  # It has left or been revoked, so the key is spent.
+
 
 class RevocationList:
     def __init__(self) -> None:
@@ -61,10 +72,6 @@ class RevocationList:
         self.members = latest.members.union(*lost_keys)
         self._latest, self.reported = latest, False
 
-
-logger = logging.getLogger(__name__)
-
-LONGEST_RETRY_SECONDS = 30
 
 ASK_AGAIN = "Ask the swarm's owner for a new invite"
 REFUSALS = {
@@ -98,23 +105,23 @@ class TrackerSync:
         identity: Identity,
         account: Account,
         store: RatingStore,
-        uplink: TrackerClient,
+        tracker: TrackerClient,
         resources: SharedResources,
         on_news: Callable[[], None],
     ) -> None:
-        self.standing: AnnounceReply | None = None
+        self.last_reply: AnnounceReply | None = None
         self.shelf_record: ShelfRecord | None = None  # As the tracker has had it during this run.
         self.problem: str | None = "The tracker has not been asked yet."
-        self.barred = False  # The tracker has said no, rather than nothing.
+        self.refused = False  # The tracker has said no, rather than nothing.
         self.secret: bytes | None = None  # An invite's, to join with if need be.
         self.announcement = Announcement(None)
         self.online = False
-        self.silent = False  # Another machine answers for this key, so claim no address for it.
+        self.superseded = False  # Another machine answers for this key, so claim no address for it.
         self.handler: Handler | None = None
         self._identity = identity
         self._account = account
         self._store = store
-        self._uplink = uplink
+        self._tracker = tracker
         self._resources = resources
         self._on_news = on_news
         self._revocations = RevocationList()
@@ -125,7 +132,7 @@ class TrackerSync:
         self._disk_failed = False
         self._outage = (0.0, 0)  # When its effects must be over, and how many were live before it.
         self._running = False  # Until then, whoever starts the peer reports any problem.
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     @property
     def revoked(self) -> frozenset[bytes]:
@@ -137,32 +144,40 @@ class TrackerSync:
 
     @property
     def keepers(self) -> list[Contact]:
-        return self.standing.keepers if self.standing else []
+        return self.last_reply.keepers if self.last_reply else []
 
     @property
-    def outside(self) -> bool:
-        """This peer is no longer a member, so it shows its shelf to nobody."""
-        return self.barred or self._account.ended
+    def state(self) -> MembershipState:
+        if self._account.ended:
+            return MembershipState.ENDED
+        return MembershipState.REFUSED if self.refused else MembershipState.ACTIVE
+
+    @property
+    def is_member(self) -> bool:
+        """If not, this peer shows its shelf to nobody."""
+        return self.state is MembershipState.ACTIVE
 
     @property
     def now(self) -> int:
         """The tracker's clock when last heard, to compare with the tracker's own times."""
-        return self.standing.now if self.standing else 0
+        return self.last_reply.now if self.last_reply else 0
 
     @property
-    def refilling(self) -> bool:
+    def tracker_recovering(self) -> bool:
         """The tracker may have restarted, and most members have yet to announce again."""
         until, live_before = self._outage
         return (
-            self.now < until and self.standing is not None and self.standing.live <= live_before / 2
+            self.now < until
+            and self.last_reply is not None
+            and self.last_reply.live <= live_before / 2
         )
 
     async def restore(self) -> None:
         saved = self._store.state
         if signed := saved.get("standing"):
-            standing = self._uplink.open(signed, AnnounceReply)
-            if self._uplink.open(standing.membership, Membership).member == self._identity.key:
-                self.standing, self._in_force["standing"] = standing, signed
+            reply = self._tracker.open(signed, AnnounceReply)
+            if self._tracker.open(reply.membership, Membership).member == self._identity.key:
+                self.last_reply, self._in_force["standing"] = reply, signed
         self._revocations.lost = saved.get("lost_revocations", [])
         if signed := saved.get("revocations"):
             self._adopt_revocations(signed)
@@ -179,33 +194,33 @@ class TrackerSync:
 
     async def announce(self, claim: ShelfClaim | None = None) -> bool:
         """Says whether it worked. If not, `problem` says why."""
-        async with self._turn:
+        async with self._lock:
             try:
                 await self._announce(claim)
             except Unreachable as error:
                 reason = error.reason if isinstance(error, RemoteRefusal) else ""
-                self.barred = reason.startswith(("invite_", Cause.REVOKED, Cause.NOT_A_MEMBER))
+                self.refused = reason.startswith(("invite_", Cause.REVOKED, Cause.NOT_A_MEMBER))
                 if reason == Cause.REVOKED:
                     await self.end_membership()
                 self._report(explain(error))
             else:
-                self.barred = False
+                self.refused = False
                 self._report(None)
         return self.problem is None
 
     async def run(self, rng: Random) -> None:
         failures, self._running = 0, True
         while not self._account.ended:
-            if self.problem is None and self.standing:
+            if self.problem is None and self.last_reply:
                 failures = 0
                 if await wait_for_event(
-                    self._uplink.troubled, self.standing.interval * rng.uniform(0.8, 1.1)
+                    self._tracker.needs_reconnect, self.last_reply.interval * rng.uniform(0.8, 1.1)
                 ):
                     await asyncio.sleep(rng.uniform(0.1, 1))
             else:
                 failures += 1
                 await asyncio.sleep(retry_delay(failures, rng))
-            self._uplink.troubled.clear()
+            self._tracker.needs_reconnect.clear()
             try:
                 await self.announce()
             except TipoffError as error:
@@ -215,78 +230,78 @@ class TrackerSync:
                 self._report(f"An announcement failed ({error!r}). It will be tried again.")
 
     async def _announce(self, claim: ShelfClaim | None) -> None:
-        before = None if self._uplink.connected or not self._running else self.standing
-        await self._uplink.connect()
+        before = None if self._tracker.connected or not self._running else self.last_reply
+        await self._tracker.connect()
         announce = Announce(self._signed_announcement(), claim)
         signed = await self._announce_as_member(announce)
-        standing, earlier = self._uplink.open(signed, AnnounceReply), self.standing
-        if earlier and _has_gone_back(earlier, standing) and await self._recover():
-            signed = await self._uplink.fetch(announce)
-            standing = self._uplink.open(signed, AnnounceReply)
-        self.standing, self.shelf_record = standing, standing.shelf
+        reply, earlier = self._tracker.open(signed, AnnounceReply), self.last_reply
+        if earlier and _has_gone_back(earlier, reply) and await self._recover():
+            signed = await self._tracker.fetch(announce)
+            reply = self._tracker.open(signed, AnnounceReply)
+        self.last_reply, self.shelf_record = reply, reply.shelf
         self._in_force["standing"] = signed
-        if before and not self.refilling:
-            self._outage = standing.now + before.interval + LONGEST_RETRY_SECONDS, before.live
-        if not earlier or _lasting_part(earlier) != _lasting_part(standing):
+        if before and not self.tracker_recovering:
+            self._outage = reply.now + before.interval + LONGEST_RETRY_SECONDS, before.live
+        if not earlier or _lasting_part(earlier) != _lasting_part(reply):
             self._unsaved["standing"] = signed
         self._on_news()  # A renewed membership must be the one shown from now on.
         try:
-            await self._follow(standing)
+            await self._follow(reply)
         finally:
             self._on_news()
             await self._save()
 
     def _signed_announcement(self) -> bytes:
-        announcement = Announcement(None) if self.silent else self.announcement
+        announcement = Announcement(None) if self.superseded else self.announcement
         if self._signed is None or self._signed[0] != announcement:
             self._signed = announcement, self._identity.sign(announcement)
         return self._signed[1]
 
     async def _announce_as_member(self, announce: Announce) -> bytes:
         try:
-            return await self._uplink.fetch(announce)
+            return await self._tracker.fetch(announce)
         except RemoteRefusal as refused:
             if refused.reason != Cause.NOT_A_MEMBER:
                 raise
             if not await self._recover():
                 if self.secret is None:
                     raise
-                await self._uplink.ask(Join(self.secret))
-        return await self._uplink.fetch(announce)
+                await self._tracker.ask(Join(self.secret))
+        return await self._tracker.fetch(announce)
 
     async def _recover(self) -> bool:
         """Show the tracker what it signed before it was restored. Says whether it took that in."""
         if "standing" not in self._in_force:
             return False
         try:
-            await self._uplink.ask(Recover(self._in_force["standing"]))
+            await self._tracker.ask(Recover(self._in_force["standing"]))
         except RemoteRefusal as refused:
             if refused.reason in (Cause.REVOKED, Cause.FLOOD, "storage"):
                 raise
             return False
         return True
 
-    async def _follow(self, standing: AnnounceReply) -> None:
+    async def _follow(self, reply: AnnounceReply) -> None:
         """Whatever is fetched stays in force, even if the next thing cannot be."""
         if not self._account.joined:
             self._account.joined = True
             await self._store.save(account=self._account)
         held, revocations = self._in_force, self._revocations
-        later = standing.revocations > revocations.number
-        if _is_news(held.get("revocations"), standing.revocations_digest, later):
-            self._adopt_revocations(signed := await self._uplink.fetch(AskRevocations()))
+        later = reply.revocations > revocations.number
+        if _is_news(held.get("revocations"), reply.revocations_digest, later):
+            self._adopt_revocations(signed := await self._tracker.fetch(AskRevocations()))
             self._unsaved |= PeerState(revocations=signed, lost_revocations=revocations.lost)
         if not revocations.reported:
             with suppress(RemoteRefusal):  # They stay in force here, and are sent again next time.
                 for part in revocations.lost:
                     if part.tag:
-                        await self._uplink.ask(RecoverRevocations(part))
+                        await self._tracker.ask(RecoverRevocations(part))
                 revocations.reported = True
-        if standing.route == "relay" and self.handler and not self.silent:
-            await self._uplink.attach(self.handler)
-        later = standing.catalogue > self._catalogue_version
-        if _is_news(held.get("contents"), standing.catalogue_digest, later):
-            await self._adopt_catalogue(signed := await self._uplink.fetch(AskContents()))
+        if reply.route == "relay" and self.handler and not self.superseded:
+            await self._tracker.attach(self.handler)
+        later = reply.catalogue > self._catalogue_version
+        if _is_news(held.get("contents"), reply.catalogue_digest, later):
+            await self._adopt_catalogue(signed := await self._tracker.fetch(AskContents()))
             self._unsaved["contents"] = signed
 
     async def _save(self) -> None:
@@ -296,24 +311,24 @@ class TrackerSync:
             await self._store.save(**news)
         except StorageError as error:
             # Each announcement tries again, and one warning is enough.
-            if not (self._disk_failed or self._store.database.read_only):
+            if not (self._disk_failed or self._store.read_only):
                 logger.warning("%s", error)
             self._disk_failed = True
             return
         self._unsaved, self._disk_failed = PeerState(), False
         if "contents" in news:
-            contents = self._uplink.open(news["contents"], CatalogueManifest)
+            contents = self._tracker.open(news["contents"], CatalogueManifest)
             await asyncio.to_thread(self._resources.prune, contents)
 
     def _adopt_revocations(self, signed: bytes) -> None:
-        self._revocations.adopt(self._uplink.open(signed, Revocations))
+        self._revocations.adopt(self._tracker.open(signed, Revocations))
         self._in_force["revocations"] = signed
 
     async def _adopt_catalogue(self, signed: bytes) -> None:
-        contents = self._uplink.open(signed, CatalogueManifest)
+        contents = self._tracker.open(signed, CatalogueManifest)
         try:
             catalogue = await self._resources.catalogue(
-                contents, lambda digest: self._uplink.fetch(AskPage(digest))
+                contents, lambda digest: self._tracker.fetch(AskPage(digest))
             )
         except ProtocolError as rejected:
             raise Unreachable(f"its catalogue is damaged: {rejected}") from None
@@ -322,7 +337,7 @@ class TrackerSync:
 
     def _report(self, problem: str | None) -> None:
         if problem != self.problem and self._running:
-            logger.info("%s", problem or f"In touch with the tracker at {self._uplink.url}")
+            logger.info("%s", problem or f"In touch with the tracker at {self._tracker.url}")
         self.problem = problem
 
 
@@ -331,16 +346,16 @@ def _is_news(held: bytes | None, digest: bytes, later: bool) -> bool:
     return later if not digest else held is None or content_digest(held) != digest
 
 
-def _has_gone_back(earlier: AnnounceReply, standing: AnnounceReply) -> bool:
-    shelves = [it.shelf.version if it.shelf else 0 for it in (earlier, standing)]
-    other_catalogue = earlier.catalogue_digest not in (b"", standing.catalogue_digest)
+def _has_gone_back(earlier: AnnounceReply, reply: AnnounceReply) -> bool:
+    shelves = [it.shelf.version if it.shelf else 0 for it in (earlier, reply)]
+    other_catalogue = earlier.catalogue_digest not in (b"", reply.catalogue_digest)
     return (
         shelves[1] < shelves[0]
-        or standing.revocations < earlier.revocations
-        or standing.catalogue < earlier.catalogue + other_catalogue
+        or reply.revocations < earlier.revocations
+        or reply.catalogue < earlier.catalogue + other_catalogue
     )
 
 
-def _lasting_part(standing: AnnounceReply) -> AnnounceReply:
+def _lasting_part(reply: AnnounceReply) -> AnnounceReply:
     """Without what changes at every announcement, and is not worth a write."""
-    return replace(standing, now=0, interval=1, route="none", detail="", live=0, members=0)
+    return replace(reply, now=0, interval=1, route="none", detail="", live=0, members=0)

@@ -30,7 +30,7 @@ class Home:
         return self.root / "tracker"
 
     @property
-    def pages(self) -> Path:
+    def catalogue_cache(self) -> Path:
         return self.peer / "catalogue"
 
     @property
@@ -38,9 +38,14 @@ class Home:
         return self.peer / "lock"
 
     @property
-    def door(self) -> Path:
-        """How to call the process that holds the lock."""
-        return self.peer / "door.json"
+    def control_files(self) -> tuple[Path, Path]:
+        """How to call the process that holds the lock. A peer of version 0.1 writes the second."""
+        return self.peer / "control.json", self.peer / "door.json"
+
+    @property
+    def keeper(self) -> "Home":
+        """The home of the keeper that runs inside the tracker."""
+        return Home(self.tracker / "keeper")
 
     def aside(self, swarm: str) -> "Home":
         """A home within this one, for a swarm that is not its own."""

@@ -1,4 +1,4 @@
-"""A member's log on disk. Nothing reaches the copy in memory until it is safely stored.
+"""All that a peer stores. Nothing reaches the copy in memory until it is safely on disk.
 
 On disk a rating names its product by id and title, so the file stands alone. In memory it is filed
 under the product's index in the present catalogue, or waits for a catalogue that has the product.
@@ -6,7 +6,7 @@ under the product's index in the present catalogue, or waits for a catalogue tha
 
 import asyncio
 import math
-from collections.abc import Callable, Coroutine, Iterable, Mapping
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from sqlite3 import Connection
@@ -18,6 +18,7 @@ from msgspec.structs import replace
 from peer.catalogue import Catalogue, Prefix, ProductName
 from peer.rating import Rating
 from peer.ratings import RatingLog
+from peer.shelf import Member
 from peer.storage.database import Database, StorageError
 from peer.storage.formats import MIGRATIONS, name_products, needs_catalogue, packed_cells
 from peer.storage.state import Account, PeerState, Publication
@@ -39,14 +40,16 @@ class _Loaded(NamedTuple):
 class RatingStore:
     def __init__(self, database: Database, state: PeerState) -> None:
         self.database = database
+        self.kept = KeptShelfTable(database)
+        self.unmatched = UnmatchedTable(database)
         self.state = state
-        self.history = RatingLog(Catalogue.of([]))
+        self.log = RatingLog(Catalogue.of([]))
         # The ratings whose products the catalogue lacks, with a catalogue of just those.
         self.waiting = RatingLog(Catalogue.of([]))
         self.incomplete = False  # Its ratings are of format 1, and cannot be read without one.
         self.on_change: Callable[[], None] = lambda: None
         # Held from reading a rating to writing what follows from it. No catalogue comes between.
-        self.editing = asyncio.Lock()
+        self.write_lock = asyncio.Lock()
         self._expired_at = -math.inf
         self._next_expiry = math.inf
         self._writing = asyncio.Lock()  # Memory must change in the order that the disk did.
@@ -64,6 +67,14 @@ class RatingStore:
             await database.close()
             raise
 
+    @property
+    def read_only(self) -> bool:
+        return self.database.read_only
+
+    async def is_intact(self) -> bool:
+        found = await self.database.read(lambda db: db.execute("PRAGMA quick_check").fetchall())
+        return found == [("ok",)]
+
     async def adopt(self, catalogue: Catalogue | None) -> None:
         """Find each rating's product in this catalogue. With none, they all wait."""
 
@@ -75,8 +86,8 @@ class RatingStore:
                 self.incomplete = False
             await self._reload(catalogue or Catalogue.of([]))
 
-        async with self.editing:
-            await self._whole(change)
+        async with self.write_lock:
+            await self._notifying(change)
 
     async def record(
         self,
@@ -89,7 +100,7 @@ class RatingStore:
 
         The indices are those of `catalogue`, which by default is the present one.
         """
-        catalogue = catalogue or self.history.catalogue
+        catalogue = catalogue or self.log.catalogue
         held = {at: replace(it, private=True) for at, it in ratings.items() if unapproved}
         held = {at: it for at, it in held.items() if it != ratings[at]}
         ratings = {**ratings, **held}
@@ -111,32 +122,32 @@ class RatingStore:
 
         def remember() -> None:
             for product, rating in ratings.items():
-                self.history.unskip(product)
-                self.history.record(product, rating)
+                self.log.unskip(product)
+                self.log.record(product, rating)
                 self._expect(rating.expires)
 
         await self._edit(catalogue, store, remember)
 
     async def forget(self, products: Iterable[int], catalogue: Catalogue | None = None) -> None:
         """Remove ratings and skips alike."""
-        catalogue, products = catalogue or self.history.catalogue, list(products)
+        catalogue, products = catalogue or self.log.catalogue, list(products)
 
         def remember() -> None:
             for product in products:
-                self.history.forget(product)
-                self.history.unskip(product)
+                self.log.forget(product)
+                self.log.unskip(product)
 
         await self._edit(catalogue, lambda db: _delete(db, catalogue, products), remember)
 
     async def skip(self, product: int, expires: float) -> None:
-        catalogue = self.history.catalogue
+        catalogue = self.log.catalogue
 
         def store(db: Connection) -> bool:
             db.execute("REPLACE INTO skips VALUES (?, ?)", (catalogue.ids[product], expires))
             return False
 
         def remember() -> None:
-            self.history.skip(product)
+            self.log.skip(product)
             self._expect(expires)
 
         await self._edit(catalogue, store, remember)
@@ -145,7 +156,7 @@ class RatingStore:
         """Forget what has run out, and say whether anything had."""
         if now < self._next_expiry:
             return False
-        history, revision = self.history, self.history.revision
+        log, revision = self.log, self.log.revision
 
         def due(db: Connection) -> list[Any]:
             return db.execute("SELECT id FROM skips WHERE expires <= ?", (now,)).fetchall()
@@ -156,19 +167,19 @@ class RatingStore:
 
         async def change() -> None:
             for (product_id,) in await self.database.read(due):
-                if (product := history.catalogue.index.get(product_id)) is not None:
-                    history.unskip(product)
+                if (product := log.catalogue.index.get(product_id)) is not None:
+                    log.unskip(product)
             with suppress(StorageError):  # A row that stays on a full disk has run out even so.
                 await self._write_counted(delete)
-            for each in (history, self.waiting):
+            for each in (log, self.waiting):
                 ratings = each.ratings.items()
                 for product in [at for at, it in ratings if (it.expires or math.inf) <= now]:
                     each.forget(product)
             self._expired_at = now
             self._next_expiry = await self.database.read(lambda db: _earliest_expiry(db, now))
 
-        await self._whole(change)
-        return history.revision != revision
+        await self._notifying(change)
+        return log.revision != revision
 
     async def begin_again(self, account: Account) -> None:
         """Take a new key. What the old one withdrew is private until the member approves it."""
@@ -201,11 +212,11 @@ class RatingStore:
         return {
             name: value
             for name, prefix, value in rows
-            if self.history.catalogue.begins_with(msgpack.decode(prefix, type=Prefix))
+            if self.log.catalogue.begins_with(msgpack.decode(prefix, type=Prefix))
         }
 
     async def save_checkpoints(self, values: Mapping[str, bytes]) -> None:
-        prefix = msgpack.encode(self.history.catalogue.prefix())
+        prefix = msgpack.encode(self.log.catalogue.prefix())
         rows = [(name, prefix, value) for name, value in values.items()]
         query = "REPLACE INTO checkpoints VALUES (?, ?, ?)"
         await self.database.write(lambda db: db.executemany(query, rows))
@@ -218,12 +229,12 @@ class RatingStore:
     ) -> None:
         async def change() -> None:
             await self._write_counted(store)
-            if catalogue is self.history.catalogue:
+            if catalogue is self.log.catalogue:
                 remember()
             else:
-                await self._reload(self.history.catalogue)
+                await self._reload(self.log.catalogue)
 
-        await self._whole(change)
+        await self._notifying(change)
 
     async def _write_counted(self, store: Callable[[Connection], bool]) -> None:
         """`store` says whether it touched a rating that is not private."""
@@ -247,17 +258,17 @@ class RatingStore:
             rows = [(*catalogue.name(product), turn) for turn, product in loaded.renamed]
             with suppress(StorageError):  # The old title still finds the product.
                 await self.database.write(lambda db: db.executemany(query, rows))
-        self.history.reset(catalogue, loaded.ratings, loaded.skipped)
+        self.log.reset(catalogue, loaded.ratings, loaded.skipped)
         self.waiting = loaded.waiting
 
-    async def _whole(self, change: Callable[[], Coroutine[Any, Any, None]]) -> None:
-        async def announced() -> None:
+    async def _notifying(self, change: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        async def notified() -> None:
             try:
                 await change()
             finally:
                 self.on_change()
 
-        await self._uninterrupted(announced)
+        await self._uninterrupted(notified)
 
     async def _uninterrupted(self, change: Callable[[], Coroutine[Any, Any, None]]) -> None:
         """A write cannot be called back, so a cancellation waits until memory has it too."""
@@ -273,6 +284,83 @@ class RatingStore:
     def _expect(self, expires: float | None) -> None:
         if expires is not None:
             self._next_expiry = min(self._next_expiry, expires)
+
+
+class KeptShelfTable:
+    """A keeper's copies of members' signed shelves. Each lasts as long as its membership."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def get(self, wanted: Sequence[tuple[Member, int]], now: int) -> list[bytes | None]:
+        """Each member's shelf, if it is newer than the version given."""
+        query = """
+            SELECT display FROM kept
+            WHERE member = ? AND version > ? AND (until IS NULL OR until >= ?)
+        """
+        rows = await self._database.read(
+            lambda db: [db.execute(query, (*each, now)).fetchone() for each in wanted]
+        )
+        return [row and row[0] for row in rows]
+
+    async def put(
+        self,
+        member: Member,
+        version: int,
+        until: int | None,
+        signed: bytes,
+        check: Callable[[int, bytes | None], None],
+    ) -> bytes | None:
+        """Returns the shelf replaced. `check` first gets its version and it, and may raise."""
+
+        def store(db: Connection) -> bytes | None:
+            query = "SELECT version, display FROM kept WHERE member = ?"
+            held_version, held = db.execute(query, (member,)).fetchone() or (-1, None)
+            check(held_version, held)
+            db.execute("REPLACE INTO kept VALUES (?, ?, ?, ?)", (member, version, until, signed))
+            return cast("bytes | None", held)
+
+        return await self._database.write(store)
+
+    async def versions(self) -> dict[Member, int]:
+        query = "SELECT member, version FROM kept"
+        return await self._database.read(lambda db: dict(db.execute(query)))
+
+    async def delete(
+        self, members: Iterable[Member], versions: Iterable[tuple[Member, int]], now: int
+    ) -> int:
+        """Those that have expired go too. Returns how many are left."""
+
+        def delete(db: Connection) -> int:
+            db.executemany("DELETE FROM kept WHERE member = ?", zip(members))
+            db.executemany("DELETE FROM kept WHERE member = ? AND version = ?", versions)
+            db.execute("DELETE FROM kept WHERE until < ?", (now,))
+            return int(db.execute("SELECT count(*) FROM kept").fetchone()[0])
+
+        return await self._database.write(delete)
+
+
+class UnmatchedTable:
+    """Imported rows whose products the catalogue lacks, oldest first. The importer encodes them."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def items(self) -> dict[str, bytes]:
+        query = "SELECT key, row FROM unmatched ORDER BY rowid"
+        return await self._database.read(lambda db: dict(db.execute(query)))
+
+    async def is_empty(self) -> bool:
+        query = "SELECT 1 FROM unmatched LIMIT 1"
+        return not await self._database.read(lambda db: db.execute(query).fetchall())
+
+    async def put(self, rows: Mapping[str, bytes]) -> None:
+        query = "REPLACE INTO unmatched VALUES (?, ?)"
+        await self._database.write(lambda db: db.executemany(query, rows.items()))
+
+    async def delete(self, keys: Iterable[str]) -> None:
+        query = "DELETE FROM unmatched WHERE key = ?"
+        await self._database.write(lambda db: db.executemany(query, zip(keys)))
 
 
 def _load(db: Connection, catalogue: Catalogue, after: float) -> _Loaded:

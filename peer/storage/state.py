@@ -58,7 +58,7 @@ class PeerState(TypedDict, total=False):
     account: Account
     publication: Publication
     changes: int  # Rises with each change to a rating that is not private.
-    # As the tracker signed them.
+    # As the tracker signed them: its last `AnnounceReply`, `CatalogueManifest` and `Revocations`.
     standing: bytes
     contents: bytes
     revocations: bytes

@@ -73,14 +73,14 @@ async def test_the_trackers_keeper_speaks_for_offline_members_across_a_restart(s
     await swarm.stop_tracker()
     tracker = processes.tracker("--keeper")
     adviser = await swarm.join(invite=Invite.decode(tracker.invite))
-    (keeper,) = adviser.presence.keepers
+    (keeper,) = adviser._sync.keepers
     await adviser.record({617: GOOD})
     await swarm.stop(adviser)
     assert tracker.stop() == 0
     tracker = processes.tracker("--keeper")
     searcher = await swarm.join(invite=Invite.decode(tracker.invite))
-    assert [it.key for it in searcher.presence.keepers] == [keeper.key]
+    assert [it.key for it in searcher._sync.keepers] == [keeper.key]
     await run_search(searcher, {617}, budget=80, strategy="paper")
-    assert searcher.history.ratings[617].good  # Alone it would expect 500 probes.
+    assert searcher.log.ratings[617].good  # Alone it would expect 500 probes.
     assert searcher.counts["answers"]
     assert tracker.stop() == 0  # With a member connected.

@@ -81,9 +81,9 @@ async def test_peers_search_through_a_balancer_that_is_not_sticky(replica, swarm
         searcher, adviser = [await swarm.join(invite=invite) for _ in range(2)]
         await adviser.record({617: GOOD})
         await eventually(lambda: all(len(live(it.tracker)) == 2 for it in behind))
-        searcher.directory.refresh()
+        searcher.refresh()
         await run_search(searcher, {617}, budget=50, strategy="paper")
-        assert searcher.history.ratings[617].good  # Alone it would expect 500 probes.
+        assert searcher.log.ratings[617].good  # Alone it would expect 500 probes.
         assert searcher.counts["answers"]
         assert any(it.tracker.questions["Relay"] for it in behind)
         for node in (searcher, adviser):
@@ -170,6 +170,6 @@ async def test_killing_a_replica_loses_nothing_and_stops_no_search(valkey, swarm
     seats = swarm.tracker.members.live
     await eventually(lambda: len(seats) == 4 and not any(it.replica for it in seats.values()))
     await run_search(searcher, {617}, budget=50, strategy="paper")
-    assert searcher.history.ratings[617].good  # Alone it would expect 500 probes.
+    assert searcher.log.ratings[617].good  # Alone it would expect 500 probes.
     assert searcher.counts["answers"]
     assert len(await swarm.admin.store.members()) == 4

@@ -14,6 +14,7 @@ from peer.protocol.identity import fingerprint
 from peer.rating import BAD, GOOD, Rating
 from peer.storage import formats as log_formats
 from peer.strategies import Ask
+from tipoff.app.import_export import ExportLog
 
 FORMATS = sorted(path for path in Path(__file__).parent.iterdir() if path.name.isdecimal())
 
@@ -32,18 +33,18 @@ async def stored(request, swarm):
 async def test_a_stored_log_opens_whole(stored):
     node = await stored.join("reader", online=False, serve=False)
     assert fingerprint(node.identity.key) == "8139770ea87d"
-    assert list(node.history.ratings.items()) == [
+    assert list(node.log.ratings.items()) == [
         (0, GOOD),
         (1, BAD),
         (2, Rating(True, 4.5, "stars", imported=True)),
         (3, Rating(True, 9, "ten", private=True)),
         (4, Rating(True, 0.25, "cost", expires=2**40)),
     ]
-    assert node.history.skipped == {5}
-    assert (node.history.catalogue.titles[7], node.history.catalogue.retired) == ("Product 7", {11})
-    assert {probe.product for probe in node.strategy.rank(5)} == {7, 8}
-    assert len(node.presence.revoked) == 1
-    assert b"An Unlisted Book" in await stored.services[node].transfer.export()
+    assert node.log.skipped == {5}
+    assert (node.log.catalogue.titles[7], node.log.catalogue.retired) == ("Product 7", {11})
+    assert {probe.product for probe in node.strategies.get().rank(5)} == {7, 8}
+    assert len(node._sync.revoked) == 1
+    assert b"An Unlisted Book" in await stored.services[node].call(ExportLog())
 
 
 async def test_a_stored_tracker_opens_whole_and_its_keeper_still_serves(stored):
@@ -58,7 +59,7 @@ async def test_a_stored_tracker_opens_whole_and_its_keeper_still_serves(stored):
     assert (catalogue.size, catalogue.retired) == (12, {11})
 
     await stored.join("reader", invite=await admin.invite(), keeper=True)
-    answers = await (await stored.join()).asker.ask(Ask("shelf", strangers=8))
+    answers = await (await stored.join()).ask(Ask("shelf", strangers=8))
     assert sorted(sorted(it.shelf.likes.tolist()) for it in answers) == [[0, 2, 4], [7, 8]]
 
 
@@ -66,9 +67,9 @@ async def test_what_format_2_added_opens_whole(swarm):
     shutil.copytree(FORMATS[1] / "tracker", swarm.home("tracker").tracker)
     shutil.copytree(FORMATS[1] / "peer", swarm.home("reader").peer)
     node = await swarm.join("reader", online=False, serve=False)
-    assert node.history.catalogue.name(2)[1:] == ("Product 2, renamed", "Product 2")
+    assert node.log.catalogue.name(2)[1:] == ("Product 2, renamed", "Product 2")
     assert b"gone,A Lost Book,5,stars,yes,no,no,,,Anonymous" in (
-        await swarm.services[node].transfer.export()
+        await swarm.services[node].call(ExportLog())
     )
     await swarm.start_tracker()
     record = (await swarm.admin.store.member(node.identity.key)).shelf
@@ -79,11 +80,11 @@ async def test_what_format_2_added_opens_whole(swarm):
 async def test_a_log_of_format_1_that_has_lost_its_catalogue_waits_for_the_tracker(swarm):
     shutil.copytree(FORMATS[0] / "tracker", swarm.home("tracker").tracker)
     shutil.copytree(FORMATS[0] / "peer", swarm.home("reader").peer)
-    shutil.rmtree(swarm.home("reader").pages)
+    shutil.rmtree(swarm.home("reader").catalogue_cache)
     node = await swarm.join("reader", online=False, serve=False)
     with pytest.raises(TipoffError, match="tipoff status"):
-        await swarm.services[node].transfer.export()
+        await swarm.services[node].call(ExportLog())
     await swarm.stop(node)
     await swarm.start_tracker()
     node = await swarm.join("reader", invite=await swarm.admin.invite())
-    assert (list(node.history.ratings), node.history.skipped) == ([0, 1, 2, 3, 4], {5})
+    assert (list(node.log.ratings), node.log.skipped) == ([0, 1, 2, 3, 4], {5})

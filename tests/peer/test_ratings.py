@@ -28,35 +28,35 @@ class AnyEdits(RuleBasedStateMachine):
 
     def __init__(self):
         super().__init__()
-        self.history = history_of(SIZE)
+        self.log = history_of(SIZE)
         self.rated, self.skipped, self.retired = {}, set(), set()
 
     @rule(product=products, rating=ratings)
     def record(self, product, rating):
-        self.changes(self.history.record, product, rating)
+        self.changes(self.log.record, product, rating)
         self.rated.pop(product, None)
         self.rated[product] = rating
 
     @rule(product=products)
     def forget(self, product):
-        self.changes(self.history.forget, product)
+        self.changes(self.log.forget, product)
         self.rated.pop(product, None)
 
     @rule(product=products)
     def skip_or_unskip(self, product):
-        self.changes(self.history.unskip if product in self.skipped else self.history.skip, product)
+        self.changes(self.log.unskip if product in self.skipped else self.log.skip, product)
         self.skipped ^= {product}
 
     @rule(product=products)
     def retire(self, product):
-        catalogue = self.history.catalogue.retiring([str(product)])
-        self.changes(self.history.reset, catalogue, self.history.ratings, self.history.skipped)
+        catalogue = self.log.catalogue.retiring([str(product)])
+        self.changes(self.log.reset, catalogue, self.log.ratings, self.log.skipped)
         self.retired.add(product)
 
     def changes(self, edit, *arguments):
-        before = self.history.revision
+        before = self.log.revision
         edit(*arguments)
-        assert self.history.revision > before
+        assert self.log.revision > before
 
     def shown(self, good):
         """Latest first."""
@@ -71,7 +71,7 @@ class AnyEdits(RuleBasedStateMachine):
 
     @invariant()
     def the_shelf_has_likes_best_first_and_misses_latest_first_and_nothing_private(self):
-        shelf = self.history.shelf()
+        shelf = self.log.shelf()
         assert shelf.likes.tolist() == sorted(self.shown(True), key=self.grade, reverse=True)
         assert shelf.misses.tolist() == self.shown(False)
 
@@ -80,13 +80,13 @@ class AnyEdits(RuleBasedStateMachine):
         candidates = self.shown(True) or self.shown(False)
         top = max(map(self.grade, candidates), default=None)
         tied = [product for product in candidates if self.grade(product) == top]
-        assert sorted(self.history.best()) == sorted(tied if self.shown(True) else tied[:1])
+        assert sorted(self.log.best()) == sorted(tied if self.shown(True) else tied[:1])
 
     @invariant()
     def only_untried_products_on_offer_are_open(self):
         expected = set(range(SIZE)) - set(self.rated) - self.skipped - self.retired
-        assert set(filter(self.history.is_open, range(-1, SIZE + 1))) == expected
-        assert self.history.random_open(Random(0)) in (expected or {None})
+        assert set(filter(self.log.is_open, range(-1, SIZE + 1))) == expected
+        assert self.log.random_open(Random(0)) in (expected or {None})
 
 
 TestAnyEdits = AnyEdits.TestCase

@@ -3,6 +3,7 @@
 from collections import Counter
 from random import Random
 
+import msgspec
 import pytest
 
 from peer.catalogue import Catalogue
@@ -20,43 +21,75 @@ def build(strategy, size=20):
     return strategy(RatingLog(Catalogue.of([str(each) for each in range(size)])), Random(0))
 
 
-def finish(search, good=(), tip=None):
+def finish(search, strategy, good=(), tip=None, usable=lambda product: True):
     """Carry out actions to the end, in a swarm where every member gives the same tip."""
-    while not isinstance(action := search.next(), End):
+    while not isinstance(action := search.next(strategy, strategy.log), End):
         if isinstance(action, Ask):
-            search.answered([Answer(b"member", tip)])
-        else:
-            search.strategy.log.record(action.product, GOOD if action.product in good else BAD)
+            search.answered(answers := [Answer(b"member", tip)])
+            strategy.answered(answers)
+        elif usable(action.product):
+            strategy.log.record(action.product, GOOD if action.product in good else BAD)
             search.probed(action.product, action.product in good)
     return action
 
 
-@pytest.mark.parametrize("strategy", [Solo, Paper])
-class TestEveryStrategy:
-    def test_stops_at_what_is_wanted(self, strategy):
-        search = Search(build(strategy), want=2)
-        assert finish(search, good={3, 4, 5}) == End.SATISFIED
-        assert search.satisfied
-        assert len(search.found) == 2
-        assert list(search.strategy.log.ratings)[-1] == search.found[-1]
+@pytest.fixture(params=[Solo, Paper])
+def strategy(request):
+    return build(request.param)
 
-    def test_stops_at_the_budget(self, strategy):
-        search = Search(build(strategy), budget=7)
-        assert (finish(search), search.probes, search.satisfied) == (End.BUDGET, 7, False)
 
-    def test_is_satisfied_by_a_find_on_the_last_probe_of_the_budget(self, strategy):
-        assert finish(Search(build(strategy), budget=1), good=range(20)) == End.SATISFIED
+def test_a_search_stops_at_what_is_wanted(strategy):
+    search = Search(want=2)
+    assert finish(search, strategy, good={3, 4, 5}) == End.SATISFIED
+    assert search.satisfied
+    assert len(search.found) == 2
+    assert list(strategy.log.ratings)[-1] == search.found[-1]
 
-    @pytest.mark.parametrize("tip", [None, 3, -1, 20])
-    def test_probes_each_product_once_whatever_it_is_told(self, strategy, tip):
-        search = Search(build(strategy))
-        search.strategy.log.skip(7)
-        assert (finish(search, tip=tip), search.probes) == (End.EXHAUSTED, 19)
-        assert set(search.strategy.log.ratings) == set(range(20)) - {7}
+
+def test_a_search_stops_at_the_budget(strategy):
+    search = Search(budget=7)
+    assert (finish(search, strategy), search.probes, search.satisfied) == (End.BUDGET, 7, False)
+
+
+def test_a_find_on_the_last_probe_of_the_budget_satisfies(strategy):
+    assert finish(Search(budget=1), strategy, good=range(20)) == End.SATISFIED
+
+
+@pytest.mark.parametrize("tip", [None, 3, -1, 20])
+def test_each_product_is_probed_once_whatever_members_say(strategy, tip):
+    search = Search()
+    strategy.log.skip(7)
+    assert (finish(search, strategy, tip=tip), search.probes) == (End.EXHAUSTED, 19)
+    assert set(strategy.log.ratings) == set(range(20)) - {7}
+
+
+@pytest.mark.parametrize("kind", [Solo, Paper])
+def test_products_that_the_judge_cannot_use_are_each_named_once(kind):
+    search, strategy, named = Search(), build(kind, size=500), []
+    assert finish(search, strategy, tip=3, usable=named.append) == End.EXHAUSTED
+    assert sorted(named) == list(range(500))
+    assert (search.probes, strategy.log.skipped) == (0, set())
+
+
+def test_a_retry_takes_earlier_likes_first_and_earlier_misses_last(strategy):
+    for product, rating in {5: BAD, 9: GOOD, 2: BAD}.items():
+        strategy.log.record(product, rating)
+    search = Search(retry=True)
+    assert (finish(search, strategy), search.probes) == (End.EXHAUSTED, 20)
+    order = list(strategy.log.ratings)
+    assert (order[0], order[-2:]) == (9, [5, 2])
+
+
+def test_a_search_goes_on_where_it_was_in_another_process(strategy):
+    search = Search(budget=5, retry=True)
+    finish(search, strategy)
+    search = msgspec.json.decode(msgspec.json.encode(search), type=Search)
+    search.budget = None
+    assert (finish(search, strategy), search.probes) == (End.EXHAUSTED, 20)
 
 
 def test_silence_counts_as_an_ask_and_not_as_an_answer():
-    search = Search(build(Solo))
+    search = Search()
     search.answered([Answer(b"a"), Answer(b"b", tip=0), Answer(b"c", shelf=Shelf.of())])
     assert (search.asks, search.answers, search.probes) == (3, 2, 0)
 
@@ -67,15 +100,14 @@ def test_a_strategy_that_gets_nowhere_is_an_error_and_not_a_hang(action):
         def next(self):
             return action
 
-    search = Search(build(Stuck))
+    search = Search()
     with pytest.raises(TipoffError, match="Stuck"):
-        finish(search)
+        finish(search, build(Stuck))
     assert search.probes <= 1
 
 
 def test_solo_asks_nobody():
-    search = Search(build(Solo))
-    finish(search)
+    finish(search := Search(), build(Solo))
     assert search.asks == 0
 
 

@@ -10,6 +10,8 @@ import pytest
 
 from peer.catalogue import Catalogue
 from peer.strategies import Ask
+from tipoff.app.import_export import ApplyImport, PreviewImport
+from tipoff.app.ratings import History, Suggest
 
 FILMS = Catalogue.of(
     ["1", "2", "3", "4", "5", "6"],
@@ -25,23 +27,23 @@ def table(*rows):
 
 
 async def bring(service, data, **options):
-    preview = await service.transfer.preview(data, "ratings.csv", **options)
-    return (await service.transfer.apply(preview.ticket)).summary
+    preview = await service.call(PreviewImport(data, "ratings.csv", **options))
+    return (await service.call(ApplyImport(preview.id))).summary
 
 
 async def seen_by(reader, author):
     """The author's likes and misses as the reader is given them now, or None."""
-    answers = await reader.asker.ask(Ask("shelf", members=(author.identity.key,)))
+    answers = await reader.ask(Ask("shelf", members=(author.identity.key,)))
     shelf = answers[0].shelf if answers else None
     return shelf and (shelf.likes.tolist(), shelf.misses.tolist())
 
 
 def indices(node, products):
-    return [node.history.catalogue.index[it.id] for it in products]
+    return [node.log.catalogue.index[it.id] for it in products]
 
 
 async def suggested(swarm, node):
-    return indices(node, [it.product for it in await swarm.services[node].ratings.suggest()])
+    return indices(node, [it.product for it in await swarm.services[node].call(Suggest())])
 
 
 @contextmanager
@@ -57,14 +59,14 @@ def terminal(typed):
 
 async def logged(swarm, node):
     """Each rating's title, grade and place."""
-    listing = await swarm.services[node].ratings.history(private=True)
+    listing = await swarm.services[node].call(History(private=True))
     return {it.title: (it.grade, it.visibility) for it in listing.entries}
 
 
 async def titles_seen(reader, author):
     """The titles on the author's shelf, as the reader is given it now."""
     likes, misses = await seen_by(reader, author) or ([], [])
-    return {reader.history.catalogue.titles[product] for product in likes + misses}
+    return {reader.log.catalogue.titles[product] for product in likes + misses}
 
 
 async def tipoff(swarm, home, *arguments, status=0, typed="", stdin=asyncio.subprocess.PIPE):

@@ -110,4 +110,6 @@ class Processes(ExitStack):
     def _kill_background_peers(self):
         for log in self.folder.rglob("peer.log"):
             with suppress(OSError):
-                os.kill(json.loads(log.with_name("door.json").read_text())["pid"], signal.SIGKILL)
+                os.kill(
+                    json.loads(log.with_name("control.json").read_text())["pid"], signal.SIGKILL
+                )

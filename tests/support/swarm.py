@@ -9,10 +9,10 @@ from peer.node import Settings
 from peer.rating import BAD, GOOD
 from peer.search import Search
 from peer.storage.home import Home
-from peer.strategies import Probe, load_strategy
+from peer.strategies import Probe
 from peer.transport.addresses import Endpoint
-from tipoff.app import hosting
-from tipoff.app.opening import has_peer
+from tipoff.app import run_peer
+from tipoff.app.hosting import has_peer
 from tipoff.files.tables import catalogue_of
 
 
@@ -49,7 +49,7 @@ class Swarm(AsyncExitStack):
     def home(self, name):
         return Home(self.folder / name)
 
-    async def join(self, name=None, *, invite=None, prepare=None, share=False, **settings):
+    async def join(self, name=None, *, invite=None, prepare=None, control=False, **settings):
         """Start a peer, and return its node. A name that was used before resumes."""
         if self.tracker is None and settings.get("online", True):
             await self.start_tracker()
@@ -65,7 +65,7 @@ class Swarm(AsyncExitStack):
 
         stack = await self.enter_async_context(AsyncExitStack())
         service = await stack.enter_async_context(
-            hosting(home, Settings(**settings), invite, share=share, prepare=capture)
+            run_peer(home, Settings(**settings), invite, control=control, prepare=capture)
         )
         node = nodes[-1]
         self.services[node], self._running[node] = service, stack
@@ -78,13 +78,13 @@ class Swarm(AsyncExitStack):
         """Spread the latest news now, rather than at the next announcement."""
         await self.tracker.catch_up()
         for node in list(self._running):
-            await node.presence.announce()
+            await node.announce()
 
 
 async def run_search(node, likes, want=1, budget=None, strategy=None):
     """Search to the end for a member who likes these products."""
-    chosen = load_strategy(strategy)(node.history, node.rng) if strategy else node.strategy
-    search = Search(chosen, want, budget)
-    while isinstance(probe := await node.step(search), Probe):
-        await node.probed(search, probe, GOOD if probe.product in likes else BAD)
+    search, chosen = Search(want, budget), node.strategies.get(strategy)
+    while isinstance(probe := await node.next_probe(search, chosen), Probe):
+        await node.rate(probe.product, GOOD if probe.product in likes else BAD)
+        search.probed(probe.product, probe.product in likes)
     return search

@@ -1,7 +1,7 @@
-"""The one class that the CLI, the page and the Python API all call."""
+"""What a member's owner can do. The CLI, the page and the Python API all make these calls."""
 
-from tipoff.app.handle import AlreadyRunning
-from tipoff.app.opening import hosting, open_service
+from tipoff.app.hosting import AlreadyRunning, run_peer
+from tipoff.app.ipc import ServiceClient, open_service
 from tipoff.app.service import Service
 
-__all__ = ["AlreadyRunning", "Service", "hosting", "open_service"]
+__all__ = ["AlreadyRunning", "Service", "ServiceClient", "open_service", "run_peer"]

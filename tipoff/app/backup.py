@@ -1,6 +1,7 @@
 """A home's backup: one zip file, with each log and the tracker's swarm."""
 
 import asyncio
+import os
 import shutil
 import sqlite3
 import time
@@ -10,57 +11,78 @@ from collections.abc import Iterator
 from contextlib import AsyncExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkstemp
 from typing import IO
 
 from bootstrap import backup as swarm_backup
 from bootstrap.admin import open_admin
 from bootstrap.store.sqlite import FILE as TRACKER_FILE
 from peer.errors import TipoffError
-from peer.node import Settings
-from peer.node.account import NotJoined
+from peer.node import NotJoined
 from peer.protocol.identity import fingerprint
 from peer.storage.database import Database, StorageError, storage_error
 from peer.storage.files import replacing
 from peer.storage.formats import MIGRATIONS
 from peer.storage.home import Home
 from peer.storage.rating_store import FILE, RatingStore
-from tipoff.app import open_service
-from tipoff.app.opening import has_peer, locked
-from tipoff.keeper import NAME as KEEPER
+from tipoff.app.hosting import OFFLINE, has_peer, locked
+from tipoff.app.ipc import open_service
+from tipoff.app.service import Call, Service
+from tipoff.app.swarm import GetStatus
 
 COMMENT = b"Tipoff backup 1"
 SWARM = "tracker/swarm.msgpack"
 OWN_LOG = f"peer/{FILE}"
-KEEPER_LOG = f"tracker/{KEEPER}/peer/{FILE}"
+KEEPER_LOG = f"tracker/keeper/peer/{FILE}"
 
 
 @dataclass
-class Contents:
+class BackupContents:
     swarm: str | None = None  # Its fingerprint, if the home has a tracker.
     logs: list[str] = field(default_factory=list)  # By their paths within the home.
 
 
 @dataclass
-class Restored:
+class RestoredHome:
     swarm: swarm_backup.RestoredSwarm | None = None
     logs: list[str] = field(default_factory=list)
     set_aside: list[str] = field(default_factory=list)  # Backups of the logs that were replaced.
 
 
-async def back_up(home: Home, store_url: str | None, target: IO[bytes]) -> Contents:
+class SnapshotLog(Call[str], frozen=True):
+    """Copy the log, beside itself, and return the copy's path. The caller deletes it."""
+
+    path = "backup.snapshot"
+
+    async def run(self, service: Service) -> str:
+        database = service.node.store.database
+        folder = None if database.read_only else database.path.parent
+        try:
+            descriptor, name = mkstemp(".partial", "snapshot-", folder)
+        except OSError as error:
+            raise storage_error(database.path, error) from None
+        os.close(descriptor)
+        try:
+            await database.copy_to(Path(name))
+        except BaseException:
+            await asyncio.to_thread(Path(name).unlink)
+            raise
+        return name
+
+
+async def back_up(home: Home, store_url: str | None, target: IO[bytes]) -> BackupContents:
     """It works while the tracker and the peer run."""
-    contents = Contents()
+    contents = BackupContents()
     with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.comment = COMMENT
         if store_url or (home.tracker / TRACKER_FILE).exists():
             async with open_admin(home.tracker, store_url) as admin:
                 archive.writestr(SWARM, await swarm_backup.snapshot(admin))
                 contents.swarm = fingerprint(admin.identity.swarm)
-        for each in (home, Home(home.tracker / KEEPER), *home.set_aside()):
+        for each in (home, home.keeper, *home.set_aside()):
             with suppress(NotJoined):
-                async with open_service(each, Settings(online=False, serve=False)) as service:
-                    snapshot = Path(await service.swarm.snapshot())
+                async with open_service(each, OFFLINE) as service:
+                    snapshot = Path(await service.call(SnapshotLog()))
                 try:
                     name = (each.peer / FILE).relative_to(home.root).as_posix()
                     archive.write(snapshot, name)
@@ -98,7 +120,7 @@ async def check(home: Home, files: dict[str, Path], name: str) -> dict[str, Home
             continue
         swarm = await _swarm_of_backup(file, name)
         if path == KEEPER_LOG:
-            place = Home(home.tracker / KEEPER)
+            place = home.keeper
         elif await _swarm_of(home) == swarm or (path == OWN_LOG and not await _swarm_of(home)):
             place = home
         else:
@@ -111,9 +133,9 @@ async def check(home: Home, files: dict[str, Path], name: str) -> dict[str, Home
 
 async def restore(
     home: Home, store_url: str | None, files: dict[str, Path], places: dict[str, Home]
-) -> Restored:
+) -> RestoredHome:
     """No peer may be running in any of the `places`."""
-    restored = Restored()
+    restored = RestoredHome()
     async with AsyncExitStack() as stack:
         for place in places.values():
             await stack.enter_async_context(locked(place))
@@ -152,10 +174,10 @@ async def _swarm_of_backup(file: Path, name: str) -> str:
     except (StorageError, sqlite3.Error):
         raise _not_a_backup(name) from None
     try:
-        sound = await log.database.read(lambda db: db.execute("PRAGMA quick_check").fetchall())
+        intact = await log.is_intact()
     finally:
         await log.database.close()
-    if sound != [("ok",)] or "account" not in log.state:
+    if not intact or "account" not in log.state:
         raise _not_a_backup(name)
     return fingerprint(log.state["account"].swarm)
 
@@ -164,8 +186,8 @@ async def _swarm_of(home: Home) -> str | None:
     """None if it has no log that can be used."""
     with suppress(NotJoined, StorageError):
         if has_peer(home):
-            async with open_service(home, Settings(online=False, serve=False)) as service:
-                return (await service.swarm.status()).swarm
+            async with open_service(home, OFFLINE) as service:
+                return (await service.call(GetStatus())).swarm
     return None
 
 

@@ -1,4 +1,4 @@
-"""Finds products for the service's groups, off the event loop, and describes them to a person."""
+"""Finds products by what a person types, off the event loop, and describes them."""
 
 import asyncio
 from collections.abc import Callable
@@ -38,31 +38,34 @@ class ProductInfo(Struct, frozen=True):
     rating: Rating | None  # This member's own.
 
 
+class ProductGone(TipoffError):
+    """A product that was shown has since gone from the catalogue."""
+
+
 class Lookup:
-    def __init__(self, log: RatingStore) -> None:
-        self._log = log
-        self._history = log.history
+    def __init__(self, store: RatingStore) -> None:
+        self._store = store
         self._indexed: tuple[Catalogue, Matcher] | None = None
-        self._turn = asyncio.Lock()  # Or each keystroke of a search would build the same index.
+        self._lock = asyncio.Lock()  # Or each keystroke of a search would build the same index.
 
     async def run(self, work: Callable[[Matcher], Result]) -> Result:
-        async with self._turn:
-            catalogue = self._history.catalogue
+        async with self._lock:
+            catalogue = self._store.log.catalogue
             if self._indexed is None or self._indexed[0] is not catalogue:
                 self._indexed = catalogue, Matcher(catalogue)
             return await asyncio.to_thread(work, self._indexed[1])
 
     async def resolve(self, product: Naming) -> tuple[RatingLog, int]:
-        """The product's index, in the history or among the waiting ratings.
+        """The product's index, in the log or among the waiting ratings.
 
-        Hold the log's `editing` lock for as long as the index is in use.
+        Hold the store's `write_lock` for as long as the index is in use.
         """
         self.require_ratings()
         if isinstance(product, Shown):
             return self.locate(ProductName(product.id, product.title))
-        waiting = self._log.waiting
+        waiting = self._store.waiting
         try:
-            return self._history, await self.run(lambda matcher: matcher.resolve(product))
+            return self._store.log, await self.run(lambda matcher: matcher.resolve(product))
         except TipoffError:
             with suppress(TipoffError):
                 if (at := Matcher(waiting.catalogue).resolve(product)) in waiting.ratings:
@@ -70,28 +73,28 @@ class Lookup:
             raise
 
     def locate(self, name: ProductName) -> tuple[RatingLog, int]:
-        if (product := self._history.catalogue.find(name)) is not None:
-            return self._history, product
-        waiting = self._log.waiting
+        if (product := self._store.log.catalogue.find(name)) is not None:
+            return self._store.log, product
+        waiting = self._store.waiting
         for product in waiting.ratings:
             if waiting.catalogue.is_named(product, name):
                 return waiting, product
-        raise TipoffError(f"The catalogue no longer has {quoted(name.title)}. Search for it again.")
+        raise ProductGone(f"The catalogue no longer has {quoted(name.title)}. Search for it again.")
 
     def snapshot(self) -> list[tuple[Catalogue, dict[int, Rating]]]:
-        """The history and the waiting ratings, for a thread to read while they go on changing."""
+        """The log and the waiting ratings, for a thread to read while they go on changing."""
         self.require_ratings()
-        return [(it.catalogue, dict(it.ratings)) for it in (self._history, self._log.waiting)]
+        return [(it.catalogue, dict(it.ratings)) for it in (self._store.log, self._store.waiting)]
 
     def require_ratings(self) -> None:
-        if self._log.incomplete:
+        if self._store.incomplete:
             raise TipoffError(
                 "This log is from an earlier Tipoff, which needs the catalogue's files to read "
                 "it, and they are missing. `tipoff status` fetches them from the tracker."
             )
 
     def describe(self, product: int, log: RatingLog | None = None) -> ProductInfo:
-        log = log or self._history
+        log = log or self._store.log
         row = log.catalogue.row(product)
         cells = {squeezed(name): cell for name, cell in row.items() if cell}
         facts = (next((cells[it] for it in wanted if it in cells), "") for wanted in _DETAILS)

@@ -8,12 +8,11 @@ from msgspec import Struct
 
 from peer import limits
 from peer.errors import RemoteRefusal, TipoffError, Unreachable, UsageError
-from peer.node import Node
-from peer.node.tracker_sync import explain
+from peer.node import Node, explain
 from peer.protocol.messages import Propose
 from peer.rating import GOOD
-from tipoff.app.backlog import Backlog
-from tipoff.app.lookup import Lookup, Naming, ProductInfo
+from tipoff.app.lookup import Naming, ProductInfo
+from tipoff.app.service import Call, Service
 from tipoff.files.exports import Row, namesakes
 from tipoff.files.tables import quoted
 from tipoff.files.tables.limits import TITLE_CHARS
@@ -34,47 +33,66 @@ class Proposed(Struct, frozen=True):
     deferred: int = 0  # The owner has as many proposals waiting as the tracker holds.
 
 
-class Products:
-    def __init__(self, node: Node, lookup: Lookup, backlog: Backlog) -> None:
-        self._node = node
-        self._lookup = lookup
-        self._backlog = backlog
+class FindProducts(Call[list[ProductInfo]], frozen=True):
+    """By id, or by the first letters of words of the title and author."""
 
-    async def search(self, query: str, count: int = 20) -> list[ProductInfo]:
-        """By id, or by the first letters of words of the title and author."""
-        async with self._node.log.editing:
-            found = await self._lookup.run(lambda it: it.find(query, min(count, RESULTS)))
-            return list(map(self._lookup.describe, found))
+    path = "products.search"
+    query: str
+    count: int = 20
 
-    async def resolve(self, product: Naming) -> ProductInfo:
-        async with self._node.log.editing:
-            log, index = await self._lookup.resolve(product)
-            return self._lookup.describe(index, log)
+    async def run(self, service: Service) -> list[ProductInfo]:
+        async with service.node.store.write_lock:
+            count = min(self.count, RESULTS)
+            found = await service.lookup.run(lambda it: it.find(self.query, count))
+            return list(map(service.lookup.describe, found))
 
-    async def propose(self, title: str, year: int | None = None, author: str = "") -> Proposed:
-        row = Row(GOOD, title.strip(), year, author.strip())
+
+class GetProduct(Call[ProductInfo], frozen=True):
+    path = "products.resolve"
+    product: Naming
+
+    async def run(self, service: Service) -> ProductInfo:
+        async with service.node.store.write_lock:
+            log, index = await service.lookup.resolve(self.product)
+            return service.lookup.describe(index, log)
+
+
+class ProposeTitle(Call[Proposed], frozen=True):
+    path = "products.propose"
+    title: str
+    year: int | None = None
+    author: str = ""
+
+    async def run(self, service: Service) -> Proposed:
+        row = Row(GOOD, self.title.strip(), self.year, self.author.strip())
         if not _is_titled(row):
             raise UsageError(f"Give a title, and an author if any, of up to {TITLE_CHARS} letters.")
-        catalogue = self._node.history.catalogue
+        catalogue = service.node.log.catalogue
         if known := (await asyncio.to_thread(namesakes, catalogue, [row]))[0]:
             has = "has retired" if known[0] in catalogue.retired else "already has"
             raise TipoffError(
                 f"The catalogue {has} {quoted(catalogue.titles[known[0]])}. "
                 "If you mean another, give its year or author."
             )
-        if not await self._send([row]):
+        if not await _send(service.node, [row]):
             raise TipoffError("Too many proposals are waiting. Ask the owner to go through them.")
         return Proposed(1)
 
-    async def propose_unmatched(self, private: bool = False) -> Proposed:
-        """The owner sees titles and no grades. Private rows are proposed only with `private`."""
-        await self._backlog.settle()
-        rows = await self._backlog.rows()
-        allowed = [row for row in rows if private or not row.rating.private]
+
+class ProposeUnmatched(Call[Proposed], frozen=True):
+    """The owner sees titles and no grades. Private rows are proposed only with `private`."""
+
+    path = "products.propose_unmatched"
+    private: bool = False
+
+    async def run(self, service: Service) -> Proposed:
+        await service.unmatched.rematch()
+        rows = await service.unmatched.rows()
+        allowed = [row for row in rows if self.private or not row.rating.private]
         titled = list(filter(_is_titled, allowed))
-        known = await asyncio.to_thread(namesakes, self._node.history.catalogue, titled)
+        known = await asyncio.to_thread(namesakes, service.node.log.catalogue, titled)
         new = [row for row, products in zip(titled, known, strict=True) if not products]
-        sent = await self._send(new)
+        sent = await _send(service.node, new)
         return Proposed(
             proposed=sent,
             withheld=len(rows) - len(allowed),
@@ -83,18 +101,18 @@ class Products:
             deferred=len(new) - sent,
         )
 
-    async def _send(self, rows: Sequence[Row]) -> int:
-        """Returns how many the tracker had room for."""
-        uplink, sent = self._node.uplink, 0
-        try:
-            for batch in _batches(list(row.proposal().items()) for row in rows):
-                await uplink.connect()
-                await uplink.ask(Propose(batch))
-                sent += len(batch)
-        except Unreachable as error:
-            if not (isinstance(error, RemoteRefusal) and error.reason == "too_many_proposals"):
-                raise TipoffError(f"Proposed {sent} of {len(rows)}. {explain(error)}") from None
-        return sent
+
+async def _send(node: Node, rows: Sequence[Row]) -> int:
+    """Returns how many the tracker had room for."""
+    sent = 0
+    try:
+        for batch in _batches(list(row.proposal().items()) for row in rows):
+            await node.ask_tracker(Propose(batch))
+            sent += len(batch)
+    except Unreachable as error:
+        if not (isinstance(error, RemoteRefusal) and error.reason == "too_many_proposals"):
+            raise TipoffError(f"Proposed {sent} of {len(rows)}. {explain(error)}") from None
+    return sent
 
 
 def _is_titled(row: Row) -> bool:

@@ -1,9 +1,8 @@
-"""A member's daily round: suggestions, verdicts, and what the others can see of them."""
+"""Suggestions, ratings, and the history that says which of them members can see."""
 
 import asyncio
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, Struct
@@ -11,11 +10,10 @@ from msgspec.structs import replace
 
 from peer.catalogue import Catalogue
 from peer.errors import TipoffError, UsageError
-from peer.node import Node
+from peer.node import MembershipState
 from peer.rating import Rating, Scale
-from tipoff.app.backlog import Backlog
-from tipoff.app.delivery import SUPERSEDED, Delivery, deliver
-from tipoff.app.lookup import Lookup, Naming, ProductInfo
+from tipoff.app.lookup import Naming, ProductGone, ProductInfo, Shown
+from tipoff.app.service import SUPERSEDED, Call, Delivery, Service
 from tipoff.files.exports import parse_grade
 
 # More than anyone reads, and few enough to rank without holding up the peer's answers.
@@ -37,8 +35,8 @@ class Suggestion(Struct, frozen=True):
 class RatingChange(Struct, frozen=True):
     product: ProductInfo  # With its rating as it now stands.
     before: Rating | None
-    delivery: Delivery | None  # None if nothing that members may see was involved.
     skipped: bool  # Before the change.
+    delivery: Delivery | None = None  # None if nothing that members may see was involved.
 
     @property
     def withdraws(self) -> bool:
@@ -56,98 +54,157 @@ class LogEntry(Struct, frozen=True, gc=False):
 
 class LogListing(Struct, frozen=True):
     entries: list[LogEntry]  # Latest first.
-    counts: dict[Visibility, int]  # Of the whole log, whichever entries were asked for.
-    notice: str | None = None  # Why members are not shown this shelf, if they are not.
+    matching: int  # Before `start` and `count` were applied.
+    counts: dict[Visibility, int]  # Of the whole log.
+    notice: str | None  # Why members are not shown this shelf, if they are not.
 
 
-class Ratings:
-    def __init__(self, node: Node, lookup: Lookup, backlog: Backlog) -> None:
-        self._node = node
-        self._lookup = lookup
-        self._backlog = backlog
+class Suggest(Call[list[Suggestion]], frozen=True):
+    path = "ratings.suggest"
+    count: int = 10
 
-    async def suggest(self, count: int = 10, ask: bool = True) -> list[Suggestion]:
-        """Without `ask`, rank again from the shelves already gathered."""
-        if not 1 <= count <= SUGGESTIONS:
-            raise UsageError(f"Cannot list {count} suggestions. Ask for 1 to {SUGGESTIONS:,}.")
-        node = self._node
-        await self._backlog.settle()
-        if ask and node.settings.online:
-            await node.survey()
-        ranked = node.strategy.rank(count)
-        return [Suggestion(self._lookup.describe(it.product), it.why) for it in ranked]
+    async def run(self, service: Service) -> list[Suggestion]:
+        if not 1 <= self.count <= SUGGESTIONS:
+            raise UsageError(f"Cannot list {self.count} suggestions. Ask for 1 to {SUGGESTIONS:,}.")
+        await service.unmatched.rematch()
+        ranked = (await service.node.survey()).rank(self.count)
+        return [Suggestion(service.lookup.describe(it.product), it.why) for it in ranked]
 
-    async def rate(self, product: Naming, grade: str, private: bool | None = None) -> RatingChange:
-        """Unless `private` says otherwise, a new grade is as private as the one it replaces."""
-        given = parse_grade(grade)
+
+class Rate(Call[RatingChange], frozen=True):
+    """Unless `private` says otherwise, a new grade is as private as the one it replaces."""
+
+    path = "ratings.rate"
+    product: Naming
+    grade: str
+    private: bool | None = None
+
+    async def run(self, service: Service) -> RatingChange:
+        given = parse_grade(self.grade)
 
         def rated(before: Rating | None) -> Rating:
-            hidden = bool(before and before.private) if private is None else private
-            return replace(given, private=hidden)
+            private = bool(before and before.private) if self.private is None else self.private
+            return replace(given, private=private)
 
-        return await self._change(product, rated)
+        return await _delivered(service, await _change(service, self.product, rated))
 
-    async def set_private(self, product: Naming, private: bool) -> RatingChange:
+
+class RecordVerdict(Call[None], frozen=True):
+    """A judge's rating of this row of the catalogue. One that expires replaces no lasting one."""
+
+    path = "ratings.record"
+    row: dict[str, str]
+    rating: Rating
+
+    async def run(self, service: Service) -> None:
+        node, rating = service.node, self.rating
+        shown = Shown(self.row["id"], self.row["title"])
+
+        def rated(before: Rating | None) -> Rating:
+            if before and before.expires is None and rating.expires is not None:
+                return before
+            return replace(rating, private=True) if before and before.private else rating
+
+        if node.store.read_only:  # It is not kept or shared, but it guides the rest of this search.
+            product = node.log.catalogue.index.get(shown.id)
+            if product is not None and product not in node.log.ratings:
+                node.log.record(product, replace(rating, private=True))
+                node.strategies.probed(product, rating.good)
+            return
+        try:
+            await _change(service, shown, rated)
+        except ProductGone:  # It went while it was being tried, so its rating waits.
+            await node.rate(0, rating, Catalogue.of_rows([self.row]))
+
+
+class SetPrivate(Call[RatingChange], frozen=True):
+    path = "ratings.set_private"
+    product: Naming
+    private: bool
+
+    async def run(self, service: Service) -> RatingChange:
         def changed(before: Rating | None) -> Rating:
             if before is None:
                 raise TipoffError("You have not rated that product. Give it a grade first.")
-            return replace(before, private=private)
+            return replace(before, private=self.private)
 
-        return await self._change(product, changed)
+        return await _delivered(service, await _change(service, self.product, changed))
 
-    async def forget(self, product: Naming) -> RatingChange:
-        """Remove a rating or a skip. A later import does not bring the rating back unasked."""
-        return await self._change(product, lambda before: None)
 
-    async def skip(self, product: Naming, seconds: float = SKIP_SECONDS) -> ProductInfo:
-        """Set a product aside for a while. It gets no grade, and no member learns of it."""
-        node = self._node
-        async with node.log.editing:
-            log, index = await self._lookup.resolve(product)
-            if log is node.history:
-                await node.log.skip(index, time.time() + seconds)
-            return self._lookup.describe(index, log)
+class Forget(Call[RatingChange], frozen=True):
+    """Remove a rating or a skip. A later import does not bring the rating back unasked."""
 
-    async def history(
-        self, private: bool = False, start: Count = 0, count: Count | None = None
-    ) -> LogListing:
-        await self._backlog.settle()
-        node, logs = self._node, self._lookup.snapshot()
+    path = "ratings.forget"
+    product: Naming
+
+    async def run(self, service: Service) -> RatingChange:
+        return await _delivered(service, await _change(service, self.product, lambda before: None))
+
+
+class Skip(Call[ProductInfo], frozen=True):
+    """Set a product aside for a while. It gets no grade, and no member learns of it."""
+
+    path = "ratings.skip"
+    product: Naming
+    seconds: float = SKIP_SECONDS
+
+    async def run(self, service: Service) -> ProductInfo:
+        store = service.node.store
+        async with store.write_lock:
+            log, index = await service.lookup.resolve(self.product)
+            if log is store.log:
+                await store.skip(index, time.time() + self.seconds)
+            return service.lookup.describe(index, log)
+
+
+class History(Call[LogListing], frozen=True):
+    path = "ratings.history"
+    private: bool = False  # List private ratings too.
+    words: str = ""  # Each must be in the title.
+    visibility: Visibility | None = None
+    start: Count = 0
+    count: Count | None = None
+
+    async def run(self, service: Service) -> LogListing:
+        await service.unmatched.rematch()
+        node, logs = service.node, service.lookup.snapshot()
         instead: Visibility | None = None
         notice = None
-        if node.presence.outside:
+        if node.status().membership is not MembershipState.ACTIVE:
             instead, notice = "withdrawn", "You are no longer a member, so your shelf is withdrawn."
         elif node.publisher.superseded:
             instead, notice = "unshared", SUPERSEDED
-        shelved = set(node.history.shelf().products)
-        span = slice(start, None if count is None else start + count)
-        listing = await asyncio.to_thread(_listing, logs, shelved, instead, private, span)
-        return replace(listing, notice=notice)
+        shelved = set(node.log.shelf().products)
+        return await asyncio.to_thread(self._listing, logs, shelved, instead, notice)
 
-    async def _change(
-        self, product: Naming, edit: Callable[[Rating | None], Rating | None]
-    ) -> RatingChange:
-        node = self._node
-        await self._backlog.settle()
-        async with node.log.editing:
-            log, index = await self._lookup.resolve(product)
-            described, skipped = self._lookup.describe(index, log), index in log.skipped
-            before = described.rating
-            after = edit(before)
-            if after is None:
-                if before:
-                    await self._backlog.note_forgotten(described.id)
-                await node.forget([index], log.catalogue)
-            # Writing a private rating again ends its wait for approval, if it has one.
-            elif after != before or after.private:
-                await node.record({index: after}, log.catalogue)
-            if after and log is node.history and (before is None or before.good != after.good):
-                with suppress(UsageError):  # The rating stands even if a plug-in cannot be loaded.
-                    node.strategy.probed(index, after.good)
-        # An earlier withdrawal may have failed, and this may be the member's second try.
-        due = _is_public(before) or _is_public(after) or node.publisher.changed
-        delivery = await deliver(node) if due else None
-        return RatingChange(replace(described, rating=after), before, delivery, skipped)
+    def _listing(
+        self,
+        logs: Sequence[tuple[Catalogue, Mapping[int, Rating]]],
+        shelved: set[int],
+        instead: Visibility | None,
+        notice: str | None,
+    ) -> LogListing:
+        present = logs[0][0]
+        counts: dict[Visibility, int] = dict.fromkeys(get_args(Visibility), 0)
+        listed = []
+        for catalogue, ratings in reversed(logs):
+            for index, rating in reversed(list(ratings.items())):
+                visibility: Visibility
+                if rating.private:
+                    visibility = "private"
+                elif catalogue is not present:
+                    visibility = "waiting"
+                elif index in catalogue.retired:
+                    visibility = "retired"
+                else:
+                    visibility = instead or ("shelf" if index in shelved else "overflow")
+                counts[visibility] += 1
+                if (self.private or not rating.private) and self.visibility in (None, visibility):
+                    listed.append((catalogue, index, rating, visibility))
+        for word in self.words.casefold().split():
+            listed = [it for it in listed if word in it[0].titles[it[1]].casefold()]
+        entries = [entry_of(*it) for it in listed[self.start :][: self.count]]
+        return LogListing(entries, len(listed), counts, notice)
 
 
 def entry_of(catalogue: Catalogue, index: int, rating: Rating, visibility: Visibility) -> LogEntry:
@@ -155,32 +212,35 @@ def entry_of(catalogue: Catalogue, index: int, rating: Rating, visibility: Visib
     return LogEntry(product_id, title, rating.grade, rating.scale, rating.good, visibility)
 
 
+async def _change(
+    service: Service, product: Naming, edit: Callable[[Rating | None], Rating | None]
+) -> RatingChange:
+    """Every first-hand rating is written here, whether a person or a judge gave it."""
+    node = service.node
+    await service.unmatched.rematch()
+    async with node.store.write_lock:
+        log, index = await service.lookup.resolve(product)
+        described, skipped = service.lookup.describe(index, log), index in log.skipped
+        before = described.rating
+        after = edit(before)
+        if after is None:
+            if before:
+                forgotten = node.store.state.get("forgotten", set())
+                await node.store.save(forgotten=forgotten | {described.id})
+            await node.store.forget([index], log.catalogue)
+        # Making a rating private again ends its wait for approval, if it has one.
+        elif after != before or (after.private and after is not before):
+            await node.rate(index, after, log.catalogue)
+    return RatingChange(replace(described, rating=after), before, skipped)
+
+
+async def _delivered(service: Service, change: RatingChange) -> RatingChange:
+    public = _is_public(change.before) or _is_public(change.product.rating)
+    # An earlier withdrawal may have failed, and this may be the member's second try.
+    if public or service.node.publisher.changed:
+        return replace(change, delivery=await service.deliver())
+    return change
+
+
 def _is_public(rating: Rating | None) -> bool:
     return rating is not None and not rating.private
-
-
-def _listing(
-    logs: Sequence[tuple[Catalogue, Mapping[int, Rating]]],
-    shelved: set[int],
-    instead: Visibility | None,
-    private: bool,
-    span: slice,
-) -> LogListing:
-    present = logs[0][0]
-    counts: dict[Visibility, int] = dict.fromkeys(get_args(Visibility), 0)
-    listed = []
-    for catalogue, ratings in reversed(logs):
-        for index, rating in reversed(list(ratings.items())):
-            visibility: Visibility
-            if rating.private:
-                visibility = "private"
-            elif catalogue is not present:
-                visibility = "waiting"
-            elif index in catalogue.retired:
-                visibility = "retired"
-            else:
-                visibility = instead or ("shelf" if index in shelved else "overflow")
-            counts[visibility] += 1
-            if private or not rating.private:
-                listed.append((catalogue, index, rating, visibility))
-    return LogListing([entry_of(*it) for it in listed[span]], counts)

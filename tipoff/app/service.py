@@ -1,40 +1,100 @@
-"""Everything that a member's owner can do, in groups."""
+"""The running peer as its owner's calls see it, and the form of a call."""
 
-from peer.node import Node
-from tipoff.app.backlog import Backlog
+import asyncio
+from typing import Any, ClassVar, Generic, TypeVar
+
+from msgspec import Struct
+
+from peer.node import MembershipState, Node, PublishResult
 from tipoff.app.lookup import Lookup
-from tipoff.app.narrowing import Narrow
-from tipoff.app.products import Products
-from tipoff.app.ratings import Ratings
-from tipoff.app.searching import Searching
-from tipoff.app.sharing import Sharing
-from tipoff.app.swarm import Swarm
-from tipoff.app.transfer import Transfer
+from tipoff.app.merging import UnmatchedRows
+
+Value = TypeVar("Value")
+
+SUPERSEDED = (
+    "Another copy of this home has changed your shelf, so this copy shares nothing. "
+    "Use the other one, or run `tipoff share` to make this the one that counts."
+)
+REFUSALS = {"keeper_full": "it is full", "storage": "it cannot write to its disk"}
+
+
+class Call(Struct, Generic[Value], frozen=True, forbid_unknown_fields=True):
+    """One operation. Its fields are the arguments, and `run` is called where the peer runs.
+
+    Other processes and the page post it as JSON to /api/PATH, and send it again if that peer stops.
+    So it must be safe to run twice. None may run a command: the judge stays with the caller.
+    """
+
+    path: ClassVar[str]
+
+    async def run(self, service: "Service") -> Value:
+        raise NotImplementedError
+
+
+class Delivery(Struct, frozen=True):
+    keepers: int  # Those online, and those away that may hold an earlier shelf.
+    reached: int  # Of those, the ones that have the shelf as it now stands.
+    # One line for the member, unless the change has reached everyone it should.
+    warning: str | None
+    delivered: bool  # Members are no longer given any earlier shelf.
+    superseded: bool  # It will not be sent later either.
 
 
 class Service:
-    """Each public coroutine of each group is also a call of the loopback API, as `group.name`.
-
-    So its arguments and result must be types that msgspec can write as JSON, and it must be safe
-    to call twice. None may run a command: the judge stays in the calling process.
-    """
-
-    narrow: Narrow
-    products: Products
-    ratings: Ratings
-    searching: Searching
-    sharing: Sharing
-    swarm: Swarm
-    transfer: Transfer
-
     def __init__(self, node: Node) -> None:
-        lookup = Lookup(node.log)
-        backlog = Backlog(node, lookup)
-        node.upkeep.chores.append(backlog.settle)
-        self.narrow = Narrow(node, lookup)
-        self.products = Products(node, lookup, backlog)
-        self.ratings = Ratings(node, lookup, backlog)
-        self.searching = Searching(node, lookup)
-        self.sharing = Sharing(node, lookup)
-        self.swarm = Swarm(node)
-        self.transfer = Transfer(node, lookup, backlog)
+        self.node = node
+        self.lookup = Lookup(node.store)
+        self.unmatched = UnmatchedRows(node.store, self.lookup)
+        self.stopping = asyncio.Event()  # Set by `tipoff stop`.
+        self._state: dict[type, Any] = {}
+        node.add_job(self.unmatched.rematch)
+
+    async def call(self, call: Call[Value]) -> Value:
+        return await call.run(self)
+
+    def state(self, kind: type[Value]) -> Value:
+        """The one instance of a class in which a feature keeps things between its calls."""
+        if kind not in self._state:
+            self._state[kind] = kind()
+        return self._state[kind]  # type: ignore[no-any-return]
+
+    async def deliver(self) -> Delivery:
+        """Publish the shelf now, and say how far it got."""
+        publisher = self.node.publisher
+        # A peer that runs for one command has only just tried the tracker.
+        result = await publisher.publish(redial=self.node.settings.serve)
+        withdrawn = self.node.status().membership is not MembershipState.ACTIVE
+        delivered = withdrawn or result.recorded or 0 < result.keepers == result.reached
+        warning, superseded = self._warning(result, delivered), publisher.superseded
+        return Delivery(
+            result.keepers, result.reached, warning, delivered, superseded and not delivered
+        )
+
+    def _warning(self, result: PublishResult, delivered: bool) -> str | None:
+        status = self.node.status()
+        if status.membership is MembershipState.ENDED:
+            return "You are no longer a member, so this stays on your machine."
+        if status.membership is MembershipState.REFUSED:
+            return f"{status.problem} Members see this only once you are back."
+        if self.node.publisher.superseded:
+            return SUPERSEDED
+        serving, missed = self.node.settings.serve, result.keepers - result.reached
+        retry = "This peer keeps trying." if serving else "It is sent when you are next online."
+        which = "The keeper" if result.keepers == 1 else f"{missed} of {result.keepers} keepers"
+        if result.refusal:
+            why = REFUSALS.get(result.refusal, result.refusal)
+            trouble = f"{which} did not store your shelf ({why})"
+        else:
+            trouble = f"{which} could not be reached"
+        if not delivered:
+            tracker = "The tracker has not recorded this change"
+            causes = f"{tracker}, and {trouble[0].lower()}{trouble[1:]}" if missed else tracker
+            return f"{causes}, so members may still see your old shelf. {retry}"
+        if missed:
+            return f"{trouble}. Members no longer use your old shelf, but may miss the new. {retry}"
+        if not result.keepers and not serving:
+            return (
+                "No keeper was reached, so members learn of this only while your peer runs "
+                "(`tipoff join --background`)."
+            )
+        return None

@@ -1,4 +1,4 @@
-"""Puts a shelf back on show, in two steps so that nothing is shared unseen.
+"""Shares a shelf again, in two steps so that nothing is shared unseen.
 
 That is needed after joining again, and in a home that was restored or that has been copied.
 """
@@ -11,15 +11,13 @@ from msgspec.structs import replace
 
 from peer.catalogue import Catalogue
 from peer.errors import TipoffError
-from peer.node import Node
 from peer.protocol.statements import ShelfRecord
 from peer.rating import BAD, GOOD, Rating
 from peer.ratings import RatingLog
 from peer.shelf import Shelf
-from tipoff.app.delivery import Delivery, deliver
-from tipoff.app.lookup import Lookup
-from tipoff.app.merge import shelf_after
+from tipoff.app.merging import shelf_after
 from tipoff.app.ratings import LogEntry, entry_of
+from tipoff.app.service import Call, Delivery, Service
 
 
 class SharePreview(Struct, frozen=True):
@@ -32,47 +30,47 @@ class SharePreview(Struct, frozen=True):
 
 
 @dataclass
-class _Plan:
+class _Previewed:
     """It holds only while the log and the tracker's record are as they were."""
 
-    revision: int
-    record: ShelfRecord | None
+    revision: int | None = None
+    record: ShelfRecord | None = None
     changes: dict[int, Rating] = field(default_factory=dict)
     waiting: dict[int, Rating] = field(default_factory=dict)
 
 
-class Sharing:
-    def __init__(self, node: Node, lookup: Lookup) -> None:
-        self._node = node
-        self._lookup = lookup
-        self._plan: _Plan | None = None
+class PreviewShare(Call[SharePreview], frozen=True):
+    """Stores and shares nothing."""
 
-    async def preview(self) -> SharePreview:
-        """Stores and shares nothing."""
-        node, history = self._node, self._node.history
+    path = "share.preview"
+
+    async def run(self, service: Service) -> SharePreview:
+        node, log, publisher = service.node, service.node.log, service.node.publisher
         if node.settings.serve:
-            await node.presence.announce()
-        if node.presence.problem:
-            raise TipoffError(node.presence.problem)
-        record, superseded = node.presence.shelf_record, node.publisher.superseded
-        theirs = await node.publisher.current_shelf() if superseded else None
-        async with node.log.editing:
-            plan, catalogue = _Plan(history.revision, record), history.catalogue
-            for name in await node.log.unapproved():
-                log, product = self._lookup.locate(name)
-                approved = replace(log.ratings[product], private=False)
-                (plan.changes if log is history else plan.waiting)[product] = approved
-            unapproved = len(plan.changes) + len(plan.waiting)
+            await node.announce()
+        if problem := node.status().problem:
+            raise TipoffError(problem)
+        record, superseded = publisher.record, publisher.superseded
+        theirs = await publisher.current_shelf() if superseded else None
+        async with node.store.write_lock:
+            revision, catalogue = log.revision, log.catalogue
+            changes: dict[int, Rating] = {}
+            waiting: dict[int, Rating] = {}
+            for name in await node.store.unapproved():
+                holder, product = service.lookup.locate(name)
+                approved = replace(holder.ratings[product], private=False)
+                (changes if holder is log else waiting)[product] = approved
+            unapproved = len(changes) + len(waiting)
             added, hidden = {}, {}
             if theirs:
-                ours, forgotten = node.publisher.last_published, node.log.state.get("forgotten", ())
-                current, held = theirs.shelf(catalogue), history.ratings | plan.changes
-                added = _added(history, current, set(forgotten))
-                hidden = _hidden(held, ours.shelf(catalogue), current)
-                plan.changes |= added | hidden
-            held = history.ratings | plan.changes
+                ours, current = publisher.last_published.shelf(catalogue), theirs.shelf(catalogue)
+                added = _added(log, current, node.store.state.get("forgotten", set()))
+                hidden = _hidden(log.ratings | changes, ours, current)
+                changes |= added | hidden
+            held = log.ratings | changes
         shelf = await asyncio.to_thread(shelf_after, catalogue, held, {})
-        self._plan = plan
+        last = service.state(_Previewed)
+        last.revision, last.record, last.changes, last.waiting = revision, record, changes, waiting
         return SharePreview(
             shown=_entries(catalogue, {at: held[at] for at in shelf.products}),
             unapproved=unapproved,
@@ -82,30 +80,33 @@ class Sharing:
             hidden=_entries(catalogue, hidden),
         )
 
-    async def apply(self) -> Delivery:
-        node = self._node
-        async with node.log.editing:
-            plan = self._plan
-            if plan is None or plan.revision != node.history.revision:
+
+class ApplyShare(Call[Delivery], frozen=True):
+    path = "share.apply"
+
+    async def run(self, service: Service) -> Delivery:
+        node, last = service.node, service.state(_Previewed)
+        async with node.store.write_lock:
+            if last.revision != node.log.revision:
                 raise TipoffError("Your log has changed meanwhile. Run `tipoff share` again.")
-            for log, ratings in ((node.log.waiting, plan.waiting), (node.history, plan.changes)):
+            for log, ratings in ((node.store.waiting, last.waiting), (node.log, last.changes)):
                 if ratings:
                     await node.record(ratings, log.catalogue)
-            await node.log.save(unmatched_unapproved=False)
-            plan.revision, plan.changes, plan.waiting = node.history.revision, {}, {}
+            await node.store.save(unmatched_unapproved=False)
+            last.revision, last.changes, last.waiting = node.log.revision, {}, {}
         if node.publisher.superseded:
-            await node.publisher.take_over(plan.record)
-        return await deliver(node)
+            await node.publisher.take_over(last.record)
+        return await service.deliver()
 
 
-def _added(history: RatingLog, theirs: Shelf, forgotten: set[str]) -> dict[int, Rating]:
+def _added(log: RatingLog, theirs: Shelf, forgotten: set[str]) -> dict[int, Rating]:
     """A shelf has no grades. They count as imported, so importing that copy's export adds them."""
     verdicts = [(at, BAD) for at in theirs.misses.tolist()]
     verdicts[:0] = ((at, GOOD) for at in theirs.likes.tolist())
     return {
         product: replace(verdict, imported=True)
         for product, verdict in reversed(verdicts)
-        if product not in history.ratings and history.catalogue.ids[product] not in forgotten
+        if product not in log.ratings and log.catalogue.ids[product] not in forgotten
     }
 
 

@@ -1,23 +1,19 @@
-"""This member's place in its swarm."""
+"""This member's place in its swarm: its status, stopping and leaving."""
 
 import asyncio
-import os
-import tempfile
 from contextlib import suppress
-from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 
-from peer.errors import Cause, RemoteRefusal, TipoffError, Unreachable
-from peer.node import Node
-from peer.node.account import expect_swarm
-from peer.node.tracker_sync import explain
+from peer.errors import TipoffError, Unreachable
+from peer.node import MembershipState, Node, NodeStatus, expect_swarm, explain
 from peer.protocol.identity import fingerprint
-from peer.protocol.messages import Leave
-from peer.storage.database import storage_error
+from tipoff.app.service import Call, Service
 
 CHECK_SECONDS = 1.0
+
+Route = Literal["direct", "relay", "none"]
 
 
 class Status(Struct, frozen=True):
@@ -28,7 +24,7 @@ class Status(Struct, frozen=True):
     tracker_problem: str | None
     running: bool
     reachable: bool
-    route: Literal["direct", "relay", "none"]
+    route: Route
     route_detail: str
     keeper: bool
     strategy: str
@@ -47,100 +43,96 @@ class Status(Struct, frozen=True):
     unapproved: int  # Ratings from before this member joined again, which it has yet to share.
 
 
-class Swarm:
-    def __init__(self, node: Node) -> None:
-        self.stopping = asyncio.Event()
-        self._node = node
+class GetStatus(Call[Status], frozen=True):
+    path = "swarm.status"
+    refresh: bool = False  # Ask the tracker now, rather than trust the last announcement.
 
-    async def status(self, refresh: bool = False) -> Status:
-        """With `refresh`, ask the tracker now rather than trust the last announcement."""
-        node = self._node
-        presence, catalogue = node.presence, node.history.catalogue
-        if refresh and node.settings.serve:  # A peer run for one command has only just asked.
-            await presence.announce()
-        standing = presence.standing
-        route, detail = self._route()
+    async def run(self, service: Service) -> Status:
+        node = service.node
+        if self.refresh and node.settings.serve:  # A peer run for one command has only just asked.
+            await node.announce()
+        status, catalogue = node.status(), node.log.catalogue
+        reply, joined_with = status.last_reply, node.store.state["account"].settings
+        route, detail = _route(node, status)
         return Status(
             member=fingerprint(node.identity.key),
             swarm=fingerprint(node.identity.swarm),
-            tracker=node.uplink.url,
-            tracker_reachable=presence.problem is None or presence.barred,
-            tracker_problem=presence.problem,
+            tracker=status.tracker,
+            tracker_reachable=status.tracker_reachable,
+            tracker_problem=status.problem,
             running=node.settings.serve,
             reachable=route != "none",
             route=route,
             route_detail=detail,
-            keeper=node.account.settings.keeper,
-            strategy=node.account.settings.strategy,
-            members=standing.members if standing else 0,
-            online=standing.live if standing else 0,
-            keepers=len(presence.keepers),
+            keeper=joined_with.keeper,
+            strategy=joined_with.strategy,
+            members=reply.members if reply else 0,
+            online=reply.live if reply else 0,
+            keepers=status.keepers,
             products=catalogue.size - len(catalogue.retired),
-            ratings=len(node.history.ratings) + len(node.log.waiting.ratings),
-            probes=node.counts["probes"],
-            asks=node.counts["asks"],
-            answers=node.counts["answers"],
-            answered=node.answerer.answered,
-            rejected={str(cause): count for cause, count in node.rejected.items()},
-            superseded=node.publisher.superseded and not presence.outside,
-            unapproved=len(await node.log.unapproved()),
+            ratings=len(node.log.ratings) + len(node.store.waiting.ratings),
+            probes=status.counts["probes"],
+            asks=status.counts["asks"],
+            answers=status.counts["answers"],
+            answered=status.counts["answered"],
+            rejected={str(cause): count for cause, count in status.rejected.items()},
+            superseded=node.publisher.superseded and status.membership is MembershipState.ACTIVE,
+            unapproved=len(await node.store.unapproved()),
         )
 
-    async def confirm(self, swarm: bytes) -> None:
-        """That the peer found running is in the swarm that the caller has an invite to."""
-        expect_swarm(self._node.account, swarm)
 
-    async def leave(self) -> None:
-        """Have the tracker revoke this member, which withdraws its shelf. The log stays on disk."""
-        node = self._node
-        try:
-            await node.uplink.connect()
-            await node.uplink.ask(Leave())
-        except Unreachable as error:
-            gone = (Cause.REVOKED, Cause.NOT_A_MEMBER)
-            if not (isinstance(error, RemoteRefusal) and error.reason in gone):
-                raise TipoffError(f"You have not left. {explain(error)}") from None
-        await node.presence.end_membership()
-        await node.publisher.withdraw()
+class ConfirmSwarm(Call[None], frozen=True):
+    """That the peer found running is in the swarm that the caller has an invite to."""
 
-    async def check(self) -> None:
-        """Spare a moment for news that would change what members see, such as a revocation."""
-        presence = self._node.presence
-        if not (presence.online or presence.outside):
+    path = "swarm.confirm"
+    swarm: bytes
+
+    async def run(self, service: Service) -> None:
+        expect_swarm(service.node.identity.swarm, self.swarm)
+
+
+class CheckTracker(Call[None], frozen=True):
+    """Spare a moment for news that would change what members see, such as a revocation."""
+
+    path = "swarm.check"
+
+    async def run(self, service: Service) -> None:
+        node = service.node
+        if not node.settings.online and node.status().membership is MembershipState.ACTIVE:
             with suppress(TimeoutError):
                 async with asyncio.timeout(CHECK_SECONDS):
-                    await presence.announce()
+                    await node.announce()
 
-    async def snapshot(self) -> str:
-        """Copy the log, beside itself, and return the copy's path. The caller deletes it."""
-        database = self._node.log.database
-        folder = None if database.read_only else database.path.parent
+
+class LeaveSwarm(Call[None], frozen=True):
+    """That withdraws the shelf. The log stays on disk."""
+
+    path = "swarm.leave"
+
+    async def run(self, service: Service) -> None:
         try:
-            descriptor, name = tempfile.mkstemp(".partial", "snapshot-", folder)
-        except OSError as error:
-            raise storage_error(database.path, error) from None
-        os.close(descriptor)
-        try:
-            await database.copy_to(Path(name))
-        except BaseException:
-            await asyncio.to_thread(Path(name).unlink)
-            raise
-        return name
+            await service.node.leave()
+        except Unreachable as error:
+            raise TipoffError(f"You have not left. {explain(error)}") from None
 
-    async def stop(self) -> None:
-        self.stopping.set()
 
-    def _route(self) -> tuple[Literal["direct", "relay", "none"], str]:
-        node = self._node
-        presence, standing = node.presence, node.presence.standing
-        if presence.outside:
-            return "none", "it is no longer a member"
-        if node.publisher.superseded:
-            return "none", "another copy of this home has taken its place"
-        if not node.settings.serve:
-            return "none", "it is not running; start it with `tipoff join --background`"
-        if standing is None or standing.route == "none":
-            return "none", "the tracker has not been told that it is running"
-        if presence.problem and standing.route == "relay":
-            return "none", f"the relay is down, and {standing.detail}"
-        return standing.route, standing.detail
+class Stop(Call[None], frozen=True):
+    path = "swarm.stop"
+
+    async def run(self, service: Service) -> None:
+        service.stopping.set()
+
+
+def _route(node: Node, status: NodeStatus) -> tuple[Route, str]:
+    reply = status.last_reply
+    if status.membership is not MembershipState.ACTIVE:
+        return "none", "it is no longer a member"
+    if node.publisher.superseded:
+        return "none", "another copy of this home has taken its place"
+    if not node.settings.serve:
+        return "none", "it is not running; start it with `tipoff join --background`"
+    if reply is None or reply.route == "none":
+        return "none", "the tracker has not been told that it is running"
+    if status.problem and reply.route == "relay":
+        return "none", f"the relay is down, and {reply.detail}"
+    return reply.route, reply.detail

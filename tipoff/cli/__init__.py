@@ -11,12 +11,11 @@ import typer
 
 from peer.errors import TipoffError, UsageError
 from tipoff.cli.common import HomeOption
-from tipoff.cli.output import say
-from tipoff.cli.streams import prepare_streams
+from tipoff.cli.terminal import prepare_streams, say
 
 # Each module has a Typer called `commands`. Help lists them in this order.
 MODULES = (
-    *("member", "search", "ratings", "transfer", "share", "narrow", "page"),
+    *("member", "search", "ratings", "import_export", "narrow"),
     *("tracker", "admin", "catalog", "backup", "cluster", "simulate"),
 )
 

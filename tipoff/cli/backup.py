@@ -12,7 +12,7 @@ import typer
 from peer.errors import TipoffError, UsageError
 from peer.storage.home import Home
 from tipoff.cli.common import HomeOption, JsonOption, StoreOption, blocking, service_at
-from tipoff.cli.output import note, say, say_json
+from tipoff.cli.terminal import note, say, say_json
 from tipoff.text import counted
 
 commands = typer.Typer()
@@ -62,8 +62,8 @@ async def restore(
     """Put a backup in place. The tracker can be running, and a log that is there is kept."""
     from peer.node import Settings
     from tipoff.app import backup
-    from tipoff.app.opening import has_peer, running_door
-    from tipoff.cli.background import start_in_background, stop_peer
+    from tipoff.app.background import start_in_background, stop_peer
+    from tipoff.app.hosting import has_peer, running_peer
 
     folder, name = Home.at(home), typer.format_filename(file)
     with ExitStack() as stack:
@@ -72,7 +72,7 @@ async def restore(
             _save_stdin(file)
         files = stack.enter_context(backup.unpacked(file, name))
         places = await backup.check(folder, files, name)
-        running = [it for it in places.values() if has_peer(it) and await running_door(it)]
+        running = [it for it in places.values() if has_peer(it) and await running_peer(it)]
         for place in running:
             await stop_peer(place)
         try:
@@ -102,8 +102,9 @@ def _save_stdin(path: Path) -> None:
 
 
 async def _note_whether_shared(home: Path | None) -> None:
-    from tipoff.cli.share import note_unshared
+    from tipoff.app.swarm import CheckTracker, GetStatus
+    from tipoff.cli.import_export import note_unshared
 
     async with service_at(home, online=False) as service:
-        await service.swarm.check()
-        note_unshared(await service.swarm.status())
+        await service.call(CheckTracker())
+        note_unshared(await service.call(GetStatus()))

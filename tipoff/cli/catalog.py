@@ -7,7 +7,7 @@ import typer
 
 from peer.errors import UsageError
 from tipoff.cli.common import HomeOption, JsonOption, StoreOption, admin_at, blocking
-from tipoff.cli.output import note, plain, say, say_json, say_table
+from tipoff.cli.terminal import note, plain, say, say_json, say_table
 from tipoff.text import counted
 
 if TYPE_CHECKING:

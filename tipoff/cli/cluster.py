@@ -13,8 +13,8 @@ import typer
 from peer.errors import UsageError
 from peer.storage.home import Home
 from tipoff.cli.common import HomeOption, JsonOption, blocking
-from tipoff.cli.output import note, say, say_json, say_table
 from tipoff.cli.scenario import check_range, with_scenario
+from tipoff.cli.terminal import note, say, say_json, say_table
 from tipoff.text import counted
 
 if TYPE_CHECKING:

@@ -51,7 +51,7 @@ def seconds(text: str, option: str) -> float:
 
 if TYPE_CHECKING:
     from bootstrap.admin import Admin
-    from tipoff.app import Service
+    from tipoff.app import ServiceClient
 
 Parameters = ParamSpec("Parameters")
 
@@ -68,7 +68,9 @@ def blocking(
     return run_command
 
 
-def service_at(home: Path | None, *, online: bool = True) -> AbstractAsyncContextManager["Service"]:
+def service_at(
+    home: Path | None, *, online: bool = True
+) -> AbstractAsyncContextManager["ServiceClient"]:
     """For a short command: the running peer if there is one, else a peer that only asks."""
     from peer.node import Settings
     from tipoff.app import open_service

@@ -1,11 +1,13 @@
-"""Joining a swarm, checking on the peer, and stopping or leaving."""
+"""Joining a swarm, checking on the peer, opening its page, and stopping or leaving."""
 
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from peer.errors import TipoffError
+from peer.storage.files import write_atomically
 from peer.storage.home import Home
 from tipoff.cli.common import (
     HomeOption,
@@ -15,12 +17,12 @@ from tipoff.cli.common import (
     blocking,
     service_at,
 )
-from tipoff.cli.output import note, say, say_json
-from tipoff.cli.share import note_unshared, offer_to_share
+from tipoff.cli.import_export import note_unshared, offer_to_share
+from tipoff.cli.terminal import ask, note, say, say_json
 from tipoff.text import counted
 
 if TYPE_CHECKING:
-    from tipoff.app import Service
+    from tipoff.app import Service, ServiceClient
     from tipoff.app.swarm import Status
 
 commands = typer.Typer()
@@ -65,9 +67,10 @@ async def join(
     from peer.process import log_to_stderr, until_stopped
     from peer.protocol.invite import Invite
     from peer.transport.addresses import Endpoint, web_url
-    from tipoff.app import hosting
-    from tipoff.app.switching import switch as switch_home
-    from tipoff.cli.background import start_in_background
+    from tipoff.app import run_peer
+    from tipoff.app.background import start_in_background
+    from tipoff.app.hosting import switch as switch_home
+    from tipoff.app.swarm import GetStatus
 
     folder = Home.at(home)
     decoded = Invite.decode(" ".join(invite)) if invite else None
@@ -78,8 +81,8 @@ async def join(
         strategy=strategy,
     )
 
-    async def welcome(service: "Service") -> None:
-        _welcome(now := await service.swarm.status(), as_json)
+    async def welcome(service: "Service | ServiceClient") -> None:
+        _welcome(now := await service.call(GetStatus()), as_json)
         if decoded or yes:
             await offer_to_share(service, now, yes)
         else:
@@ -89,23 +92,25 @@ async def join(
         note(f"Your log of the last swarm is safe, and `--home {aside.root}` opens it.")
     if background:
         await start_in_background(folder, settings, decoded)
-        async with service_at(home) as service:
-            await welcome(service)
+        async with service_at(home) as client:
+            await welcome(client)
         note("The peer is running in the background. Try `tipoff search`; `tipoff stop` ends it.")
         return
     log_to_stderr()
-    async with hosting(folder, settings, decoded) as service:
+    async with run_peer(folder, settings, decoded) as service:
         await welcome(service)
         note("Try `tipoff search` in another terminal. Ctrl-C stops the peer.")
-        await until_stopped(service.swarm.stopping)
+        await until_stopped(service.stopping)
 
 
 @commands.command()
 @blocking
 async def status(home: HomeOption = None, as_json: JsonOption = False) -> None:
     """Say whether the tracker and this peer can be reached and, if not, why."""
+    from tipoff.app.swarm import GetStatus
+
     async with service_at(home) as service:
-        now = await service.swarm.status(refresh=True)
+        now = await service.call(GetStatus(refresh=True))
     if as_json:
         say_json(now)
     else:
@@ -127,7 +132,7 @@ async def status(home: HomeOption = None, as_json: JsonOption = False) -> None:
 @blocking
 async def stop(home: HomeOption = None, as_json: JsonOption = False) -> None:
     """Stop the running peer. It stays a member."""
-    from tipoff.cli.background import stop_peer
+    from tipoff.app.background import stop_peer
 
     stopped = await stop_peer(Home.at(home))
     if as_json:
@@ -141,9 +146,9 @@ async def leave(
     yes: YesOption = False, home: HomeOption = None, as_json: JsonOption = False
 ) -> None:
     """Leave the swarm for good, and withdraw your shelf. Your log stays on this machine."""
-    from tipoff.app.opening import require_member
-    from tipoff.cli.background import stop_peer
-    from tipoff.cli.prompt import ask
+    from tipoff.app.background import stop_peer
+    from tipoff.app.hosting import require_member
+    from tipoff.app.swarm import LeaveSwarm
 
     require_member(Home.at(home), None)
     if not (yes or sys.stdin.isatty()):
@@ -152,7 +157,7 @@ async def leave(
     if not yes and (await ask(question) or "").lower() not in ("y", "yes"):
         raise TipoffError("You have not left.")
     async with service_at(home, online=False) as service:
-        await service.swarm.leave()
+        await service.call(LeaveSwarm())
     await stop_peer(Home.at(home))
     if as_json:
         return say_json({"left": True})
@@ -181,3 +186,59 @@ def _reach(now: "Status") -> str:
         "relay": f"reachable through the tracker's relay, because {now.route_detail}",
         "none": f"not reachable: {now.route_detail}",
     }[now.route]
+
+
+REDIRECT = """<!doctype html>
+<meta charset="utf-8">
+<meta http-equiv="refresh" content="0; url={link}">
+<title>Opening Tipoff</title>
+<a href="{link}">Open Tipoff</a>
+"""
+
+
+@commands.command("open")
+@blocking
+async def open_page(
+    no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the link.")] = False,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Open your peer's page in a browser, starting the peer if need be."""
+    import webbrowser
+
+    from peer.node import Settings
+    from tipoff.app.background import start_in_background
+    from tipoff.app.control import CODE_SECONDS, IssuePageCode
+    from tipoff.app.hosting import require_member, running_peer
+
+    folder = Home.at(home)
+    require_member(folder, None)
+    if await running_peer(folder) is None:
+        await start_in_background(folder, Settings(), None)
+        note("Started the peer in the background. `tipoff stop` ends it.")
+    if (peer := await running_peer(folder)) is None:
+        raise TipoffError("The peer stopped as soon as it began. `tipoff join` shows why.")
+    async with service_at(home, online=False) as service:
+        # The code is in the fragment, which a browser sends to no server and in no referrer.
+        link, other = [f"{peer.url}/#code={await service.call(IssuePageCode())}" for _ in range(2)]
+    say_json({"url": link}) if as_json else say(link)
+    lifetime = f"This link works once, within {CODE_SECONDS // 60} minutes."
+    if no_browser:
+        return note(lifetime)
+    redirect = _redirect_file(folder, other)
+    note(f"Opening a browser. If no page appears, paste the link into one. {lifetime}")
+    webbrowser.open(redirect.as_uri())
+    return None
+
+
+def _redirect_file(home: Home, link: str) -> Path:
+    """Other users can read a browser's command line, and could spend a code before it does."""
+    path = home.peer / "open.html"
+    # A snap, as Ubuntu's browsers are, can read neither /tmp nor the user's hidden folders.
+    if sys.platform == "linux" and (Path.home() / "snap").is_dir():
+        path = Path.home() / "tipoff-open.html"
+    try:
+        write_atomically(path, REDIRECT.format(link=link).encode())
+    except OSError as error:
+        raise TipoffError(f"Cannot write {path}: {error.strerror}. Use the link above.") from None
+    return path

@@ -7,12 +7,12 @@ import typer
 from peer.errors import UsageError
 from peer.storage.home import Home
 from tipoff.cli.common import HomeOption, JsonOption, blocking
-from tipoff.cli.output import note, say, say_json
 from tipoff.cli.ratings import rated, warn
+from tipoff.cli.terminal import ask, note, say, say_json
 from tipoff.text import counted
 
 if TYPE_CHECKING:
-    from tipoff.app import Service
+    from tipoff.app import ServiceClient
     from tipoff.app.lookup import ProductInfo
     from tipoff.app.narrowing import Question
 
@@ -34,13 +34,14 @@ async def narrow(home: HomeOption = None, as_json: JsonOption = False) -> None:
     """Find the product you have in mind by saying which of two is closer."""
     from peer.node import Settings
     from tipoff.app import open_service
+    from tipoff.app.narrowing import EndNarrowing, StartNarrowing
 
     # A person takes their time, so other commands must be able to call this process meanwhile.
-    async with open_service(Home.at(home), Settings(serve=False), share=True) as service:
+    async with open_service(Home.at(home), Settings(serve=False), control=True) as service:
         note("Think of what you want. Your answers stay on this machine.")
         note(KEYS)
-        question, found = await _converse(service, await service.narrow.start())
-        await service.narrow.end(question.search)
+        question, found = await _converse(service, await service.call(StartNarrowing()))
+        await service.call(EndNarrowing(question.search))
         questions = question.answered + (found is not None)
         if as_json:
             guesses = [{"id": it.id, "title": it.title} for it in question.guesses if not found]
@@ -58,9 +59,9 @@ async def narrow(home: HomeOption = None, as_json: JsonOption = False) -> None:
 
 
 async def _converse(
-    service: "Service", question: "Question"
+    service: "ServiceClient", question: "Question"
 ) -> tuple["Question", "ProductInfo | None"]:
-    from tipoff.cli.prompt import ask
+    from tipoff.app.narrowing import AnswerQuestion, UndoAnswer
     from tipoff.narrow import Reply
 
     while True:
@@ -81,24 +82,24 @@ async def _converse(
                 return question, product
         reply = next((Reply(name) for name, words in REPLIES if typed in words), None)
         if reply and question.pair:
-            question = await service.narrow.answer(question.search, question.answered, reply)
+            question = await service.call(AnswerQuestion(question.search, question.answered, reply))
         elif typed in ("u", "undo") and question.answered:
-            question = await service.narrow.undo(question.search, question.answered)
+            question = await service.call(UndoAnswer(question.search, question.answered))
         else:
             note("There is nothing to undo." if typed in ("u", "undo") else KEYS)
 
 
-async def _offer_to_rate(service: "Service", product: "ProductInfo") -> None:
+async def _offer_to_rate(service: "ServiceClient", product: "ProductInfo") -> None:
     from tipoff.app.lookup import Shown
-    from tipoff.cli.prompt import ask
+    from tipoff.app.ratings import Rate
 
     while typed := await ask(
         "Rate it? Stars, good or bad, as in '4' or '4 private'. Enter skips: "
     ):
         grade = typed.lower().removesuffix("private").strip()
         try:
-            change = await service.ratings.rate(
-                Shown(product.id, product.title), grade, grade != typed.lower() or None
+            change = await service.call(
+                Rate(Shown(product.id, product.title), grade, grade != typed.lower() or None)
             )
         except UsageError as error:
             note(str(error))

@@ -6,14 +6,14 @@ import typer
 
 from peer.errors import TipoffError, UsageError
 from tipoff.cli.common import HomeOption, JsonOption, blocking, service_at
-from tipoff.cli.output import note, say, say_json, say_table
+from tipoff.cli.terminal import note, say, say_json, say_table
 from tipoff.text import counted
 
 if TYPE_CHECKING:
     from peer.rating import Rating
-    from tipoff.app import Service
-    from tipoff.app.delivery import Delivery
+    from tipoff.app import ServiceClient
     from tipoff.app.ratings import LogEntry, LogListing, RatingChange
+    from tipoff.app.service import Delivery
     from tipoff.files.exports import Row
 
 commands = typer.Typer()
@@ -46,13 +46,16 @@ async def suggest(
     as_json: JsonOption = False,
 ) -> None:
     """List products that you may like, and why."""
+    from tipoff.app.ratings import Suggest
+    from tipoff.app.swarm import GetStatus
+
     async with service_at(home) as service:
-        found = await service.ratings.suggest(count)
-        now = await service.swarm.status()
+        found = await service.call(Suggest(count))
+        now = await service.call(GetStatus())
     if now.tracker_problem:
         note(f"{now.tracker_problem} These come from the members that this peer remembers.")
     if now.superseded:
-        from tipoff.app.delivery import SUPERSEDED
+        from tipoff.app.service import SUPERSEDED
 
         note(SUPERSEDED)
     rows = [(it.product.id, it.product.title, it.why) for it in found]
@@ -88,8 +91,10 @@ async def rate(
     as_json: JsonOption = False,
 ) -> None:
     """Grade a product, or change its grade."""
+    from tipoff.app.ratings import Rate
+
     async with service_at(home) as service:
-        change = await service.ratings.rate(product, grade, private)
+        change = await service.call(Rate(product, grade, private))
     _report(change, rated(change), as_json)
 
 
@@ -98,13 +103,14 @@ async def rate(
 async def skip(product: Named, home: HomeOption = None, as_json: JsonOption = False) -> None:
     """Stop suggesting a product for a while. It gets no grade, and no member learns of it."""
     from tipoff.app.lookup import Shown
-    from tipoff.app.ratings import SKIP_SECONDS
+    from tipoff.app.products import GetProduct
+    from tipoff.app.ratings import SKIP_SECONDS, Skip
 
     async with service_at(home, online=False) as service:
-        found = await service.products.resolve(product)
+        found = await service.call(GetProduct(product))
         if found.rating:
             raise TipoffError(f"You have rated {found.title!r}, so it is never suggested.")
-        await service.ratings.skip(Shown(found.id, found.title))
+        await service.call(Skip(Shown(found.id, found.title)))
     days = SKIP_SECONDS // (24 * 3600)
     if as_json:
         return say_json({"id": found.id, "title": found.title, "days": days})
@@ -123,9 +129,12 @@ async def forget(
     as_json: JsonOption = False,
 ) -> None:
     """Remove a rating or a skip, and withdraw it from your shelf."""
+    from tipoff.app.import_export import ForgetUnmatched
+    from tipoff.app.ratings import Forget
+
     if unmatched:
         async with service_at(home, online=False) as service:
-            dropped = await service.transfer.forget_unmatched(product)
+            dropped = await service.call(ForgetUnmatched(product))
         if not dropped:
             raise TipoffError("No such row is waiting. See `tipoff history --unmatched`.")
         text = f"Dropped {counted(dropped, 'unmatched row')}."
@@ -133,7 +142,7 @@ async def forget(
     if product is None:
         raise UsageError("Name a product to forget, or give --unmatched.")
     async with service_at(home) as service:
-        change = await service.ratings.forget(product)
+        change = await service.call(Forget(product))
     title = change.product.title
     if not (change.before or change.skipped):
         raise TipoffError(f"You have not rated or skipped {title!r}. See `tipoff history --all`.")
@@ -154,11 +163,14 @@ async def history(
     as_json: JsonOption = False,
 ) -> None:
     """List your ratings, latest first, and say which of them members can see."""
+    from tipoff.app.ratings import History
+    from tipoff.app.swarm import CheckTracker
+
     async with service_at(home, online=False) as service:
         if unmatched:
             return await _list_unmatched(service, as_json)
-        await service.swarm.check()
-        listing = await service.ratings.history(everything)
+        await service.call(CheckTracker())
+        listing = await service.call(History(everything))
     if as_json:
         more = ("scale", "visibility") if everything else ()
         fields = ("id", "title", "grade", "good", *more)
@@ -226,8 +238,10 @@ def row_name(row: "Row") -> str:
     return name + year + (f" by {row.author}" if row.author else "")
 
 
-async def _list_unmatched(service: "Service", as_json: bool) -> None:
-    rows = (await service.transfer.unmatched()).rows
+async def _list_unmatched(service: "ServiceClient", as_json: bool) -> None:
+    from tipoff.app.import_export import ListUnmatched
+
+    rows = (await service.call(ListUnmatched())).rows
     if as_json:
         return say_json(rows)
     if not rows:

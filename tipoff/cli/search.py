@@ -9,10 +9,10 @@ import typer
 from peer.errors import TipoffError, UsageError
 from peer.storage.home import Home
 from tipoff.cli.common import HomeOption, JsonOption, blocking, seconds
-from tipoff.cli.output import note, say, say_json
+from tipoff.cli.terminal import ask, note, say, say_json
 
 if TYPE_CHECKING:
-    from tipoff.types import Product, Result, Ruling
+    from tipoff.types import Pass, Product, Result, Verdict
 
 commands = typer.Typer()
 
@@ -81,7 +81,7 @@ async def search(
     With TIPOFF_INVITE set, it joins first.
     """
     from tipoff.judges import Command
-    from tipoff.plan import PROBE_SECONDS, TTL_SECONDS, Notes, Plan
+    from tipoff.runner import PROBE_SECONDS, TTL_SECONDS, SearchOptions, SearchRunner
 
     command = None if probe_cmd is None else Command(probe_cmd, measures=lowest)
     if command is None and (probe_timeout or lowest or ttl or fallback_catalog):
@@ -92,7 +92,7 @@ async def search(
     timeout = seconds(probe_timeout, "--probe-timeout") if probe_timeout else PROBE_SECONDS
     lifetime = None if ttl == "never" else seconds(ttl, "--ttl") if ttl else TTL_SECONDS
     printed = column.lower() if column else "id" if command else "title"
-    plan = Plan(
+    options = SearchOptions(
         home=Home.at(home),
         invite=os.environ.get("TIPOFF_INVITE"),
         want=want,
@@ -104,14 +104,13 @@ async def search(
         strategy=strategy,
         fallback_catalog=fallback_catalog,
         columns=() if column is None else (printed,),
-        patient=command is None,
+        interactive=command is None,
+        on_probe=note,
+        on_problem=lambda text: note(f"tipoff: {text}"),
     )
-    from tipoff.loop import run_search  # Bad options are refused before its slow imports.
-
-    notes = Notes(note, lambda text: note(f"tipoff: {text}"))
     if command is None:
         note(NOTICE)
-    _show(await run_search(plan, command or _ask_person, notes), printed, as_json)
+    _show(await SearchRunner(options, command or _ask_person).run(), printed, as_json)
 
 
 def _show(result: "Result", column: str, as_json: bool) -> None:
@@ -126,8 +125,7 @@ def _show(result: "Result", column: str, as_json: bool) -> None:
         raise typer.Exit(1)
 
 
-async def _ask_person(product: "Product") -> "Ruling":
-    from tipoff.cli.prompt import ask
+async def _ask_person(product: "Product") -> "Verdict | Pass":
     from tipoff.files.exports import parse_grade
     from tipoff.types import QUIT, SKIP, Verdict
 

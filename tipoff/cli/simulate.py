@@ -10,7 +10,6 @@ import typer
 
 from peer.errors import UsageError
 from tipoff.cli.common import JsonOption
-from tipoff.cli.output import note, say, say_json, say_table
 from tipoff.cli.scenario import (
     Option,
     check_range,
@@ -20,6 +19,7 @@ from tipoff.cli.scenario import (
     with_options,
     with_scenario,
 )
+from tipoff.cli.terminal import note, say, say_json, say_table
 
 if TYPE_CHECKING:
     from tipoff.lab.sim.report import Report

@@ -11,7 +11,7 @@ import typer
 from peer.storage.home import Home
 from tipoff.cli.catalog import with_file
 from tipoff.cli.common import HomeOption, JsonOption, StoreOption, admin_at, blocking
-from tipoff.cli.output import note, say, say_json
+from tipoff.cli.terminal import note, say, say_json
 
 commands = typer.Typer()
 

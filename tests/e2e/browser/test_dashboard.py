@@ -13,7 +13,9 @@ from peer.storage.home import Home
 from peer.transport.addresses import Endpoint
 from tests.e2e.browser.browser import HOSTILE, fits, reads, tab
 from tests.support.waiting import eventually
-from tipoff.app import hosting
+from tipoff.app import run_peer
+from tipoff.app.ratings import Suggest
+from tipoff.app.swarm import LeaveSwarm
 from tipoff.lab.attacks import ATTACKS
 from tipoff.lab.cluster.client import command
 from tipoff.lab.cluster.controller import Controller
@@ -100,10 +102,10 @@ async def test_whoever_pastes_the_join_line_appears(browser, cluster, tmp_path):
         copied = await eventually(lambda: page.evaluate("navigator.clipboard.readText()"))
         *words, invite = copied.split()
         assert words == ["tipoff", "join"]
-        async with hosting(Home(tmp_path), Settings(), Invite.decode(invite)) as service:
+        async with run_peer(Home(tmp_path), Settings(), Invite.decode(invite)) as service:
             await shows(page, "and 1 guest")
-            assert await service.ratings.suggest()
-            await service.swarm.leave()
+            assert await service.call(Suggest())
+            await service.call(LeaveSwarm())
         await shows(page, "and 0 guests")
     assert (await command(cluster.url, "setup"))["join"][0][1].endswith(invite)
 

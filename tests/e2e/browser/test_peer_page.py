@@ -16,10 +16,11 @@ from peer.rating import BAD, GOOD, Rating
 from tests.e2e.browser.browser import HOSTILE, fits, reads, tab
 from tests.support.swarm import Swarm
 from tests.support.waiting import eventually
-from tipoff.app.api import CODE_PATH
-from tipoff.app.opening import read_door
-from tipoff.cli.background import stop_peer
-from tipoff.web.codes import CODE_SECONDS, Codes
+from tipoff.app.background import stop_peer
+from tipoff.app.control import CODE_SECONDS, IssuePageCode, PageCodes
+from tipoff.app.hosting import read_endpoint
+from tipoff.app.import_export import ExportLog
+from tipoff.app.swarm import GetStatus
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -41,17 +42,19 @@ async def club(tmp_path_factory):
 @asynccontextmanager
 async def reader(browser, club, ratings=(), **options):
     """A new member, with its page open."""
-    node = await club.join(name := next(club.names), share=True)
+    node = await club.join(name := next(club.names), control=True)
     try:
         await node.record(dict(ratings))
         await club.catch_up()
-        door = read_door(club.home(name))
-        owner = {"Authorization": f"Bearer {door.token}"}
-        async with aiohttp.request("POST", door.url + CODE_PATH, headers=owner) as reply:
-            link = f"{door.url}/#code={await reply.json()}"
+        control = read_endpoint(club.home(name))
+        owner = {"Authorization": f"Bearer {control.token}"}
+        async with aiohttp.request(
+            "POST", control.url + f"/api/{IssuePageCode.path}", headers=owner
+        ) as reply:
+            link = f"{control.url}/#code={await reply.json()}"
         async with tab(browser, link, **options) as page:
             await expect(page.locator("nav")).to_be_visible()
-            yield page, SimpleNamespace(node=node, log=node.history, door=door, link=link)
+            yield page, SimpleNamespace(node=node, log=node.log, control=control, link=link)
     finally:
         if node in club._running:
             await club.stop(node)
@@ -126,7 +129,7 @@ async def test_history_is_paged_filtered_changed_and_exported(browser, club):
         async with page.expect_download() as download:
             await press(page, "Export CSV")
         exported = (await (await download.value).path()).read_bytes()
-        assert exported == await club.services[me.node].transfer.export()
+        assert exported == await club.services[me.node].call(ExportLog())
         assert b"Product 124" in exported
         assert b"Product 123" not in exported
 
@@ -185,7 +188,7 @@ async def test_the_page_says_when_its_token_is_stale_or_its_peer_has_stopped(bro
         await page.evaluate("localStorage.token = 'stale'")
         await page.reload()
         await expect(page.locator("#gate")).to_contain_text("out of date")
-        await page.evaluate("(token) => localStorage.token = token", me.door.token)
+        await page.evaluate("(token) => localStorage.token = token", me.control.token)
         await press(page, "Try again")
         await expect(page.locator("#checks")).to_be_visible()
         await club.stop(me.node)
@@ -196,13 +199,18 @@ async def test_the_page_says_when_its_token_is_stale_or_its_peer_has_stopped(bro
 
 async def test_only_its_owner_can_use_the_page(browser, club, other_site):
     async with reader(browser, club, {7: GOOD}) as (page, me):
-        assert page.url == f"{me.door.url}/"
+        assert page.url == f"{me.control.url}/"
         assert not await page.context.cookies()
-        owner = {"Authorization": f"Bearer {me.door.token}"}
-        public = (await club.services[me.node].swarm.status()).route_detail
+        owner = {"Authorization": f"Bearer {me.control.token}"}
+        public = (await club.services[me.node].call(GetStatus())).route_detail
         async with aiohttp.ClientSession() as session:
-            for path in ("/api/transfer.export", "/api/page/history", CODE_PATH, "/enter"):
-                assert (await session.post(me.door.url + path)).status == 401
+            for path in (
+                "/api/transfer.export",
+                "/api/page/history",
+                f"/api/{IssuePageCode.path}",
+                "/enter",
+            ):
+                assert (await session.post(me.control.url + path)).status == 401
                 assert not (await session.post(public + path, headers=owner)).ok
             assert not (await session.get(public)).ok
 
@@ -213,14 +221,14 @@ async def test_only_its_owner_can_use_the_page(browser, club, other_site):
         await stranger.goto(other_site)
         assert await stranger.evaluate("localStorage.length") == 0
         forget = {"method": "POST", "headers": owner, "body": '{"product": 7}'}
-        assert not await reads(stranger, f"{me.door.url}/api/ratings.forget", **forget)
-        rebound = await stranger.goto(me.door.url.replace("127.0.0.1", "rebound.test"))
+        assert not await reads(stranger, f"{me.control.url}/api/ratings.forget", **forget)
+        rebound = await stranger.goto(me.control.url.replace("127.0.0.1", "rebound.test"))
         assert rebound.status == 403
         assert 7 in me.log.ratings
 
 
 async def test_a_code_works_once_and_lapses():
-    codes = Codes()
+    codes = PageCodes()
     used, late = codes.issue(0), codes.issue(0)
     assert [codes.redeem(it, 1) for it in (used, used, "", "guess")] == [True, False, False, False]
     assert not codes.redeem(late, CODE_SECONDS)
@@ -243,7 +251,7 @@ async def test_open_starts_the_peer_and_shows_no_secret_to_other_users(
             home.root,
             env={"BROWSER": str(script), "HOME": str(tmp_path)},
         )
-        redirect, token = home.peer / "open.html", read_door(home).token
+        redirect, token = home.peer / "open.html", read_endpoint(home).token
         assert called.read_text().split() == [redirect.as_uri()]
         assert stat.S_IMODE(redirect.stat().st_mode) == 0o600
         log = (home.peer / "peer.log").read_text()

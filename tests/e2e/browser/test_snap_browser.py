@@ -7,7 +7,7 @@ import pytest
 
 @pytest.mark.skipif(sys.platform != "linux", reason="snaps are for Linux")
 async def test_a_snap_gets_a_private_file_outside_the_hidden_folders(swarm, processes, tmp_path):
-    await swarm.join(".local/share/tipoff", share=True)
+    await swarm.join(".local/share/tipoff", control=True)
     (tmp_path / "snap").mkdir()
     browser, called = tmp_path / "browser", tmp_path / "called"
     browser.write_text(f'#!/bin/sh\necho "$@" > "{called}"\n')

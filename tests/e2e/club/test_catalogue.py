@@ -4,6 +4,8 @@ from bootstrap import limits
 from peer.catalogue import Catalogue
 from peer.errors import TipoffError
 from tests.support.club import FILMS, bring, seen_by, suggested, table
+from tipoff.app.products import ProposeTitle, ProposeUnmatched
+from tipoff.app.ratings import History
 from tipoff.cli.catalog import with_file
 
 
@@ -17,7 +19,7 @@ async def test_adding_and_retiring_loses_no_rating_and_moves_none(swarm):
     assert await suggested(swarm, reader) == [4]
     await swarm.stop(member)
     member = await swarm.join("member")
-    listing = await swarm.services[member].ratings.history()
+    listing = await swarm.services[member].call(History())
     assert [(it.title, it.grade, it.visibility) for it in listing.entries] == [
         ("Matrix, The (1999)", 1, "shelf"),
         ("Alien (1979)", 4, "shelf"),
@@ -33,19 +35,19 @@ async def test_private_and_ambiguous_rows_are_not_proposed_unasked(swarm):
     service = swarm.services[await swarm.join()]
     await bring(service, table("Brazil,1985,5", "Dune,,4"))
     await bring(service, table("Cats,2019,5"), private=True)
-    sent = await service.products.propose_unmatched()
+    sent = await service.call(ProposeUnmatched())
     assert (sent.proposed, sent.withheld, sent.ambiguous) == (1, 1, 1)
     assert [it.id for it in await swarm.admin.store.proposals()] == ["Brazil (1985)"]
-    await service.products.propose_unmatched(private=True)
+    await service.call(ProposeUnmatched(private=True))
     assert len(await swarm.admin.store.proposals()) == 2
     with pytest.raises(TipoffError, match="already has"):
-        await service.products.propose("Heat", 1995)
+        await service.call(ProposeTitle("Heat", 1995))
 
 
 async def test_many_long_titles_go_in_batches_until_the_tracker_is_full(swarm, monkeypatch):
     monkeypatch.setattr(limits, "PROPOSALS_PER_MEMBER", 150)
     service = swarm.services[await swarm.join()]
     await bring(service, table(*(f"{number} {'書' * 390},1985,5" for number in range(200))))
-    sent = await service.products.propose_unmatched()
+    sent = await service.call(ProposeUnmatched())
     assert 100 < sent.proposed == len(await swarm.admin.store.proposals())
     assert sent.deferred == 200 - sent.proposed > 0

@@ -8,6 +8,8 @@ from peer import limits
 from peer.errors import TipoffError
 from peer.strategies import Ask
 from tests.support.club import FILMS, logged, suggested, terminal, tipoff, titles_seen
+from tipoff.app.ratings import Forget, Rate
+from tipoff.app.sharing import ApplyShare, PreviewShare
 
 HEAT, ALIEN, MATRIX = "Heat (1995)", "Alien (1979)", "Matrix, The (1999)"
 
@@ -23,7 +25,7 @@ async def ann(swarm, keeper):
     """She has rated two films and gone offline, and her home has been copied."""
     ann = await swarm.join("ann")
     for title in (HEAT, ALIEN):
-        await swarm.services[ann].ratings.rate(title, "5")
+        await swarm.services[ann].call(Rate(title, "5"))
     await swarm.stop(ann)
     shutil.copytree(swarm.home("ann").root, swarm.home("copy").root)
     return ann
@@ -63,38 +65,38 @@ async def test_the_second_writer_is_told_and_neither_loses_a_rating(swarm, keepe
 
 async def test_a_copy_that_has_yet_to_find_out_is_not_believed(swarm, keeper, ann):
     copy = await swarm.join("copy")
-    copy.presence.announce = copy.publisher.keep_up = lambda *_: swarm.tracker.catch_up()
+    copy._sync.announce = copy.publisher.keep_up = lambda *_: swarm.tracker.catch_up()
     await tipoff(swarm, "ann", "forget", "Heat")
     reader = await swarm.join()
     assert await titles_seen(reader, ann) == {ALIEN}
     for _ in range(10):
-        [answer] = await reader.asker.ask(Ask("tip", members=(ann.identity.key,)))
+        [answer] = await reader.ask(Ask("tip", members=(ann.identity.key,)))
         assert FILMS.titles[answer.tip] == ALIEN
 
 
 async def test_a_share_that_was_previewed_before_the_other_copy_wrote_fails(swarm, keeper, ann):
     await tipoff(swarm, "ann", "rate", "The Matrix", "4")
-    sharing = swarm.services[await swarm.join("copy")].sharing
-    await sharing.preview()
+    copy = swarm.services[await swarm.join("copy")]
+    await copy.call(PreviewShare())
     await tipoff(swarm, "ann", "forget", "Heat")
-    assert (await sharing.apply()).superseded
+    assert (await copy.call(ApplyShare())).superseded
     assert await titles_seen(keeper, ann) == {ALIEN, MATRIX}
 
 
 async def test_a_claim_whose_answer_was_lost_is_still_this_copys_own(swarm, keeper, ann):
     ann = await swarm.join("ann")
-    announce = ann.presence._announce_as_member
+    announce = ann._sync._announce_as_member
 
     async def cut_off(question):
         await announce(question)
         raise TipoffError("killed")
 
-    ann.presence._announce_as_member = cut_off
-    ann.upkeep.chores.clear()
+    ann._sync._announce_as_member = cut_off
+    ann._maintenance.jobs.clear()
     with pytest.raises(TipoffError, match="killed"):
-        await swarm.services[ann].ratings.forget("Heat")
+        await swarm.services[ann].call(Forget("Heat"))
     shutil.copytree(swarm.home("ann").root, swarm.home("killed").root)
-    ann.presence.online = False
+    ann._sync.online = False
     await swarm.stop(ann)
     change, _ = await tipoff(swarm, "killed", "rate", "The Matrix", "4", "--json")
     assert change["delivery"]["warning"] is None
@@ -108,19 +110,19 @@ async def test_no_reader_uses_the_shelf_of_a_keeper_that_was_away(swarm, keeper,
     change, said = await tipoff(swarm, "ann", "forget", "Heat", "--json")
     assert change["delivery"]["delivered"]
     assert "could not be reached" in said
-    keeper = await swarm.join("keeper", prepare=lambda node: node.upkeep.chores.clear())
+    keeper = await swarm.join("keeper", prepare=lambda node: node._maintenance.jobs.clear())
     await swarm.catch_up()
-    assert (await keeper.keeper.fetch([(ann.identity.key, 0)])).displays != [None]
+    assert (await keeper._keeper.fetch([(ann.identity.key, 0)])).displays != [None]
     assert await suggested(swarm, reader) == await suggested(swarm, await swarm.join()) == []
-    await keeper.keeper.purge()
-    assert (await keeper.keeper.fetch([(ann.identity.key, 0)])).displays == [None]
+    await keeper._keeper.purge()
+    assert (await keeper._keeper.fetch([(ann.identity.key, 0)])).displays == [None]
     await tipoff(swarm, "ann", "status")
     assert await suggested(swarm, reader) == [4]
 
 
 async def test_a_keeper_that_does_not_store_a_shelf_says_so(swarm, keeper, monkeypatch):
     monkeypatch.setattr(limits, "SHELVES_KEPT", 0)
-    change = await swarm.services[await swarm.join()].ratings.rate("Heat", "5")
+    change = await swarm.services[await swarm.join()].call(Rate("Heat", "5"))
     assert change.delivery.reached == 0
     assert "did not store your shelf (it is full)" in change.delivery.warning
 

@@ -6,6 +6,8 @@ from peer.protocol.statements import SignedShelf
 from peer.shelf import Shelf
 from tests.support.club import seen_by, suggested
 from tests.support.swarm import products, run_search
+from tipoff.app.ratings import Forget, Rate
+from tipoff.app.swarm import LeaveSwarm
 
 
 @pytest.fixture
@@ -17,7 +19,7 @@ async def visit(swarm, name, *likes):
     """A member comes online, likes these products, and closes the laptop."""
     node = await swarm.join(name)
     for product in likes:
-        change = await swarm.services[node].ratings.rate(f"p{product}", "good")
+        change = await swarm.services[node].call(Rate(f"p{product}", "good"))
         assert (change.delivery.reached, change.delivery.warning) == (1, None)
     await swarm.stop(node)
     return node
@@ -27,14 +29,14 @@ def hand_out(keeper, signed):
     async def fetch(wanted):
         return KeptShelves([signed] * len(wanted))
 
-    keeper.keeper.fetch = fetch
+    keeper._keeper.fetch = fetch
 
 
 @pytest.mark.parametrize("strategy", ["trust", "paper"])
 async def test_a_tip_reaches_a_reader_who_is_never_online_with_its_author(swarm, keeper, strategy):
     await visit(swarm, "author", 7)
     reader = await swarm.join(strategy=strategy)
-    reader.rng.seed(1)
+    reader._rng.seed(1)
     search = await run_search(reader, {7})
     assert search.found == [7]
     assert search.answers > 0
@@ -57,25 +59,25 @@ async def test_a_keeper_that_searches_hears_the_shelves_it_holds(swarm, keeper):
 @pytest.mark.parametrize("fraud", ["its own signature", "an altered byte", "another's shelf"])
 async def test_a_keeper_cannot_forge_or_alter_a_shelf(swarm, keeper, fraud):
     author, other = await visit(swarm, "author", 7), await visit(swarm, "other", 9)
-    true = author.signer.shelf(b"")[1]
+    true = author._signer.shelf(b"")[1]
     assert b"\x07\0\0\0" in true
     frauds = {
         "its own signature": keeper.identity.sign(
             SignedShelf.of(2**62, Shelf.of([9]), products(10))
         ),
         "an altered byte": true.replace(b"\x07\0\0\0", b"\x09\0\0\0"),
-        "another's shelf": other.signer.shelf(b"")[1],
+        "another's shelf": other._signer.shelf(b"")[1],
     }
     hand_out(keeper, frauds[fraud])
     reader = await swarm.join()
     assert await seen_by(reader, author) is None
-    assert sum(reader.rejected.values()) == 1
+    assert sum(reader.status().rejected.values()) == 1
     hand_out(keeper, true)
     assert await seen_by(reader, author) == ([7], [])
 
 
 async def test_a_keeper_cannot_roll_back_a_shelf_even_after_the_reader_restarts(swarm, keeper):
-    old = (await visit(swarm, "author", 7)).signer.shelf(b"")[1]
+    old = (await visit(swarm, "author", 7))._signer.shelf(b"")[1]
     author = await visit(swarm, "author", 8)
     reader = await swarm.join("reader")
     assert sorted(await suggested(swarm, reader)) == [7, 8]
@@ -86,28 +88,28 @@ async def test_a_keeper_cannot_roll_back_a_shelf_even_after_the_reader_restarts(
 
 
 async def test_a_keeper_takes_neither_an_older_shelf_nor_one_in_anothers_name(swarm, keeper):
-    old = (await visit(swarm, "author", 7)).signer.shelf(b"")[1]
+    old = (await visit(swarm, "author", 7))._signer.shelf(b"")[1]
     await visit(swarm, "author", 8)
     author, other = await swarm.join("author"), await swarm.join()
-    [contact] = author.presence.keepers
+    [contact] = author._sync.keepers
     await author.publisher.publish(redial=False)
     with pytest.raises(RemoteRefusal, match="stale"):
-        await author.router.request(contact, Deposit(old))
+        await author._router.request(contact, Deposit(old))
     with pytest.raises(Unreachable):
-        await other.router.request(contact, Deposit(old))
+        await other._router.request(contact, Deposit(old))
     await swarm.stop(author)
     assert await seen_by(other, author) == ([8, 7], [])
 
 
 async def test_a_keepers_own_voice_counts_once(swarm, keeper):
-    await swarm.services[keeper].ratings.rate("p5", "good")
+    await swarm.services[keeper].call(Rate("p5", "good"))
     for name in "abc":
         await visit(swarm, name, 7)
     reader = await swarm.join()
-    hand_out(keeper, keeper.signer.shelf(b"")[1])
+    hand_out(keeper, keeper._signer.shelf(b"")[1])
     await reader.survey()
     await reader.survey()
-    voices = [member for member, shelf, _ in reader.strategy.shelves() if 5 in shelf.likes]
+    voices = [member for member, shelf, _ in reader.strategies.get().shelves() if 5 in shelf.likes]
     assert voices == [keeper.identity.key]
 
 
@@ -122,11 +124,11 @@ async def test_a_like_is_withdrawn_from_old_and_new_readers(swarm, keeper, how):
     author = await swarm.join("author")
     service = swarm.services[author]
     if how in ("bad", "private"):
-        await service.ratings.rate("p7", "bad" if how == "bad" else "good", how == "private")
+        await service.call(Rate("p7", "bad" if how == "bad" else "good", how == "private"))
     elif how.startswith("forget"):
-        await service.ratings.forget("p7")
+        await service.call(Forget("p7"))
     elif how == "leave":
-        await service.swarm.leave()
+        await service.call(LeaveSwarm())
     else:
         await swarm.admin.store.revoke([author.identity.key])
     await swarm.stop(author)
@@ -134,9 +136,9 @@ async def test_a_like_is_withdrawn_from_old_and_new_readers(swarm, keeper, how):
     assert await suggested(swarm, reader) == left
     assert await suggested(swarm, await swarm.join()) == left
     if how in ("leave", "revocation"):
-        await keeper.keeper.purge()
+        await keeper._keeper.purge()
         query = "SELECT member FROM kept"
-        held = await keeper.log.database.read(lambda db: db.execute(query).fetchall())
+        held = await keeper.store.database.read(lambda db: db.execute(query).fetchall())
         assert (author.identity.key,) not in held
 
 
@@ -144,7 +146,7 @@ async def test_forgetting_while_the_keeper_is_away_says_so_and_is_sent_later(swa
     await visit(swarm, "author", 7)
     await swarm.stop(keeper)
     author = await swarm.join("author")
-    delivery = (await swarm.services[author].ratings.forget("p7")).delivery
+    delivery = (await swarm.services[author].call(Forget("p7"))).delivery
     assert (delivery.keepers, delivery.reached) == (1, 0)
     assert "could not be reached" in delivery.warning
     await swarm.stop(author)

@@ -4,6 +4,9 @@ from peer.catalogue import Catalogue
 from peer.errors import TipoffError
 from peer.storage.database import StorageError
 from tests.support.club import FILMS, bring, logged, table, terminal, tipoff, titles_seen
+from tipoff.app.ratings import Rate
+from tipoff.app.sharing import ApplyShare, PreviewShare
+from tipoff.app.swarm import LeaveSwarm
 
 
 @pytest.fixture
@@ -15,7 +18,7 @@ async def keeper(swarm):
 @pytest.fixture
 async def ann(swarm, keeper):
     ann = await swarm.join("ann")
-    await swarm.services[ann].ratings.rate("Alien", "5")
+    await swarm.services[ann].call(Rate("Alien", "5"))
     await swarm.stop(ann)
     return ann
 
@@ -35,12 +38,12 @@ async def test_the_shelf_is_in_none_of_the_keepers_files_afterwards(swarm, keepe
     def on_disk():
         return any(signed in path.read_bytes() for path in swarm.home("keeper").peer.glob("log*"))
 
-    signed = ann.signer.shelf(b"")[1]
+    signed = ann._signer.shelf(b"")[1]
     assert on_disk()
     if how == "revocation":
         await swarm.admin.store.revoke([ann.identity.key])
         await swarm.catch_up()
-        await keeper.keeper.purge()
+        await keeper._keeper.purge()
     else:
         await tipoff(swarm, "ann", how, "--yes" if how == "leave" else "Alien")
     assert not on_disk()
@@ -67,8 +70,8 @@ async def test_leaving_with_a_full_disk_is_reported_as_done(swarm, keeper, ann):
         raise StorageError("The disk is full.")
 
     ann = await swarm.join("ann")
-    ann.log.database.write = full
-    await swarm.services[ann].swarm.leave()
+    ann.store.database.write = full
+    await swarm.services[ann].call(LeaveSwarm())
     assert (await swarm.admin.store.member(ann.identity.key)).revoked
     assert await logged(swarm, ann) == {"Alien (1979)": (5, "withdrawn")}
 
@@ -80,7 +83,7 @@ async def test_joining_again_publishes_nothing_unasked(swarm, keeper, ann):
     _, said = await tipoff(swarm, "ann", "rate", "Heat", "4")
     assert "stays on your machine" in said
     await tipoff(swarm, "ann", "rate", "Dune 1984", "1")
-    ann = await swarm.join("ann", invite=await swarm.admin.invite(), share=True)
+    ann = await swarm.join("ann", invite=await swarm.admin.invite(), control=True)
     await swarm.admin.update_catalogue(
         lambda old: old.merged(Catalogue.of(["7"], ["Brazil (1985)"]))
     )
@@ -111,15 +114,15 @@ async def test_joining_again_at_a_terminal_asks(swarm, ann, typed, place):
 
 async def test_a_share_is_refused_once_the_log_has_changed(swarm, ann):
     service = swarm.services[await swarm.join("ann")]
-    await service.sharing.preview()
-    await service.ratings.rate("Heat", "4")
+    await service.call(PreviewShare())
+    await service.call(Rate("Heat", "4"))
     with pytest.raises(TipoffError, match="changed meanwhile"):
-        await service.sharing.apply()
+        await service.call(ApplyShare())
 
 
 async def test_a_search_at_a_terminal_says_what_it_shares_and_takes_a_private_answer(swarm, keeper):
-    ann = await swarm.join("ann", share=True)
+    ann = await swarm.join("ann", control=True)
     _, said = await tipoff(swarm, "ann", "search", typed="1 private\nn\n5 private\n")
     assert "Members will see each verdict" in said
-    assert [it.private for it in ann.history.ratings.values()] == [True, False, True]
+    assert [it.private for it in ann.log.ratings.values()] == [True, False, True]
     assert len(await titles_seen(keeper, ann)) == 1

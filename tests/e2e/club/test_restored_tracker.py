@@ -8,9 +8,12 @@ from peer.catalogue import Catalogue
 from peer.errors import RemoteRefusal, TipoffError
 from peer.protocol.messages import AskTip
 from peer.rating import GOOD
-from peer.search import Tally
+from peer.search import Search
 from tests.support.club import FILMS, logged, suggested, titles_seen
+from tipoff.app.import_export import ExportLog
 from tipoff.app.lookup import Shown
+from tipoff.app.ratings import Forget, Rate, RecordVerdict
+from tipoff.app.searching import NextProbe
 
 
 class Backup:
@@ -29,8 +32,8 @@ class Backup:
         shutil.copytree(source, target)
         await self.swarm.start_tracker()
         for node in self.swarm.services:
-            if node.uplink.connected:
-                await node.uplink._channel._socket.close()
+            if node._tracker.connected:
+                await node._tracker._channel._socket.close()
 
 
 @pytest.fixture
@@ -45,9 +48,9 @@ async def add(swarm, product_id, title):
 
 
 async def is_answered(asker, member):
-    [contact] = await member.directory.locate([member.identity.key])
+    [contact] = await member._directory.locate([member.identity.key])
     try:
-        await asker.router.request(contact, AskTip())
+        await asker._router.request(contact, AskTip())
     except RemoteRefusal:
         return False
     return True
@@ -58,16 +61,16 @@ async def test_a_rating_waits_for_its_own_product_and_returns_with_it(swarm, bac
     ann, reader = await swarm.join("ann"), await swarm.join()
     await backup.take()
     await add(swarm, "7", "Brazil")
-    await swarm.services[ann].ratings.rate("Brazil", "5")
+    await swarm.services[ann].call(Rate("Brazil", "5"))
     assert await suggested(swarm, reader) == [6]
     await backup.restore()
     await add(swarm, cats, "Cats")
     for _ in range(2):
         assert await logged(swarm, ann) == {"Brazil": (5, "waiting")}
         assert await suggested(swarm, reader) == []
-        assert b"7,Brazil,5,stars" in await swarm.services[ann].transfer.export()
+        assert b"7,Brazil,5,stars" in await swarm.services[ann].call(ExportLog())
         await add(swarm, "9", "Up")
-    await swarm.services[ann].ratings.rate("Cats", "1")
+    await swarm.services[ann].call(Rate("Cats", "1"))
     await backup.restore()
     await add(swarm, "7", "Brazil")
     assert await logged(swarm, ann) == {"Brazil": (5, "shelf"), "Cats": (1, "waiting")}
@@ -80,20 +83,20 @@ async def test_a_kept_shelf_is_read_only_as_far_as_the_catalogues_agree(swarm, b
     await backup.take()
     await add(swarm, "7", "Brazil")
     for title in ("Heat", "Brazil"):
-        await swarm.services[ann].ratings.rate(title, "5")
+        await swarm.services[ann].call(Rate(title, "5"))
     await swarm.stop(ann)
     await backup.restore()
     await swarm.admin.update_catalogue(lambda old: old.merged(Catalogue.of(["8"], ["Cats"])))
     await swarm.tracker.catch_up()
     reader = await swarm.join()
     keeper = next(iter(swarm.services))
-    [signed] = (await keeper.keeper.fetch([(ann.identity.key, 0)])).displays
-    assert reader.asker._accept(ann.identity.key, signed).products == [1]
+    [signed] = (await keeper._keeper.fetch([(ann.identity.key, 0)])).displays
+    assert reader._client._accept(ann.identity.key, signed).products == [1]
 
 
 async def test_a_renamed_product_keeps_its_rating_through_a_restore(swarm, backup):
     ann = await swarm.join("ann")
-    await swarm.services[ann].ratings.rate("Heat", "5")
+    await swarm.services[ann].call(Rate("Heat", "5"))
     await backup.take()
     await add(swarm, "2", "Heat, the film")
     assert await logged(swarm, ann) == {"Heat, the film": (5, "shelf")}
@@ -105,13 +108,17 @@ async def test_a_renamed_product_keeps_its_rating_through_a_restore(swarm, backu
 @pytest.mark.parametrize("how", ["forget", "private"])
 async def test_a_waiting_rating_can_be_withdrawn_before_it_returns(swarm, backup, how):
     ann, reader = await swarm.join("ann"), await swarm.join()
-    ratings = swarm.services[ann].ratings
+    service = swarm.services[ann]
     await backup.take()
     await add(swarm, "7", "Brazil")
-    await ratings.rate("Brazil", "5")
+    await service.call(Rate("Brazil", "5"))
     await backup.restore()
     await swarm.catch_up()
-    await (ratings.forget("brazil") if how == "forget" else ratings.rate("Brazil", "5", True))
+    await (
+        service.call(Forget("brazil"))
+        if how == "forget"
+        else service.call(Rate("Brazil", "5", True))
+    )
     await add(swarm, "7", "Brazil")
     assert await logged(swarm, ann) == ({} if how == "forget" else {"Brazil": (5, "private")})
     assert await titles_seen(reader, ann) == set()
@@ -123,13 +130,13 @@ async def test_a_verdict_on_what_was_shown_before_the_restore_lands_on_that(swar
     await ann.record(dict.fromkeys(range(6), GOOD))
     await backup.take()
     await add(swarm, "7", "Brazil")
-    turn = await service.searching.step(Tally(), patient=True)
-    assert turn.columns["title"] == "Brazil"
+    step = await service.call(NextProbe(Search(), interactive=True))
+    assert step.row["title"] == "Brazil"
     await backup.restore()
     await add(swarm, "7", "Cats")
     with pytest.raises(TipoffError, match="no longer has"):
-        await service.ratings.rate(Shown("7", "Brazil"), "5")
-    await service.searching.report(turn, GOOD)
+        await service.call(Rate(Shown("7", "Brazil"), "5"))
+    await service.call(RecordVerdict(step.row, GOOD))
     held = await logged(swarm, ann)
     assert (held["Brazil"], "Cats" in held) == ((1, "waiting"), False)
 
@@ -139,21 +146,21 @@ async def test_a_revocation_after_a_restore_takes_effect_and_the_lost_one_return
     await backup.take()
     await swarm.admin.store.revoke([gone.identity.key])
     await swarm.tracker.catch_up()
-    await ann.presence.announce()
+    await ann.announce()
     await backup.restore()
     await swarm.admin.store.revoke([revoked.identity.key])
     await swarm.tracker.catch_up()
-    await ann.presence.announce()
-    assert ann.presence.revoked == {gone.identity.key, revoked.identity.key}
+    await ann.announce()
+    assert ann._sync.revoked == {gone.identity.key, revoked.identity.key}
     assert not await is_answered(gone, ann)
     assert not await is_answered(revoked, ann)
-    assert (await swarm.join()).presence.revoked == ann.presence.revoked
+    assert (await swarm.join())._sync.revoked == ann._sync.revoked
 
 
 async def test_a_member_who_joined_after_the_backup_comes_back_under_its_name(swarm, backup):
     await backup.take()
     ann = await swarm.join("ann")
-    await swarm.services[ann].ratings.rate("Heat", "5")
+    await swarm.services[ann].call(Rate("Heat", "5"))
     await swarm.stop(ann)
     await backup.restore()
     ann = await swarm.join("ann")

@@ -39,13 +39,13 @@ async def kill_during(work, running, acknowledged, rng):
         await working
 
 
-async def keep_rating(door, products, acknowledged):
+async def keep_rating(control, products, acknowledged):
     async with aiohttp.ClientSession(
-        headers={"Authorization": f"Bearer {door['token']}"}
+        headers={"Authorization": f"Bearer {control['token']}"}
     ) as session:
         for number in products:
             rating = {"product": f"p{number}", "grade": "good" if number % 2 else "bad"}
-            async with session.post(f"{door['url']}/api/ratings.rate", json=rating) as reply:
+            async with session.post(f"{control['url']}/api/ratings.rate", json=rating) as reply:
                 if reply.status != 200:
                     return (await reply.json())["error"]
             acknowledged[rating["product"]] = rating["grade"] == "good"
@@ -65,8 +65,8 @@ async def keep_joining(invite, folder, acknowledged):
         await resources.close()
 
 
-def door_of(club, host):
-    return json.loads((club.processes.folder / host / "peer" / "door.json").read_text())
+def control_of(club, host):
+    return json.loads((club.processes.folder / host / "peer" / "control.json").read_text())
 
 
 def logged(club, host):
@@ -85,7 +85,7 @@ def test_a_killed_peer_comes_back_with_its_identity_and_every_acknowledged_ratin
         club.join("ann")
         peer = club.peers["ann"]
         greetings.add(peer.line("Joined").partition(":")[0])
-        work = keep_rating(door_of(club, "ann"), products, acknowledged)
+        work = keep_rating(control_of(club, "ann"), products, acknowledged)
         asyncio.run(kill_during(work, peer, acknowledged, rng))
     assert len(greetings) == 1
     assert logged(club, "ann").items() >= acknowledged.items()
@@ -115,7 +115,7 @@ def test_a_peer_with_a_full_disk_says_so_keeps_answering_and_loses_nothing(small
     club.join("ben")
     club.like("ann")
     filler, acknowledged = fill(), {}
-    error = asyncio.run(keep_rating(door_of(club, "ann"), range(0, 7000, 2), acknowledged))
+    error = asyncio.run(keep_rating(control_of(club, "ann"), range(0, 7000, 2), acknowledged))
     assert "disk" in error
     club.assert_finds("ben")
     club.peers["ann"].stop(signal.SIGKILL)

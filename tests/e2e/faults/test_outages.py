@@ -50,7 +50,7 @@ async def test_a_tracker_that_has_just_restarted_does_not_leave_a_searcher_alone
     await swarm.tracker.clean_up()
     await swarm.stop_tracker()
     await swarm.start_tracker()
-    await eventually(reader.presence.announce)
+    await eventually(reader._sync.announce)
     search = await run_search(reader, {7}, budget=50)
     assert search.found == [7]
     assert search.answers > 0
@@ -115,16 +115,16 @@ async def test_the_trackers_name_is_resolved_again_after_it_moves(swarm, monkeyp
     swarm.endpoint = swarm.endpoint._replace(port=0)
     await swarm.start_tracker()
     ports.append(swarm.endpoint.port)
-    await eventually(node.presence.announce)
+    await eventually(node._sync.announce)
     assert node.identity.key in swarm.tracker.members.live
 
 
 async def test_a_kept_socket_to_a_peer_that_has_restarted_costs_no_answer(swarm):
     author, reader = await swarm.join("ann"), await swarm.join()
     await author.record({7: GOOD})
-    (contact,) = await reader.directory.strangers(1)
+    (contact,) = await reader.sample(1)
     for _ in range(20):
-        assert (await reader.asker.ask_one(contact, "tip")).tip == 7
+        assert (await reader._client.ask_one(contact, "tip")).tip == 7
     await swarm.stop(author)
     await swarm.join("ann")
-    assert (await reader.asker.ask_one(contact, "tip")).tip == 7
+    assert (await reader._client.ask_one(contact, "tip")).tip == 7

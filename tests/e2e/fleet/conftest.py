@@ -37,8 +37,8 @@ class Fleet:
 @pytest.fixture
 def fleet(swarm, monkeypatch):
     # An overloaded machine must not be taken for a tracker that hangs.
-    monkeypatch.setattr("tipoff.entry.JOIN_SECONDS", 120)
-    monkeypatch.setattr("tipoff.guide.STEP_SECONDS", 120)
+    monkeypatch.setattr("tipoff.runner.JOIN_SECONDS", 120)
+    monkeypatch.setattr("tipoff.runner.STEP_SECONDS", 120)
     return Fleet(swarm)
 
 

@@ -26,7 +26,7 @@ def search(fleet, processes):
 async def log_of(fleet):
     node = await fleet.swarm.join("runner", online=False, serve=False)
     await fleet.swarm.stop(node)
-    return node.history
+    return node.log
 
 
 async def test_one_command_joins_follows_a_tip_and_prints_only_the_answer(fleet, search):
@@ -38,7 +38,7 @@ async def test_one_command_joins_follows_a_tip_and_prints_only_the_answer(fleet,
     assert done.stdout == "http://m77.invalid/\n"
     assert done.stderr.count("bad ") < 100  # Alone, it would take 1,000.
 
-    await fleet.keeper.forget([77])
+    await fleet.keeper.store.forget([77])
     fleet.working = {"m77"}
     following = await fleet.run("next")
     assert following.answers

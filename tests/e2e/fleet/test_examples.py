@@ -11,13 +11,14 @@ from examples.stage import Mirrors
 from tests.support.paths import ROOT
 
 API = (ROOT / "docs" / "api.md").read_text()
-*EXAMPLES, _ = re.findall(r"```python\n(.*?)```", API, re.DOTALL)  # The last is a plug-in.
+*EXAMPLES, PLUG_INS = re.findall(r"```python\n(.*?)```", API, re.DOTALL)
 
 
-def python(*arguments):
-    done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, timeout=600)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+def python(*arguments, status=0, cwd=None):
+    command = [sys.executable, *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600, cwd=cwd)
+    assert done.returncode == status, done.stderr
+    return done.stderr if status else done.stdout
 
 
 @pytest.mark.parametrize("number", range(3))
@@ -30,6 +31,23 @@ async def test_each_example_in_the_manual_finds_the_working_mirror(fleet, number
         monkeypatch.setenv("no_proxy", "*")
         printed = await asyncio.to_thread(python, "-c", EXAMPLES[number])
         assert {printed.split()[0]} == mirrors.working
+
+
+def test_the_plug_ins_in_the_manual_run_as_their_first_line_says(tmp_path):
+    (tmp_path / "mine.py").write_text(PLUG_INS)
+    command = PLUG_INS.splitlines()[0].removeprefix("# mine.py: ").split()
+    printed = python("-P", "-m", *command, "--peers", "20", "--runs", "1", cwd=tmp_path)
+    assert "mine:InOrder" in printed
+
+
+@pytest.mark.parametrize("name", ["peer.py", "bootstrap.py", "peer/__init__.py"])
+@pytest.mark.parametrize("start", [("-m", "tipoff", "status"), ("-c", "import tipoff")])
+def test_a_file_that_shadows_one_of_our_packages_is_named_and_never_run(tmp_path, name, start):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text("open('ran', 'w').close()")
+    [line] = python(*start, status=1, cwd=tmp_path).splitlines()
+    assert str(tmp_path / name) in line
+    assert not (tmp_path / "ran").exists()
 
 
 def test_every_public_name_exists_and_is_in_the_manual():

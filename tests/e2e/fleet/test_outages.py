@@ -35,7 +35,6 @@ def block_writes(home):
     """Permissions would not stop root."""
     home.lock.unlink(missing_ok=True)
     home.lock.mkdir()
-    (home.root / "swarms").touch()
 
 
 async def test_with_the_tracker_down_a_used_home_has_its_cache(used):
@@ -67,7 +66,7 @@ async def test_the_fallback_is_not_used_while_the_swarm_is_well(used, fallback):
 
 
 async def test_a_silent_tracker_is_given_up_on(fleet, blackhole, fallback, monkeypatch):
-    monkeypatch.setattr("tipoff.entry.JOIN_SECONDS", 0.2)
+    monkeypatch.setattr("tipoff.runner.JOIN_SECONDS", 0.2)
     fleet.working = {"f1"}
     result = await fleet.run(invite=blackhole, fallback_catalog=fallback)
     assert result.best.id == "f1"
@@ -83,7 +82,7 @@ async def test_a_swarm_that_hangs_in_the_middle_is_left_behind(used, monkeypatch
         await asyncio.Event().wait()
 
     monkeypatch.setattr(Directory, "strangers", hang)
-    monkeypatch.setattr("tipoff.guide.STEP_SECONDS", 0.2)
+    monkeypatch.setattr("tipoff.runner.STEP_SECONDS", 0.2)
     result = await used.run("new")
     assert result.best.id == "m3"
     assert "Probing alone" in result.problems[0]
@@ -123,22 +122,23 @@ async def test_a_revoked_runner_uses_its_cache_until_the_invite_is_rotated(used)
     assert (rotated.best.id, rotated.problems) == ("m3", ())
 
 
-async def test_a_home_of_another_swarm_is_left_as_it_was(used, tmp_path):
+async def test_a_home_of_another_swarm_is_left_as_it_was(used, fallback, tmp_path):
     async with Swarm(tmp_path / "other") as other:
         await other.start_tracker(products(3))
         invite = (await other.admin.invite()).encode()
-        used.working = {"m3", "p1"}
-        assert (await used.run(invite=invite)).best.id == "p1"
-    assert (await used.run(invite=invite)).probes == 1  # It has a cache of its own.
+        with pytest.raises(TipoffError, match="Use --home"):
+            await used.run(invite=invite)
+        assert (await used.run(invite=invite, fallback_catalog=fallback)).best.id == "f2"
     assert (await used.run()).best.id == "m3"
     assert used.probed == ["m3"]
 
 
-async def test_a_home_that_cannot_be_made_is_replaced_by_a_temporary_one(used, tmp_path):
+async def test_a_home_that_cannot_be_made_leaves_the_fallback(used, fallback, tmp_path):
     (tmp_path / "file").touch()
-    result = await used.run("file/home")
-    assert result.best.id == "m3"
-    assert result.answers
+    with pytest.raises(TipoffError, match=r"Cannot use .*--home"):
+        await used.run("file/home")
+    result = await used.run("file/home", fallback_catalog=fallback)
+    assert result.best.id == "f2"
     assert "Cannot use" in result.problems[0]
 
 
@@ -149,9 +149,11 @@ async def test_a_home_that_cannot_be_written_still_lends_its_cache(used):
     assert (result.best.id, result.probes) == ("m3", 1)
 
 
-async def test_a_damaged_log_does_not_stop_the_search(used):
+async def test_a_damaged_log_leaves_the_fallback(used, fallback):
     (used.swarm.home("runner").peer / "log.db").write_bytes(b"not a database" * 100)
-    assert (await used.run()).best.id == "m3"
+    result = await used.run(fallback_catalog=fallback)
+    assert result.best.id == "f2"
+    assert "is damaged" in result.problems[0]
 
 
 async def test_a_disk_that_fills_in_the_middle_does_not_stop_the_search(used, monkeypatch):
@@ -172,14 +174,6 @@ async def test_a_disk_that_fills_in_the_middle_does_not_stop_the_search(used, mo
     assert result.best.id == "m6"
     assert result.probes == len(set(probed)) == len(probed)
     assert result.problems == ("The disk is full. Probing alone.",)
-
-
-async def test_with_no_folder_to_write_in_the_fallback_needs_none(
-    used, fallback, tmp_path, monkeypatch
-):
-    (tmp_path / "file").touch()
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "file"))
-    assert (await used.run("file/home", fallback_catalog=fallback)).best.id == "f2"
 
 
 async def test_a_hostile_or_empty_row_is_passed_over(fleet):

@@ -7,11 +7,12 @@ import pytest
 import tipoff
 from peer.node import Settings
 from peer.rating import GOOD, Rating
-from peer.search import Tally
+from peer.search import Search
 from peer.strategies import Probe, Strategy
 from tests.support.waiting import eventually
 from tipoff import SKIP, NothingFound, UsageError, Verdict
 from tipoff.app import open_service
+from tipoff.app.searching import NextProbe
 
 
 class InOrder(Strategy):
@@ -26,7 +27,7 @@ IN_ORDER = f"{__name__}:InOrder"
 async def ratings_of(swarm, name="runner"):
     node = await swarm.join(name, online=False, serve=False)
     await swarm.stop(node)
-    return node.history.ratings
+    return node.log.ratings
 
 
 async def test_runners_learn_from_those_that_have_exited(fleet):
@@ -56,7 +57,7 @@ async def test_the_shelf_reaches_the_keeper_while_the_runner_is_still_probing(fl
 
     async def heard():
         await reader.survey()
-        return [probe.product for probe in reader.strategy.rank(1)] == [0]
+        return [probe.product for probe in reader.strategies.get().rank(1)] == [0]
 
     await eventually(heard)
     finish.set()
@@ -225,19 +226,19 @@ async def test_runners_can_share_one_home_at_once(fleet):
 async def test_a_strategy_takes_effect_on_a_peer_that_is_already_running(fleet):
     await fleet.start()
     await fleet.keeper.record({7: GOOD})
-    await fleet.swarm.join("runner", share=True)
+    await fleet.swarm.join("runner", control=True)
     assert (await fleet.run(strategy="solo", budget=3)).asks == 0
     assert (await fleet.run(budget=3)).answers > 0
 
 
 async def test_the_loopback_api_imports_no_module_that_a_caller_names(fleet, tmp_path, monkeypatch):
     await fleet.start(2, keeper=False)
-    await fleet.swarm.join("runner", share=True)
+    await fleet.swarm.join("runner", control=True)
     (tmp_path / "planted.py").write_text("open(__file__ + '.ran', 'w').close()")
     monkeypatch.syspath_prepend(tmp_path)
     async with open_service(fleet.swarm.home("runner"), Settings()) as service:
         with pytest.raises(UsageError, match="tipoff stop"):
-            await service.searching.step(Tally(), strategy="planted:Mine")
+            await service.call(NextProbe(Search(), strategy="planted:Mine"))
     assert not (tmp_path / "planted.py.ran").exists()
     with pytest.raises(UsageError, match="tipoff stop"):
         await fleet.run(strategy=IN_ORDER)

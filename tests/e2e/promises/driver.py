@@ -14,6 +14,9 @@ from tests.e2e.promises import observers
 from tests.e2e.promises.launcher import Launcher, Process, write_whole
 from tests.e2e.promises.model import AUTHORS, FIRST_PRODUCTS, Grade, Product
 from tests.support.waiting import wait_until
+from tipoff.app.import_export import ExportLog
+from tipoff.app.searching import FinishSearch
+from tipoff.app.swarm import GetStatus
 
 KILLED = -signal.SIGKILL
 READING = ["--strategy", observers.WITNESS]
@@ -150,17 +153,17 @@ class Driver(ExitStack):
     def announce(self, home):
         if home not in self.running:
             return self.json(home, "status", statuses=(0, 1))
-        status = self.call(home, lambda it: it.swarm.status(refresh=True))
+        status = self.call(home, lambda it: it.call(GetStatus(refresh=True)))
         return {name: getattr(status, name) for name in status.__struct_fields__}
 
     def publish(self, home):
         """What a running peer does by itself soon after an announcement."""
-        return self.call(home, lambda it: it.searching.deliver())
+        return self.call(home, lambda it: it.call(FinishSearch()))
 
     def ratings(self, home):
         """Each with its title. Unlike `history`, an export tells the tracker nothing."""
         if home in self.running:
-            text = self.call(home, lambda it: it.transfer.export()).decode("utf-8-sig")
+            text = self.call(home, lambda it: it.call(ExportLog())).decode("utf-8-sig")
         else:
             text = self.run(home, "export").stdout
         rows = list(csv.DictReader(text.splitlines()))

@@ -20,10 +20,12 @@ from peer.protocol.messages import (
     Leave,
 )
 from peer.protocol.statements import Announcement, AnnounceReply, Contact, Sample
-from peer.search import Tally
+from peer.search import Search
 from peer.storage.home import Home
 from peer.strategies import Ask, Probe, load_strategy
 from tipoff.app import open_service
+from tipoff.app.ratings import Suggest
+from tipoff.app.searching import NextProbe
 
 WITNESS = f"{__name__}:Witness"
 
@@ -75,12 +77,12 @@ def service_of(home):
 
 async def asked(service):
     # As in the middle of a search: one that is starting would first check its contacts.
-    turn = await service.searching.step(Tally(asks=1))
-    return [Offer(*it) for it in json.loads(turn.probe.why)]
+    step = await service.call(NextProbe(Search(asks=1)))
+    return [Offer(*it) for it in json.loads(step.probe.why)]
 
 
 async def suggested(service):
-    found = await service.ratings.suggest(100)
+    found = await service.call(Suggest(100))
     return [Offer(None, it.product.id, it.product.title, "suggest") for it in found]
 
 

@@ -8,7 +8,7 @@ from peer.transport.addresses import Endpoint
 
 
 async def tips(node):
-    return [answer.tip for answer in await node.asker.ask(Ask("tip", strangers=8))]
+    return [answer.tip for answer in await node.ask(Ask("tip", strangers=8))]
 
 
 async def test_a_peer_resumes_with_its_key_log_port_and_role(swarm):
@@ -17,8 +17,8 @@ async def test_a_peer_resumes_with_its_key_log_port_and_role(swarm):
     await swarm.stop(before)
     after = await swarm.join("ann")
     assert after.identity.key == before.identity.key
-    assert after.history.ratings == {7: GOOD}
-    assert after.keeper is not None
+    assert after.log.ratings == {7: GOOD}
+    assert after._keeper is not None
     assert await tips(await swarm.join()) == [7]
 
 
@@ -27,9 +27,9 @@ async def test_shelf_versions_rise_across_a_restart(swarm):
     versions = []
     for product in range(3):
         await before.record({product: GOOD})
-        versions.append(before.signer.shelf(b"")[0])
+        versions.append(before._signer.shelf(b"")[0])
     await swarm.stop(before)
-    assert (await swarm.join("ann")).signer.shelf(b"")[0] > max(versions)
+    assert (await swarm.join("ann"))._signer.shelf(b"")[0] > max(versions)
 
 
 async def test_a_revoked_member_can_come_back_only_by_a_new_invite_and_keeps_its_log(swarm):
@@ -45,7 +45,7 @@ async def test_a_revoked_member_can_come_back_only_by_a_new_invite_and_keeps_its
             await swarm.join("ann", invite=invite)
     after = await swarm.join("ann", invite=await swarm.admin.invite())
     assert after.identity.key != before.identity.key
-    assert after.history.ratings == {7: replace(GOOD, private=True)}
+    assert after.log.ratings == {7: replace(GOOD, private=True)}
 
 
 async def test_an_invite_to_another_swarm_cannot_take_over_a_home(swarm):
@@ -55,7 +55,7 @@ async def test_an_invite_to_another_swarm_cannot_take_over_a_home(swarm):
     other = replace(await swarm.admin.invite(), swarm=bytes(32))
     with pytest.raises(TipoffError, match="--home"):
         await swarm.join("ann", invite=other)
-    assert (await swarm.join("ann")).history.ratings == {7: GOOD}
+    assert (await swarm.join("ann")).log.ratings == {7: GOOD}
 
 
 async def test_a_join_that_fails_spends_no_invite(swarm):
@@ -67,4 +67,4 @@ async def test_a_join_that_fails_spends_no_invite(swarm):
     with pytest.raises(TipoffError, match="Cannot reach the tracker"):
         await swarm.join("ann", invite=invite)
     await swarm.start_tracker()
-    assert (await swarm.join("ann", invite=invite)).presence.problem is None
+    assert (await swarm.join("ann", invite=invite)).status().problem is None

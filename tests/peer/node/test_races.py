@@ -6,12 +6,10 @@ import threading
 import pytest
 
 from peer.rating import BAD, GOOD, Rating
-from peer.search import Tally
 from peer.storage.database import StorageError
-from peer.strategies import Probe
 from tests.peer.storage.test_rating_store import opened
 from tests.support.waiting import eventually
-from tipoff.app.searching import Turn
+from tipoff.app.ratings import Rate, RecordVerdict, SetPrivate
 
 
 async def full_disk(*arguments, **named):
@@ -33,16 +31,16 @@ async def test_a_cancelled_change_is_in_memory_if_it_is_on_disk(tmp_path):
         with pytest.raises(asyncio.CancelledError):
             await hiding
     async with opened(tmp_path) as reopened:
-        assert log.history.ratings == reopened.history.ratings == {7: secret}
+        assert log.log.ratings == reopened.log.ratings == {7: secret}
 
 
 async def test_expiry_spares_a_rating_that_is_given_meanwhile(tmp_path):
     async with opened(tmp_path) as log:
         await log.skip(7, expires=100)
         await asyncio.gather(log.expire(100), log.record({7: GOOD}, now=100))
-        assert log.history.ratings == {7: GOOD}
+        assert log.log.ratings == {7: GOOD}
     async with opened(tmp_path) as log:
-        assert log.history.ratings == {7: GOOD}
+        assert log.log.ratings == {7: GOOD}
 
 
 async def test_verdicts_expire_on_a_full_disk_and_after_a_restart(tmp_path):
@@ -51,17 +49,17 @@ async def test_verdicts_expire_on_a_full_disk_and_after_a_restart(tmp_path):
     async with opened(tmp_path) as log:
         log.database.write = full_disk
         assert await log.expire(100)
-        assert list(log.history.ratings) == [2]
+        assert list(log.log.ratings) == [2]
         assert await log.expire(200)
-        assert not log.history.ratings
+        assert not log.log.ratings
 
 
 async def test_a_verdict_cannot_publish_a_rating_that_is_being_made_private(swarm):
     node = await swarm.join()
     service = swarm.services[node]
-    await service.ratings.rate("p7", "good")
+    await service.call(Rate("p7", "good"))
     await asyncio.gather(
-        service.ratings.set_private("p7", True),
-        service.searching.report(Turn(Tally(), Probe(7, ""), node.history.catalogue.row(7)), BAD),
+        service.call(SetPrivate("p7", True)),
+        service.call(RecordVerdict(node.log.catalogue.row(7), BAD)),
     )
-    assert node.history.ratings[7] == Rating(False, 0, private=True)
+    assert node.log.ratings[7] == Rating(False, 0, private=True)

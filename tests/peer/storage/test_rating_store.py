@@ -29,8 +29,8 @@ async def test_every_field_and_the_order_survive_a_restart(tmp_path):
         await log.skip(8, expires=50)
         await log.forget([9])
     async with opened(tmp_path) as log:
-        assert list(log.history.ratings.items()) == [(3, full), (5, GOOD)]
-        assert log.history.skipped == {8}
+        assert list(log.log.ratings.items()) == [(3, full), (5, GOOD)]
+        assert log.log.skipped == {8}
 
 
 async def test_verdicts_and_skips_expire_and_others_stay(tmp_path):
@@ -39,9 +39,9 @@ async def test_verdicts_and_skips_expire_and_others_stay(tmp_path):
         await log.skip(3, expires=200)
         assert not await log.expire(99)
         assert await log.expire(100)
-        assert (list(log.history.ratings), log.history.skipped) == ([1], {3})
+        assert (list(log.log.ratings), log.log.skipped) == ([1], {3})
         assert await log.expire(200)
-        assert not log.history.skipped
+        assert not log.log.skipped
 
 
 async def test_the_log_is_for_its_owner_alone(tmp_path):

@@ -67,12 +67,14 @@ class Member:
         return action
 
     def search(self, good):
-        search = Search(self.trust)
-        while not isinstance(action := search.next(), End):
+        search = Search()
+        while not isinstance(action := search.next(self.trust, self.trust.log), End):
             if isinstance(action, Ask):
-                search.answered(self.answers(action))
+                search.answered(answers := self.answers(action))
+                self.trust.answered(answers)
             else:
                 self.log.record(action.product, GOOD if action.product in good else BAD)
+                self.trust.probed(action.product, action.product in good)
                 search.probed(action.product, action.product in good)
         return search
 

@@ -71,11 +71,11 @@ async def overheard(swarm, route):
         asker, member = [await swarm.join(invite=invite) for invite in invites]
         await member.record(dict.fromkeys(LIKES, GOOD) | dict.fromkeys(MISSES, BAD))
         await member.publisher.publish(redial=False)
-        [contact] = await asker.directory.locate([member.identity.key])
+        [contact] = await asker._directory.locate([member.identity.key])
         address = await tap.before(contact.address) if route == "direct" else None
         for _ in range(4):
-            tip = (await asker.asker.ask_one(replace(contact, address=address), "tip")).tip
-            shelf = (await asker.asker.ask_one(replace(contact, address=address), "shelf")).shelf
+            tip = (await asker._client.ask_one(replace(contact, address=address), "tip")).tip
+            shelf = (await asker._client.ask_one(replace(contact, address=address), "shelf")).shelf
         assert (sorted(shelf.likes), sorted(shelf.misses)) == (LIKES, MISSES)
         for node in (asker, member):
             await swarm.stop(node)
@@ -110,9 +110,9 @@ async def test_someone_on_the_path_cannot_end_a_membership(swarm, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(WebSocketMux, "request", forged)
-        assert not await node.presence.announce()
-    assert not node.account.ended
-    assert await node.presence.announce()
+        assert not await node._sync.announce()
+    assert not node._account.ended
+    assert await node._sync.announce()
 
 
 async def test_joining_a_newer_tracker_says_that_the_version_differs(swarm, monkeypatch):

@@ -57,7 +57,7 @@ async def test_a_member_joins_through_the_proxy(swarm, monkeypatch, tmp_path, op
     async with forward_proxy(swarm.endpoint, **options) as (url, requests, passed_on):
         monkeypatch.setenv("HTTP_PROXY", url.replace("//", "//ann:p%40ss@"))
         node = await swarm.join("ann")
-        assert node.history.catalogue.size == 1000
+        assert node.log.catalogue.size == 1000
         await swarm.stop(node)
     password = b64encode(b"ann:p@ss")
     assert requests[0].startswith(b"GET http://tracker.invalid:7465/v1/card ")

@@ -4,6 +4,7 @@ from peer.errors import TipoffError
 from peer.rating import GOOD
 from tests.support.club import indices
 from tipoff.app import narrowing
+from tipoff.app.ratings import Rate
 from tipoff.narrow import Reply
 
 
@@ -14,14 +15,14 @@ async def test_answers_lead_to_the_product_and_nothing_is_sent_or_stored(swarm):
     member.rng.seed(1)
     narrow, target = swarm.services[member].narrow, 42
     question = await narrow.start()
-    assert member.counts["answers"] == 6
-    before = member.counts["asks"], member.history.revision
+    assert member.status().counts["answers"] == 6
+    before = member.status().counts["asks"], member.log.revision
     while target not in (pair := indices(member, question.pair)):
         closer = abs(pair[0] - target) < abs(pair[1] - target)
         reply = Reply.FIRST if closer else Reply.SECOND
         question = await narrow.answer(question.search, question.answered, reply)
         assert question.answered < 50  # Pairs at random would take 250.
-    assert (member.counts["asks"], member.history.revision) == before
+    assert (member.status().counts["asks"], member.log.revision) == before
 
 
 async def test_a_repeated_answer_counts_once_and_undo_brings_the_pair_back(swarm):
@@ -37,7 +38,7 @@ async def test_searches_are_bounded_and_share_a_map_until_a_shelf_changes(swarm,
     author, member, built = await swarm.join(), await swarm.join(), []
     build = narrowing.build_map
     monkeypatch.setattr(narrowing, "build_map", lambda *it: built.append(it) or build(*it))
-    await swarm.services[author].ratings.rate("p1", "good")
+    await swarm.services[author].call(Rate("p1", "good"))
     narrow = swarm.services[member].narrow
     first, *_ = [await narrow.start() for _ in range(narrowing.SEARCHES + 1)]
     assert len(built) == 1

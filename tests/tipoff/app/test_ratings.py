@@ -6,6 +6,8 @@ from peer.rating import BAD, GOOD
 from peer.strategies import Ask
 from tests.support.club import FILMS, seen_by, suggested
 from tipoff.app.lookup import Shown
+from tipoff.app.products import FindProducts
+from tipoff.app.ratings import Forget, History, Rate, Skip
 
 
 async def test_private_ratings_guide_suggestions_and_never_leave_the_machine(swarm):
@@ -17,10 +19,10 @@ async def test_private_ratings_guide_suggestions_and_never_leave_the_machine(swa
     for name, taste in tastes.items():
         member = await swarm.join(name)
         for product in taste[:5]:
-            change = await swarm.services[member].ratings.rate(f"p{product}", "5", private=True)
+            change = await swarm.services[member].call(Rate(f"p{product}", "5", private=True))
             assert change.delivery is None
         assert set((await suggested(swarm, member))[:5]) == set(taste[5:])
-        [answer] = await other.asker.ask(Ask("tip", members=(member.identity.key,)))
+        [answer] = await other.ask(Ask("tip", members=(member.identity.key,)))
         assert answer.tip is None
         assert await seen_by(other, member) == ([], [])
         await swarm.stop(member)
@@ -29,19 +31,19 @@ async def test_private_ratings_guide_suggestions_and_never_leave_the_machine(swa
 
 async def test_a_changed_grade_stays_private_until_made_public(swarm):
     member, reader = await swarm.join(), await swarm.join()
-    ratings = swarm.services[member].ratings
-    await ratings.rate("p7", "3", private=True)
-    assert (await ratings.rate("Product 7", "5")).product.rating.private
+    service = swarm.services[member]
+    await service.call(Rate("p7", "3", private=True))
+    assert (await service.call(Rate("Product 7", "5"))).product.rating.private
     assert await seen_by(reader, member) == ([], [])
-    await ratings.rate("p7", "5", private=False)
+    await service.call(Rate("p7", "5", private=False))
     assert await seen_by(reader, member) == ([7], [])
 
 
 async def test_a_repeated_call_tells_the_strategy_of_a_verdict_once(swarm):
     member, told = await swarm.join(), []
-    member.strategy.probed = lambda *verdict: told.append(verdict)
+    member.strategies.get().probed = lambda *verdict: told.append(verdict)
     for grade in ("4", "4", "5", "bad"):
-        await swarm.services[member].ratings.rate("p7", grade)
+        await swarm.services[member].call(Rate("p7", grade))
     assert told == [(7, True), (7, False)]
 
 
@@ -49,19 +51,19 @@ async def test_a_skip_is_no_grade_and_can_be_taken_back(swarm):
     author, member = await swarm.join(), await swarm.join()
     await author.record({7: GOOD})
     service = swarm.services[member]
-    await service.ratings.skip("p7")
+    await service.call(Skip("p7"))
     assert await suggested(swarm, member) == []
     assert await seen_by(author, member) == ([], [])
-    assert (await service.ratings.forget("p7")).skipped
+    assert (await service.call(Forget("p7"))).skipped
     assert await suggested(swarm, member) == [7]
 
 
 async def test_history_tells_the_shelf_from_what_is_past_it_or_private(swarm):
     member, reader = await swarm.join(), await swarm.join()
     await member.record(dict.fromkeys(range(limits.SHELF_LIKES + 4), GOOD) | {900: BAD})
-    ratings = swarm.services[member].ratings
-    await ratings.rate("p901", "good", private=True)
-    listing = await ratings.history()
+    service = swarm.services[member]
+    await service.call(Rate("p901", "good", private=True))
+    listing = await service.call(History())
     likes, misses = await seen_by(reader, member)
     assert {int(it.id[1:]) for it in listing.entries if it.visibility == "shelf"} == {
         *likes,
@@ -70,7 +72,10 @@ async def test_history_tells_the_shelf_from_what_is_past_it_or_private(swarm):
     counts = {place: count for place, count in listing.counts.items() if count}
     assert counts == {"shelf": len(likes) + 1, "overflow": 4, "private": 1}
     assert "p901" not in [it.id for it in listing.entries]
-    assert [it.id for it in (await ratings.history(True, 0, 2)).entries] == ["p901", "p900"]
+    assert [it.id for it in (await service.call(History(True, count=2))).entries] == [
+        "p901",
+        "p900",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -81,13 +86,13 @@ async def test_a_doubtful_product_or_grade_rates_nothing(swarm, product, grade, 
     await swarm.start_tracker(FILMS)
     member = await swarm.join()
     with pytest.raises(error):
-        await swarm.services[member].ratings.rate(product, grade)
-    assert not member.history.ratings
+        await swarm.services[member].call(Rate(product, grade))
+    assert not member.log.ratings
 
 
 async def test_catalogue_search_shows_the_members_own_grade(swarm):
     await swarm.start_tracker(FILMS)
     service = swarm.services[await swarm.join()]
-    await service.ratings.rate("Dune 2021", "good")
-    found = await service.products.search("dun")
+    await service.call(Rate("Dune 2021", "good"))
+    found = await service.call(FindProducts("dun"))
     assert [(it.id, it.rating) for it in found] == [("3", None), ("4", GOOD)]

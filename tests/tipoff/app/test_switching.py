@@ -7,7 +7,7 @@ from peer.node import Settings
 from peer.protocol.identity import fingerprint
 from peer.rating import GOOD
 from tests.support.swarm import Swarm
-from tipoff.app.switching import switch
+from tipoff.app.hosting import switch
 
 
 class Killed(BaseException):
@@ -34,7 +34,7 @@ async def invite(swarm):
 async def held(swarm):
     ann = await swarm.join("ann", online=False, serve=False)
     await swarm.stop(ann)
-    return ann.identity.swarm, ann.history.ratings
+    return ann.identity.swarm, ann.log.ratings
 
 
 async def test_switching_swarms_and_back_loses_nothing(swarm, other, invite):

@@ -6,13 +6,14 @@ so that a peer that fell for it would pay with a probe.
 
 import asyncio
 from collections.abc import Awaitable
+from itertools import count
 
 from peer import limits
 from peer.errors import Unreachable
-from peer.node import Node
+from peer.node import Node, Serve
 from peer.protocol import noise
 from peer.protocol.codec import Message, pack
-from peer.protocol.gate import Caller, Origin, Reply
+from peer.protocol.gate import Caller, Handler, Origin, Reply
 from peer.protocol.identity import Identity
 from peer.protocol.link import HELLO, WELCOME
 from peer.protocol.messages import AskShelf, AskTip, Data, Hello, KeptShelves
@@ -26,6 +27,9 @@ from peer.protocol.statements import (
 )
 from peer.shelf import Member, Shelf
 from tipoff.lab.attacks.base import Attack
+
+# Above any that the tracker has recorded, so that no statement is passed over as outdated.
+_VERSIONS = count(2**48)
 
 
 class Abuse(Attack):
@@ -45,15 +49,13 @@ class Abuse(Attack):
     def enter(self, node: Node) -> None:
         self.node = node
         self._asked = False
-        node.gate.serve = self._serve
-        node.handler = self._handle
+        node.intercept(serve=self._serve, receive=self._receive)
 
     def statement(self, products: list[int], tip: bool) -> Statement:
-        signer, catalogue = self.node.signer, self.node.history.catalogue
-        signer.last_version += 1
+        version, catalogue = next(_VERSIONS), self.node.log.catalogue
         if tip:
-            return Tip.of(next(iter(products), None), signer.last_version, catalogue)
-        return SignedShelf.of(signer.last_version, Shelf.of(products), catalogue)
+            return Tip.of(next(iter(products), None), version, catalogue)
+        return SignedShelf.of(version, Shelf.of(products), catalogue)
 
     def hello(self, victim: Contact, key: bytes, card: bytes, membership: bytes | None) -> bytes:
         """An opening envelope that makes these claims, whether or not they are true."""
@@ -69,16 +71,16 @@ class Abuse(Attack):
             raise Unreachable
         await self.node.resources.dialer.send(victim.address, envelope)
 
-    def _serve(self, caller: Caller, question: Message, origin: Origin) -> Reply:
+    def _serve(self, usual: Serve, caller: Caller, question: Message, origin: Origin) -> Reply:
         if not isinstance(question, AskTip | AskShelf):
-            return self.node.answerer.serve(caller, question, origin)
+            return usual(caller, question, origin)
         self._asked = True
         junk = self.oracle.junk(caller.key, 5, self.rng)
         return self.reply(self.statement(junk, tip=isinstance(question, AskTip)))
 
-    def _handle(self, envelope: bytes, origin: Origin) -> bytes | Awaitable[bytes]:
+    def _receive(self, usual: Handler, envelope: bytes, origin: Origin) -> bytes | Awaitable[bytes]:
         self._asked = False
-        answer = self.node.gate.receive(envelope, origin)
+        answer = usual(envelope, origin)
         return self.tamper(answer) if self._asked and isinstance(answer, bytes) else answer
 
 
@@ -105,7 +107,7 @@ class Forge(Abuse):
     """Signs badly, with another's key or for another swarm, and calls under false names."""
 
     def reply(self, statement: Statement) -> Reply:
-        me, seed = self.node.identity, self.node.account.seed
+        me, seed = self.node.identity, self.node.store.state["account"].seed
         signed = me.sign(statement)
         forgeries = (
             bytes([signed[0] ^ 1]) + signed[1:],
@@ -132,8 +134,8 @@ class Replay(Abuse):
         return earlier
 
     async def pester(self, victim: Contact) -> None:
-        me, standing = self.node.identity, self.node.presence.standing
-        hello = self.hello(victim, me.key, me.card, standing.membership if standing else None)
+        me, reply = self.node.identity, self.node.status().last_reply
+        hello = self.hello(victim, me.key, me.card, reply.membership if reply else None)
         await self.send(victim, hello)
         await self.send(victim, hello)
 
@@ -144,7 +146,7 @@ class Garbage(Abuse):
     def reply(self, statement: Statement) -> Reply:
         if self.rng.random() < 0.25:
             return KeptShelves([])
-        outside = self.node.history.catalogue.size + self.rng.randrange(1000, 2**20)
+        outside = self.node.log.catalogue.size + self.rng.randrange(1000, 2**20)
         return super().reply(self.statement([outside], tip=isinstance(statement, Tip)))
 
     def tamper(self, envelope: bytes) -> bytes:

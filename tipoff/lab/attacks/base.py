@@ -113,7 +113,7 @@ class Attack:
 
     def enter(self, node: "Node") -> None:
         """Take over a live peer."""
-        node.signer.responder = self
+        node.intercept(responder=self)
 
     async def pester(self, victim: "Contact") -> None:
         """Called now and then on a live peer, for attacks that do not wait to be asked."""

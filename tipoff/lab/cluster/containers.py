@@ -13,8 +13,7 @@ from bootstrap.admin import open_admin
 from bootstrap.server import serving
 from bootstrap.store import lock_store
 from peer.errors import TipoffError
-from peer.node import Settings
-from peer.node.account import Barred
+from peer.node import NotAdmitted, Settings
 from peer.protocol.invite import Invite
 from peer.tasks import Tasks
 from peer.transport.addresses import Endpoint
@@ -104,7 +103,7 @@ async def admit_guest(volume: Volume) -> None:
     if saved is None:
         raise TipoffError("The cluster has not started. Run `docker compose up` first.")
     invite = replace(Invite.decode(saved.guest), urls=Invite.decode(saved.plan.invite).urls)
-    with suppress(Barred):  # It has left or been revoked, and the command itself will say so.
+    with suppress(NotAdmitted):  # It has left or been revoked, and the command itself will say so.
         async with open_service(volume.current, Settings(serve=False), invite):
             pass
 

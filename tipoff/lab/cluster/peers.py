@@ -3,6 +3,7 @@
 import asyncio
 import math
 import os
+import random
 import shutil
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack, suppress
@@ -15,11 +16,12 @@ from aiohttp import ClientWebSocketResponse
 
 from peer import limits
 from peer.errors import ProtocolError, Unreachable
+from peer.events import Probed
 from peer.node import Node, Settings, SharedResources
 from peer.process import open_file_limit
 from peer.protocol.identity import fingerprint
 from peer.protocol.invite import Invite
-from peer.search import Search, Tally
+from peer.search import Search
 from peer.strategies import Probe
 from peer.transport.client import Dialer
 from tipoff.lab.attacks import Attack, Oracle, load_attack
@@ -147,7 +149,7 @@ class PeerGroup(AsyncExitStack):
             node = self.nodes[number] = await self.enter_async_context(running)
         else:
             prepare(node)
-            await node.presence.announce()
+            await node.announce()
         return node
 
 
@@ -169,28 +171,27 @@ class HonestGroup(PeerGroup):
         async with self._starting:
             node = await self._node(user, plan, observe)
             await self._set_log(user, node, plan)
-        ratings = node.history.ratings
+        ratings = node.log.ratings
         sender.send(Ready(user, node.identity.key, plan.run, list(ratings.items())))
         if user not in self._start.searchers:
             return
         probed = [product for product in ratings if not ratings[product].imported]
-        found = tuple(product for product in probed if ratings[product].good)
-        tally = Tally(plan.scenario.wanted, plan.scenario.budget, found, len(probed))
+        found = [product for product in probed if ratings[product].good]
+        search = Search(plan.scenario.wanted, plan.scenario.budget, found=found, probes=len(probed))
         await self.searching.wait()
-        node.directory.refresh()
-        node.router.reset_backoff()
-        await self._search(user, node, Search.resume(node.strategy, tally), plan, sender)
+        node.refresh()
+        await self._search(user, node, search, plan, sender)
         sender.send(Finished(user, plan.run))
 
     async def _set_log(self, user: int, node: Node, plan: RunPlan) -> None:
         """A peer that restarts in the middle of a run carries on with the log it has."""
         run = str(plan.run).encode()
-        if (await node.log.checkpoints()).get("test run") != run:
-            await node.forget(list(node.history.ratings))
+        if (await node.store.checkpoints()).get("test run") != run:
+            await node.store.forget(list(node.log.ratings))
             known = self._start.known[user]
             await node.record({product: self._start.rating(user, product) for product in known})
             node.strategies.reset(plan.scenario.strategy)
-            await node.log.save_checkpoints({"test run": run})
+            await node.store.save_checkpoints({"test run": run})
 
     async def _search(
         self, user: int, node: Node, search: Search, plan: RunPlan, sender: UpdateSender
@@ -198,15 +199,18 @@ class HonestGroup(PeerGroup):
         while search.end is None:
             if plan.pace:
                 pace_share = min(1, PACED_PROBES / (search.probes + 1)) ** 2
-                await asyncio.sleep(plan.pace * pace_share * node.rng.uniform(0.5, 1.5))
+                await asyncio.sleep(plan.pace * pace_share * random.uniform(0.5, 1.5))
             if plan.in_turns:
                 await self.may_step[user].wait()
                 self.may_step[user].clear()
             async with self._steps:
-                probe = await node.step(search)
+                probe = await node.next_probe(search, node.strategies.get())
                 if not isinstance(probe, Probe):
                     return
-                await node.probed(search, probe, self.world.judge(user, probe.product))
+                rating = self.world.judge(user, probe.product)
+                await node.rate(probe.product, rating)
+            search.probed(probe.product, rating.good)
+            sender.send(Observed(user, plan.run, Probed(probe.product, rating, probe.adviser)))
             if search.end is None:
                 await sender.flush()  # Liars know every log, so they must know this probe.
 
@@ -235,6 +239,6 @@ class LiarGroup(PeerGroup):
         sender.send(Lying(node.identity.key, self._name))
         while type(attack).pester is not Attack.pester:
             await asyncio.sleep(PESTER_SECONDS * rng.uniform(0.5, 1.5))
-            for victim in await node.directory.strangers(1):
+            for victim in await node.sample(1):
                 with suppress(ProtocolError, Unreachable):
                     await attack.pester(victim)

@@ -67,10 +67,10 @@ def ratings_map(audience: Audience) -> ProductMap:
 def _gathered_shelves(scenario: Scenario, world: World, number: int) -> list[tuple[Shelf, float]]:
     """What one newcomer holds after its first search, among the scenario's liars."""
     simulation = Simulation(structs.replace(scenario, workload="newcomer"), world, number)
-    user, search = next(iter(simulation.searches.items()))
+    user, strategy = next(iter(simulation.strategies.items()))
     while simulation.step(user):
         pass
-    return [(shelf, weight) for _, shelf, weight in search.strategy.shelves()]
+    return [(shelf, weight) for _, shelf, weight in strategy.shelves()]
 
 
 def ratings_scale(audience: Audience) -> Floats:

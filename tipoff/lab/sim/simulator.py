@@ -56,10 +56,8 @@ class Simulation:
         else:
             self._committee = ()
             strategies = [method(self.logs[user], self.rng) for user in searchers]
-        self.searches = {
-            user: Search(strategy, scenario.wanted, scenario.budget)
-            for user, strategy in zip(searchers, strategies, strict=True)
-        }
+        self.strategies = dict(zip(searchers, strategies, strict=True))
+        self.searches = {user: Search(scenario.wanted, scenario.budget) for user in searchers}
 
     def run(self) -> Outcome:
         for member in self._committee:
@@ -82,9 +80,10 @@ class Simulation:
 
     def choose(self, user: int) -> Probe | None:
         """Carry out the user's asks until it names a product or ends its search."""
-        search = self.searches[user]
-        while isinstance(action := search.next(), Ask):
-            search.answered(self.population.ask(user, action))
+        search, strategy, log = self.searches[user], self.strategies[user], self.logs[user]
+        while isinstance(action := search.next(strategy, log), Ask):
+            search.answered(answers := self.population.ask(user, action))
+            strategy.answered(answers)
         return action if isinstance(action, Probe) else None
 
     def probe(self, user: int, product: int) -> None:
@@ -96,6 +95,7 @@ class Simulation:
             if self.scenario.blind:
                 rating = Rating(False, rating.grade, rating.scale)
         self.logs[user].record(product, rating)
+        self.strategies[user].probed(product, rating.good)
         self.searches[user].probed(product, rating.good)
 
     def _is_satisfied(self, user: int) -> bool:

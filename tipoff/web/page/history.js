@@ -4,6 +4,8 @@ import { attempt, complain, empty, loader, onTyping, tell } from "./feedback.js"
 import { call } from "./peer.js";
 import { ProductRow } from "./product.js";
 
+const SCREENFUL = 30;
+
 const NOTES = {
   shelf: "Members can see",
   overflow: "No room on the shelf",
@@ -28,7 +30,7 @@ function row({ id, title, visibility, ...grade }) {
 }
 
 async function download() {
-  const text = atob(await call("transfer.export"));
+  const text = atob(await call("export"));
   const bytes = new Uint8Array(text.length).map((_, at) => text.charCodeAt(at));
   const href = URL.createObjectURL(new Blob([bytes], { type: "text/csv" }));
   html("a", { href, download: "tipoff-history.csv" }).click();
@@ -38,10 +40,9 @@ async function download() {
 
 export function historyView() {
   const [list, words, visibility] = ["entries", "words", "visibility"].map(byId);
-  let [start, size] = [0, 0];
+  let start = 0;
 
   function show(page) {
-    size = page.size;
     if (start && !page.entries.length) return loadFrom(0);
     const nothing = showExposure(page)
       ? empty("No rating matches.")
@@ -53,13 +54,19 @@ export function historyView() {
     fill(list, page.entries.length ? page.entries.map(row) : nothing);
     const end = start + page.entries.length;
     refresh(byId("position"), `${whole(start + 1)} to ${whole(end)} of ${whole(page.matching)}`);
-    byId("pager").hidden = page.matching <= size;
+    byId("pager").hidden = page.matching <= SCREENFUL;
     byId("newer").ariaDisabled = start === 0;
     byId("older").ariaDisabled = end >= page.matching;
   }
 
-  const asked = () => ({ start, words: words.value, visibility: visibility.value || null });
-  const load = loader(list, "Reading your log…", () => call("page/history", asked()), show);
+  const asked = () => ({
+    private: true,
+    words: words.value,
+    visibility: visibility.value || null,
+    start,
+    count: SCREENFUL,
+  });
+  const load = loader(list, "Reading your log…", () => call("ratings.history", asked()), show);
 
   function loadFrom(first) {
     start = first;
@@ -73,7 +80,7 @@ export function historyView() {
     byId(id).addEventListener("click", ({ target }) => {
       if (target.ariaDisabled === "true") return;
       attempt(target, async () => {
-        await loadFrom(Math.max(0, start + way * size));
+        await loadFrom(Math.max(0, start + way * SCREENFUL));
         list.focus({ preventScroll: true });
         scrollTo(0, 0);
       });

@@ -87,8 +87,8 @@ export function importView() {
     options.hidden = panel.hidden = true;
   }
 
-  async function apply(ticket) {
-    const { summary, delivery } = await call("transfer.apply", { ticket });
+  async function apply(id) {
+    const { summary, delivery } = await call("import.apply", { preview: id });
     finish();
     present(
       html("h3", {}, "Imported"),
@@ -109,7 +109,7 @@ export function importView() {
         restore_forgotten: byId("restore").checked,
         scale: byId("scale").value || null,
       };
-      const seen = await call("transfer.preview", {
+      const seen = await call("import.preview", {
         data: await base64Of(file),
         name,
         ...settings,
@@ -120,7 +120,7 @@ export function importView() {
         input.focus();
       };
       const choices = [
-        button("Import", () => apply(seen.ticket), { class: "primary" }),
+        button("Import", () => apply(seen.id), { class: "primary" }),
         button("Cancel", cancel),
       ];
       present(

@@ -23,14 +23,14 @@ async function propose() {
 
 async function discard(total) {
   if (!confirm(`Discard ${counted(total, "unmatched rating")}?`)) return;
-  await call("transfer.forget_unmatched");
+  await call("unmatched.forget");
   await showWaiting();
   byId("file").focus();
 }
 
 /** Imported ratings whose products the catalogue does not have yet. */
 export async function showWaiting() {
-  const { rows, total } = await call("transfer.unmatched", { count: SHOWN });
+  const { rows, total } = await call("unmatched.list", { count: SHOWN });
   const name = (row) =>
     [row.title || row.id || row.imdb || row.isbn || row.goodreads, row.author, row.year]
       .filter(Boolean)

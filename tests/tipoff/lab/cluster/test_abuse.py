@@ -36,9 +36,9 @@ async def test_every_abusive_answer_is_rejected_and_counted(swarm, name, causes,
     abuser = (await liar(swarm, name)).node.identity.key
     honest = await swarm.join()
     for _ in range(40):
-        assert await honest.asker.ask(Ask(what, strangers=1)) == [Answer(abuser)]
-    assert causes <= honest.rejected.keys()
-    assert honest.rejected.total() == 40
+        assert await honest.ask(Ask(what, strangers=1)) == [Answer(abuser)]
+    assert causes <= honest.status().rejected.keys()
+    assert honest.status().rejected.total() == 40
 
 
 @pytest.mark.parametrize("name", ["slow", "silent"])
@@ -47,8 +47,8 @@ async def test_a_member_that_keeps_us_waiting_costs_one_wait(swarm, name, monkey
     abuser = (await liar(swarm, name)).node.identity.key
     honest = await swarm.join()
     for _ in range(10):
-        assert await honest.asker.ask(Ask("tip", strangers=1)) == [Answer(abuser)]
-    assert honest.rejected == {"timeout": 1}
+        assert await honest.ask(Ask("tip", strangers=1)) == [Answer(abuser)]
+    assert honest.status().rejected == {"timeout": 1}
 
 
 @pytest.mark.parametrize(
@@ -62,8 +62,10 @@ async def test_a_member_that_keeps_us_waiting_costs_one_wait(swarm, name, monkey
 async def test_abusive_questions_are_rejected_and_counted(swarm, name, rejected):
     attack, honest = await liar(swarm, name), await swarm.join()
     with suppress(Unreachable):  # An oversized body may be cut off before it is all sent.
-        await attack.pester(Contact(honest.identity.key, honest.identity.card, honest.endpoint.url))
-    assert honest.rejected == rejected
+        await attack.pester(
+            Contact(honest.identity.key, honest.identity.card, honest.status().last_reply.detail)
+        )
+    assert honest.status().rejected == rejected
 
 
 @pytest.mark.parametrize("strategy", ["paper", "trust"])

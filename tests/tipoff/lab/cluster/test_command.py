@@ -90,8 +90,8 @@ def test_workers_end_even_if_the_controller_is_killed(processes, tmp_path):
     assert wait_until(lambda: not running())
 
 
-async def test_an_ordinary_swarm_has_no_door_for_liars(swarm):
+async def test_an_ordinary_swarm_has_no_api_for_injecting_liars(swarm):
     peer = await swarm.join()
-    for url in (swarm.endpoint.url, peer.endpoint.url):
+    for url in (swarm.endpoint.url, peer.status().last_reply.detail):
         with pytest.raises(NoCluster):
             await command(url, "inject", attack="scatter", count=1)

@@ -5,21 +5,21 @@ import asyncio
 import pytest
 
 from peer.errors import Unreachable
-from peer.node import upkeep
+from peer.node import maintenance
 from peer.rating import GOOD
 from tests.peer.node.test_races import full_disk
 from tests.support.swarm import products
 from tests.support.waiting import eventually
 
 
-async def test_chores_go_on_past_one_that_fails_and_with_nothing_to_wake_them(monkeypatch, caplog):
+async def test_jobs_go_on_past_one_that_fails_and_with_nothing_to_wake_them(monkeypatch, caplog):
     async def broken():
         raise ValueError
 
-    monkeypatch.setattr(upkeep, "LONGEST_SECONDS", 0.01)
-    rounds, keeping = asyncio.Queue(), upkeep.Upkeep()
-    keeping.chores += [full_disk, broken, lambda: rounds.put(None)]
-    running = asyncio.create_task(keeping.run())
+    monkeypatch.setattr(maintenance, "ROUND_SECONDS", 0.01)
+    rounds, work = asyncio.Queue(), maintenance.Maintenance()
+    work.jobs += [full_disk, broken, lambda: rounds.put(None)]
+    running = asyncio.create_task(work.run())
     await eventually(lambda: rounds.qsize() > 1)
     running.cancel()
     await asyncio.wait([running])
@@ -33,34 +33,34 @@ async def test_a_revocation_holds_even_if_the_catalogue_cannot_be_fetched(swarm)
     liar, reader = await swarm.join(), await swarm.join("reader")
     await liar.record({7: GOOD})
     await reader.survey()
-    assert len(reader.strategy.shelves()) == 1
+    assert len(reader.strategies.get().shelves()) == 1
     reader.resources.catalogue = cut_off
     await swarm.admin.load(products(1001))
     await swarm.admin.store.revoke([liar.identity.key])
     await swarm.catch_up()
-    assert not reader.strategy.shelves()
+    assert not reader.strategies.get().shelves()
     await swarm.stop(reader)
     await swarm.stop_tracker()
-    assert (await swarm.join("reader")).presence.revoked == {liar.identity.key}
+    assert (await swarm.join("reader"))._sync.revoked == {liar.identity.key}
 
 
 async def test_a_catalogue_that_met_a_full_disk_is_saved_when_there_is_room(swarm):
     node = await swarm.join("ann")
-    node.log.save = full_disk
+    node.store.save = full_disk
     await swarm.admin.load(products(1001))
     await swarm.catch_up()
-    del node.log.save
+    del node.store.save
     await swarm.catch_up()
     await swarm.stop(node)
     await swarm.stop_tracker()
-    assert (await swarm.join("ann")).history.catalogue.size == 1001
+    assert (await swarm.join("ann")).log.catalogue.size == 1001
 
 
 @pytest.mark.parametrize("name", ["contacts", "versions"])
-async def test_a_peer_starts_without_memories_that_it_cannot_read(swarm, name):
+async def test_a_peer_starts_without_checkpoints_that_it_cannot_read(swarm, name):
     node = await swarm.join("ann")
     await node.record({7: GOOD})
-    await node.memory.save()
-    await node.log.save_checkpoints({name: b"\xc1"})
+    await node._checkpointer.save()
+    await node.store.save_checkpoints({name: b"\xc1"})
     await swarm.stop(node)
-    assert (await swarm.join("ann")).history.ratings == {7: GOOD}
+    assert (await swarm.join("ann")).log.ratings == {7: GOOD}

@@ -11,24 +11,31 @@ from peer.node import Settings
 from peer.protocol.invite import Invite
 from peer.storage.database import storage_error
 from peer.storage.home import Home
-from tipoff.app import AlreadyRunning, open_service
-from tipoff.app.handle import POLL_SECONDS
-from tipoff.app.opening import has_peer, read_door, require_member, running_door
+from tipoff.app.hosting import (
+    OFFLINE,
+    POLL_SECONDS,
+    AlreadyRunning,
+    has_peer,
+    read_endpoint,
+    require_member,
+    running_peer,
+)
+from tipoff.app.ipc import open_service
+from tipoff.app.swarm import GetStatus, Stop
 
 # Several times what a goodbye can take.
 STOP_SECONDS = 30
 STARTING = "Starting."
-ONLY_CALLING = Settings(online=False, serve=False)
 
 
 async def start_in_background(home: Home, settings: Settings, invite: Invite | None) -> None:
     """Returns once the peer has joined, or raises what stopped it."""
     require_member(home, invite)
-    if door := await running_door(home):
-        async with open_service(home, ONLY_CALLING) as service:
+    if endpoint := await running_peer(home):
+        async with open_service(home, OFFLINE) as service:
             # It may be a search or a prompt, which answers no member and will soon be gone.
-            if invite or settings != Settings() or not (await service.swarm.status()).running:
-                raise AlreadyRunning(home, door)
+            if invite or settings != Settings() or not (await service.call(GetStatus())).running:
+                raise AlreadyRunning(home, endpoint)
         return
     log = home.peer / "peer.log"
     try:
@@ -39,7 +46,7 @@ async def start_in_background(home: Home, settings: Settings, invite: Invite | N
         raise storage_error(log, error) from None
     child = _spawn(home, settings, invite, log)
     while child.poll() is None:
-        if read_door(home):
+        if read_endpoint(home):
             child.returncode = 0  # It is meant to outlive us, so Popen need not warn.
             return
         await asyncio.sleep(POLL_SECONDS)
@@ -51,18 +58,18 @@ async def start_in_background(home: Home, settings: Settings, invite: Invite | N
 
 async def stop_peer(home: Home) -> bool:
     """Returns once the peer has let go of the home. False if none was running."""
-    door = await running_door(home) if has_peer(home) else None
-    if door is None:
+    endpoint = await running_peer(home) if has_peer(home) else None
+    if endpoint is None:
         return False
     try:
         async with asyncio.timeout(STOP_SECONDS):
-            async with open_service(home, ONLY_CALLING) as service:
-                await service.swarm.stop()
-            while await running_door(home) == door:  # noqa: ASYNC110  Another process: no event.
+            async with open_service(home, OFFLINE) as service:
+                await service.call(Stop())
+            while await running_peer(home) == endpoint:  # noqa: ASYNC110  Another process: no event.
                 await asyncio.sleep(POLL_SECONDS)
     except TimeoutError:
         raise TipoffError(
-            f"The peer has not stopped after {STOP_SECONDS} s. End its process, {door.pid}."
+            f"The peer has not stopped after {STOP_SECONDS} s. End its process, {endpoint.pid}."
         ) from None
     return True
 

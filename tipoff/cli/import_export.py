@@ -1,4 +1,4 @@
-"""Bringing a history in, taking it out, and proposing what the catalogue lacks."""
+"""Importing, exporting and sharing a log, and proposing what the catalogue lacks."""
 
 import sys
 from enum import StrEnum
@@ -10,23 +10,27 @@ import typer
 from peer.errors import TipoffError, UsageError
 from peer.storage.home import Home
 from tipoff.cli.common import HomeOption, JsonOption, YesOption, blocking, service_at
-from tipoff.cli.output import note, say, say_json
 from tipoff.cli.ratings import as_text, graded, row_name, warn
+from tipoff.cli.terminal import ask, note, say, say_json
 from tipoff.text import counted
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
+    from tipoff.app import Service, ServiceClient
+    from tipoff.app.import_export import ImportPreview, ImportSummary
     from tipoff.app.ratings import LogEntry
-    from tipoff.app.transfer import ImportSummary, Preview
+    from tipoff.app.sharing import SharePreview
+    from tipoff.app.swarm import Status
 
 commands = typer.Typer()
+
 
 # Lines of a list before "and 200 more", so that the question stays on the screen with them.
 SHOWN = 10
 
 
-class Scale(StrEnum):
+class ScaleOption(StrEnum):
     STARS = "stars"
     TEN = "ten"
     VERDICT = "verdict"
@@ -41,7 +45,7 @@ async def import_(
         bool, typer.Option("--private", help="Guide your suggestions, and share nothing.")
     ] = False,
     scale: Annotated[
-        Scale | None,
+        ScaleOption | None,
         typer.Option(help="What a plain table's bare numbers are, if that is not evident."),
     ] = None,
     good_from: Annotated[
@@ -59,6 +63,7 @@ async def import_(
 
     from peer.node import Settings
     from tipoff.app import open_service
+    from tipoff.app.import_export import ApplyImport, PreviewImport
     from tipoff.files.tables import limits, read_file
 
     if good_from is not None and not math.isfinite(good_from):
@@ -66,16 +71,18 @@ async def import_(
     data = read_file(file, limits.EXPORT_BYTES)
     name = typer.format_filename(file)
     # While this waits for an answer, other commands must be able to call it.
-    async with open_service(Home.at(home), Settings(serve=False), share=not yes) as service:
-        preview = await service.transfer.preview(
-            data, name, private, scale.value if scale else None, good_from, restore_forgotten
+    async with open_service(Home.at(home), Settings(serve=False), control=not yes) as service:
+        preview = await service.call(
+            PreviewImport(
+                data, name, private, scale.value if scale else None, good_from, restore_forgotten
+            )
         )
         if shares := _shares(preview.summary):
             _show(preview)
         _note_left_out(preview.summary)
         if shares and not yes:
             await _confirm(preview)
-        done = await service.transfer.apply(preview.ticket)
+        done = await service.call(ApplyImport(preview.id))
     if as_json:
         from msgspec.structs import asdict
 
@@ -96,8 +103,10 @@ async def export(
     home: HomeOption = None,
 ) -> None:
     """Write your whole log, private ratings included, as a CSV that `import` reads back."""
+    from tipoff.app.import_export import ExportLog
+
     async with service_at(home, online=False) as service:
-        data = await service.transfer.export()
+        data = await service.call(ExportLog())
     if output is None:
         sys.stdout.buffer.write(data)
         sys.stdout.flush()
@@ -131,13 +140,15 @@ async def propose(
     as_json: JsonOption = False,
 ) -> None:
     """Ask the swarm's owner to add products. The owner gets titles, and no grades."""
+    from tipoff.app.products import ProposeTitle, ProposeUnmatched
+
     if unmatched == (title is not None) or ((year or author) if unmatched else private):
         raise UsageError("Give either a title, perhaps with --year and --author, or --unmatched.")
     async with service_at(home) as service:
         if title is None:
-            sent = await service.products.propose_unmatched(private)
+            sent = await service.call(ProposeUnmatched(private))
         else:
-            sent = await service.products.propose(title, year, author)
+            sent = await service.call(ProposeTitle(title, year, author))
     if as_json:
         say_json(sent)
     else:
@@ -166,31 +177,29 @@ def _is_empty(summary: "ImportSummary") -> bool:
     return not (summary.imported or summary.unmatched or summary.unrated or left_out)
 
 
-def show_shelf(shown: "Sequence[LogEntry]") -> None:
+def _show_shelf(shown: "Sequence[LogEntry]") -> None:
     likes = sum(it.good for it in shown)
     note(f"Every member will see that you liked {likes:,} and did not like {len(shown) - likes:,}:")
-    list_some(shown)
+    _list_some(shown)
 
 
-def list_some(entries: "Sequence[LogEntry]") -> None:
+def _list_some(entries: "Sequence[LogEntry]") -> None:
     _list(entries[:SHOWN])
     if len(entries) > SHOWN:
         note(f"  and {len(entries) - SHOWN:,} more")
 
 
-async def agrees_to_share(shown: "Sequence[LogEntry]") -> bool:
-    from tipoff.cli.prompt import ask
-
+async def _agrees_to_share(shown: "Sequence[LogEntry]") -> bool:
     choices = "[y/N, or l to list all]" if len(shown) > SHOWN else "[y/N]"
     while (typed := (await ask(f"Share them? {choices} ") or "").lower()) in ("l", "list"):
         _list(shown)
     return typed in ("y", "yes")
 
 
-def _show(preview: "Preview") -> None:
+def _show(preview: "ImportPreview") -> None:
     summary, shown = preview.summary, preview.shown
     if shown:
-        show_shelf(shown)
+        _show_shelf(shown)
     if spare := summary.changed - summary.private - len(shown):
         note(f"Not on your shelf for now, but not private: {counted(spare, 'rating')}.")
     if waiting := summary.unmatched - summary.unmatched_private:
@@ -203,13 +212,13 @@ def _list(entries: "Sequence[LogEntry]") -> None:
         note(f"  {entry.title}: {graded(entry)}")
 
 
-async def _confirm(preview: "Preview") -> None:
+async def _confirm(preview: "ImportPreview") -> None:
     if not sys.stdin.isatty():
         raise TipoffError(
             "Nothing was imported or shared, because there is no terminal to ask on. "
             "Add --yes to share these ratings, or --private to keep them to yourself."
         )
-    if not await agrees_to_share(preview.shown):
+    if not await _agrees_to_share(preview.shown):
         raise TipoffError("Nothing was imported or shared. With --private they only guide you.")
 
 
@@ -235,3 +244,69 @@ def _note_left_out(summary: "ImportSummary") -> None:
         note(f"Skipped line {row.line}: {row.reason}.")
     if summary.unreadable > SHOWN:
         note(f"Skipped {counted(summary.unreadable - SHOWN, 'more line')}.")
+
+
+@commands.command()
+@blocking
+async def share(
+    yes: YesOption = False, home: HomeOption = None, as_json: JsonOption = False
+) -> None:
+    """Show members your shelf again, after joining anew or restoring or copying a home."""
+    from peer.node import Settings
+    from tipoff.app import open_service
+    from tipoff.app.sharing import ApplyShare, PreviewShare
+
+    async with open_service(Home.at(home), Settings(serve=False), control=not yes) as service:
+        preview = await service.call(PreviewShare())
+        if needed := bool(preview.superseded or preview.unapproved):
+            _show_share(preview)
+            if not (yes or sys.stdin.isatty()):
+                raise TipoffError("Nothing was shared: there is no terminal to ask on. Add --yes.")
+            if not (yes or await _agrees_to_share(preview.shown)):
+                raise TipoffError("Nothing was shared.")
+        delivery = await service.call(ApplyShare())
+    if as_json:
+        counts = {name: len(getattr(preview, name)) for name in ("shown", "added", "hidden")}
+        say_json(counts | {"delivery": delivery})
+    elif delivery.delivered:
+        shelf = f"your shelf of {len(preview.shown):,}"
+        say(f"Members now see {shelf}." if needed else f"Members already see {shelf}.")
+    warn(delivery)
+    if not delivery.delivered:
+        raise typer.Exit(1)
+
+
+async def offer_to_share(service: "Service | ServiceClient", status: "Status", yes: bool) -> None:
+    """For `join`, which has succeeded whatever the answer."""
+    from tipoff.app.sharing import ApplyShare, PreviewShare
+
+    possible = status.unapproved and not (status.superseded or status.tracker_problem)
+    if possible and (yes or sys.stdin.isatty()):
+        _show_share(preview := await service.call(PreviewShare()))
+        if yes or await _agrees_to_share(preview.shown):
+            return warn(await service.call(ApplyShare()))
+    return note_unshared(status)
+
+
+def note_unshared(status: "Status") -> None:
+    from tipoff.app.service import SUPERSEDED
+
+    if status.superseded:
+        note(SUPERSEDED)
+    elif status.unapproved:
+        earlier = counted(status.unapproved, "rating")
+        note(f"Private until you run `tipoff share`: {earlier} from before you joined again.")
+
+
+def _show_share(preview: "SharePreview") -> None:
+    if preview.superseded:
+        note("This copy of your home will take the other's place. Neither loses a rating.")
+        if not preview.compared:
+            note("No keeper has the other's shelf, so check for ratings that you withdrew there.")
+    if preview.added:
+        note(f"Taken from the other copy's shelf, with no grades: {len(preview.added):,}.")
+        _list_some(preview.added)
+    if preview.hidden:
+        note(f"No longer on the other copy's shelf, so made private: {len(preview.hidden):,}.")
+        _list_some(preview.hidden)
+    _show_shelf(preview.shown)
