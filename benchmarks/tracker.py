@@ -74,7 +74,7 @@ async def run_tracker(home: Home, size: int, pipe: Connection) -> None:
         tracker, _ = await stack.enter_async_context(running)
         for number, key in enumerate(tracker.members.records):
             address = f"http://203.0.113.{number % 256}:{10_000 + number // 256}"
-            contact = Contact(key, os.urandom(len(admin.identity.card)), address)
+            contact = Contact(key, os.urandom(len(admin.identity.certificate)), address)
             tracker.members.set_online(LiveEntry(contact, None, False))
         pipe.send(((await admin.invite(uses=None)).encode(), size / tracker.interval))
         while await asyncio.to_thread(pipe.recv):
@@ -87,8 +87,8 @@ def tracker_process(home: Home, size: int, pipe: Connection) -> None:
 
 async def join(invite: Invite, dialer: Dialer, tasks: Tasks) -> Member:
     identity, verifier = Identity(new_seed(), invite.swarm), Verifier(invite.swarm)
-    tracker = Contact(invite.swarm, await dialer.card(invite.urls[0]))
-    channel = await dialer.own_channel(invite.urls[0], None, tasks)
+    tracker = Contact(invite.swarm, await dialer.certificate(invite.urls[0]))
+    channel = await dialer.own_socket(invite.urls[0], None, tasks)
     links = LinkClient(identity, verifier)
     ask = partial(links.ask, tracker, route=lambda envelope, _: channel.request(envelope, 60))
     announce = Announce(identity.sign(Announcement(1)))

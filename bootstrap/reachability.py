@@ -31,7 +31,7 @@ ADDRESS_HIDDEN = "the tracker cannot see its address from behind a proxy"
 class Session:
     """What is known of a member for as long as it keeps announcing."""
 
-    card: bytes
+    certificate: bytes
     keeper: bool = False
     expires: float = 0
     tried: Endpoint | None = None
@@ -160,8 +160,8 @@ class Reachability:
             self.end_session(key)
 
     def _renew(self, caller: Caller, ttl: float) -> Session:
-        session = self.sessions.setdefault(caller.key, Session(caller.card))
-        session.card, session.expires = caller.card, self._clock() + ttl
+        session = self.sessions.setdefault(caller.key, Session(caller.certificate))
+        session.certificate, session.expires = caller.certificate, self._clock() + ttl
         self._expiry.set(caller.key, session.expires)
         return session
 
@@ -175,7 +175,7 @@ class Reachability:
         session.tried, session.tried_at = endpoint, self._clock()
         route = partial(self._dialer.send, endpoint.url)
         try:
-            await self._links.ask(Contact(key, session.card), Ping(), route)
+            await self._links.ask(Contact(key, session.certificate), Ping(), route)
         except (ProtocolError, Unreachable):
             return
         finally:
@@ -192,7 +192,7 @@ class Reachability:
         if not (direct or session.socket):
             self._set_offline(key, session)
             return
-        contact = Contact(key, session.card, direct.url if direct else None)
+        contact = Contact(key, session.certificate, direct.url if direct else None)
         network = private_network(direct.host) if direct else None
         now, held = self._clock(), self._members.live.get(key)
         # Later than the entry that it replaces, even if another replica's clock is ahead.

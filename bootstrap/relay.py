@@ -59,7 +59,7 @@ class RelayServer:
     async def relay(self, sender: bytes, member: bytes, envelope: bytes) -> bytes:
         if not envelope.startswith(QUESTION):
             self.handshakes.charge((sender, member))
-        with self._in_flight.turn(sender):
+        with self._in_flight.slot(sender):
             entry = self._members.live.get(member)
             # Any replica can dial an address, unless it is on another replica's own loopback.
             dialable = entry and entry.contact.address is not None and entry.network != LOOPBACK

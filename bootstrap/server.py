@@ -16,7 +16,7 @@ from peer.process import open_file_limit
 from peer.storage.database import StorageError
 from peer.tasks import Tasks, wait_for_event
 from peer.transport.addresses import Endpoint, bind
-from peer.transport.client import CARD_PATH, Dialer
+from peer.transport.client import CERTIFICATE_PATH, Dialer
 from peer.transport.server import Listener, Metric, ServerLimits, monitoring_handlers
 
 # The store is consulted this often, and sooner when a member has come or gone.
@@ -53,7 +53,7 @@ async def serving(
             await tracker.members.load()
         pages = monitoring_handlers(lambda: _measure(tracker, replicator), policy.source)
         pages["/healthz"] = lambda _: _health_page(tracker)
-        pages[CARD_PATH] = lambda _: web.Response(body=admin.identity.card)
+        pages[CERTIFICATE_PATH] = lambda _: web.Response(body=admin.identity.certificate)
         capacity = ServerLimits.of_process(limits.ANSWER_BYTES)  # Relayed answers come in this way.
         listener = Listener(tracker.gate.receive, tracker.reject, pages, capacity, policy.source)
         stack.push_async_callback(listener.close)

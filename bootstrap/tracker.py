@@ -140,7 +140,7 @@ class Tracker:
                 network = self.reachability.network_of(key, origin.address)
                 contacts = [self.members.contact(each, network) for each in keys]
                 return Data(self.identity.sign(statements.Sample(len(keys), contacts)))
-            case messages.AskContents():
+            case messages.AskManifest():
                 return Data(self.members.manifest.signed)
             case messages.AskRevocations():
                 self.costly.charge(key)
@@ -173,7 +173,7 @@ class Tracker:
         return reply if isinstance(reply, Message) else await reply
 
     async def _serve_from_store(self, key: bytes, question: Message) -> Message:
-        with self._using_store(), self._waiting.turn(key):
+        with self._using_store(), self._waiting.slot(key):
             match question:
                 case messages.AskPage(digest):
                     if (page := await self.store.page(digest)) is None:
@@ -251,7 +251,7 @@ class Tracker:
         """The member as the store then has it, or None if the store is down."""
         before = self._current(key)
         try:
-            with self._claiming.turn(key):
+            with self._claiming.slot(key):
                 if claim.version < statements.UNKNOWN_VERSION:
                     stored = await self.store.claim(key, claim)
                 else:

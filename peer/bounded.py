@@ -85,7 +85,7 @@ class ConcurrencyLimit:
         self._busy: Counter[bytes] = Counter()
 
     @contextmanager
-    def turn(self, member: bytes) -> Iterator[None]:
+    def slot(self, member: bytes) -> Iterator[None]:
         if self._busy[member] >= self._most:
             raise ProtocolError(Cause.FLOOD)
         self._busy[member] += 1

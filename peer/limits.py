@@ -22,7 +22,7 @@ TRACKER_REPLY_BYTES = 4 * 1024 * 1024
 ARRAY_ITEMS = 4096
 PAGE_BYTES = 512 * 1024
 SHELVES_PER_BATCH = 64
-# A signed card or membership is under 170 bytes.
+# A signed certificate or membership is under 170 bytes.
 CREDENTIAL_BYTES = 256
 NAME_CHARS = 64
 URL_CHARS = 256
@@ -70,7 +70,7 @@ SIGNATURES_CACHED = 8192
 ADDRESSES_TRACKED = 4096
 # A full shelf is under 1,700 bytes. Padded ones would make a keeper's batch too large for readers
 # to take, and so silence every honest shelf beside them.
-DISPLAY_BYTES = ANSWER_BYTES // SHELVES_PER_BATCH // 2
+SHELF_BYTES = ANSWER_BYTES // SHELVES_PER_BATCH // 2
 # One member's writes waiting at a keeper. Its last, on leaving, may overlap the one before.
 DEPOSITS_AT_ONCE = 4
 # A keeper's disk: 2 KB each.

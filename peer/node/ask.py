@@ -135,13 +135,13 @@ class PeerClient:
         try:
             wanted = [(member, self._held(member)[0]) for member in members]
             reply = await self._request(keeper, AskKeptShelves(wanted))
-            if not isinstance(reply, KeptShelves) or len(reply.displays) != len(members):
+            if not isinstance(reply, KeptShelves) or len(reply.shelves) != len(members):
                 raise ProtocolError(Cause.MALFORMED, "not the reply expected")
         except ProtocolError as rejected:
             return self._on_rejected(rejected.cause)
         except Unreachable:
             return None
-        for member, signed in zip(members, reply.displays, strict=True):
+        for member, signed in zip(members, reply.shelves, strict=True):
             try:
                 if signed is not None:
                     self._accept(member, signed)

@@ -111,12 +111,12 @@ class Directory:
     async def _learn(self, question: AskSample | Locate) -> Sample:
         sample = await self._tracker.statement(question, Sample)
         for contact in sample.contacts:
-            if contact.card:
+            if contact.certificate:
                 self._stale.pop(contact.key, None)
             else:
                 self.mark_stale(contact.key)
             # An offline member's last address is worth more than none, should the tracker go away.
-            known = contact if contact.card else self._known.get(contact.key, contact)
+            known = contact if contact.certificate else self._known.get(contact.key, contact)
             if known.version != contact.version:
                 known = replace(known, version=contact.version)
             self._known.put(contact.key, known)

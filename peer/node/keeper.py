@@ -36,7 +36,7 @@ class Keeper:
     async def deposit(self, membership: Membership, signed: bytes) -> Done:
         """A member can deposit only its own shelf, and only a newer one replaces it."""
         member = membership.member
-        if len(signed) > limits.DISPLAY_BYTES:
+        if len(signed) > limits.SHELF_BYTES:
             raise ProtocolError(Cause.OVERSIZED)
         shelf = self._verifier.open(signed, member, SignedShelf)
 
@@ -47,7 +47,7 @@ class Keeper:
                 raise RemoteRefusal(Cause.STALE)
 
         try:
-            with self._depositing.turn(member):
+            with self._depositing.slot(member):
                 replaced = await self._store.kept.put(
                     member, shelf.version, membership.until, signed, check
                 )

@@ -230,7 +230,7 @@ class ShelfPublisher:
     async def _kept_by(self, keeper: Contact) -> SignedShelf | None:
         with suppress(ProtocolError, Unreachable):
             reply = await self._request(keeper, AskKeptShelves([(self._me, 0)]))
-            if isinstance(reply, KeptShelves) and (signed := next(iter(reply.displays), None)):
+            if isinstance(reply, KeptShelves) and (signed := next(iter(reply.shelves), None)):
                 kept = self._verifier.open(signed, self._me, SignedShelf)
                 self._latest_kept = max(self._latest_kept, kept.version)
                 return kept

@@ -56,14 +56,14 @@ class TrackerClient:
     async def connect(self) -> None:
         self._stalled = False
         if not self.connected:
-            self.url, card = await self._find()
-            self._contact = Contact(self._contact.key, card)
-            await self._use(await self._dialer.shared_channel(self.url))
+            self.url, certificate = await self._find()
+            self._contact = Contact(self._contact.key, certificate)
+            await self._use(await self._dialer.shared_socket(self.url))
 
     async def attach(self, handler: Handler) -> None:
         """Have the relay bring this peer its questions, down a socket of its own."""
         if not (self._channel and self._channel.held):
-            channel = await self._dialer.own_channel(self.url, handler, self._tasks)
+            channel = await self._dialer.own_socket(self.url, handler, self._tasks)
             channel.hold(self.needs_reconnect.set)
             await self._use(channel)
         await self.ask(Attach())
@@ -113,18 +113,18 @@ class TrackerClient:
         await self.ask(Ping())
 
     async def _find(self) -> tuple[str, bytes]:
-        """The first address at which the pinned key answers, and the tracker's card."""
+        """The first address at which the pinned key answers, and the tracker's certificate."""
         failures: dict[str, Exception] = {}
 
         async def attempt(place: int, url: str) -> tuple[str, bytes] | None:
             await asyncio.sleep(place * STAGGER_SECONDS)
             try:
-                card = await self._dialer.card(url)
-                self._verifier.open(card, self._contact.key, KeyCertificate)
+                certificate = await self._dialer.certificate(url)
+                self._verifier.open(certificate, self._contact.key, KeyCertificate)
             except (Unreachable, ProtocolError) as error:
                 failures[url] = error
                 return None
-            return url, card
+            return url, certificate
 
         attempts = Tasks()
         urls = sorted(self._urls, key=lambda url: url != self.url)

@@ -16,7 +16,7 @@ from peer.protocol.gate import Handler
 from peer.protocol.identity import Identity
 from peer.protocol.messages import (
     Announce,
-    AskContents,
+    AskManifest,
     AskPage,
     AskRevocations,
     Join,
@@ -301,7 +301,7 @@ class TrackerSync:
             await self._tracker.attach(self.handler)
         later = reply.catalogue > self._catalogue_version
         if _is_news(held.get("contents"), reply.catalogue_digest, later):
-            await self._adopt_catalogue(signed := await self._tracker.fetch(AskContents()))
+            await self._adopt_catalogue(signed := await self._tracker.fetch(AskManifest()))
             self._unsaved["contents"] = signed
 
     async def _save(self) -> None:

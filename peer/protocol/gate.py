@@ -69,7 +69,7 @@ class ResponderLink:
 @dataclass(slots=True)
 class Caller:
     key: bytes
-    card: bytes
+    certificate: bytes
     membership: Membership | None
     bucket: TokenBucket
     link: ResponderLink | None = None
@@ -131,10 +131,10 @@ class Gate:
         self._handshakes.put(handshake.ephemeral, True)
         hello = unpack(handshake.payload, Hello)
         if (
-            self._verifier.open(hello.card, hello.key, KeyCertificate).x25519_key
+            self._verifier.open(hello.certificate, hello.key, KeyCertificate).x25519_key
             != handshake.remote
         ):
-            raise ProtocolError(Cause.WRONG_IDENTITY, "the card is for another key")
+            raise ProtocolError(Cause.WRONG_IDENTITY, "the certificate is for another key")
         membership = None
         if hello.membership is not None:
             membership = self._verifier.open(hello.membership, me.swarm, Membership)
@@ -142,7 +142,7 @@ class Gate:
                 raise ProtocolError(Cause.WRONG_IDENTITY, "the membership is another member's")
         earlier = self._by_key.get(hello.key)
         bucket = earlier.bucket if earlier else TokenBucket(self.member_rate, self._clock())
-        caller = Caller(hello.key, hello.card, membership, bucket)
+        caller = Caller(hello.key, hello.certificate, membership, bucket)
         return self._answer(
             caller, hello.question, origin, partial(self._welcome, caller, handshake)
         )

@@ -64,7 +64,7 @@ class Identity:
         secret = HKDF(SHA256(), 32, salt=None, info=b"tipoff x25519").derive(seed)
         self.x25519_secret = X25519PrivateKey.from_private_bytes(secret)
         self.x25519_key = self.x25519_secret.public_key().public_bytes_raw()
-        self.card = self.sign(KeyCertificate(self.x25519_key))
+        self.certificate = self.sign(KeyCertificate(self.x25519_key))
 
     def sign(self, statement: Statement) -> bytes:
         body = self.context + pack(statement)

@@ -112,8 +112,8 @@ class LinkClient:
         self, contact: Contact, question: Message, route: Route
     ) -> tuple[InitiatorLink, Message]:
         me, membership = self._identity, self._membership
-        theirs = self._verifier.open(contact.card, contact.key, KeyCertificate).x25519_key
-        hello = Hello(me.key, me.card, membership, pack(question))
+        theirs = self._verifier.open(contact.certificate, contact.key, KeyCertificate).x25519_key
+        hello = Hello(me.key, me.certificate, membership, pack(question))
         handshake = noise.HandshakeInitiator(me.x25519_secret, me.context, theirs, pack(hello))
         opening = self._opening[contact.key] = asyncio.Event()
         try:

@@ -16,7 +16,7 @@ class Hello(Message, frozen=True):
     """Opens a link. An eavesdropper can send it again, so it may carry only a read."""
 
     key: Key
-    card: Credential
+    certificate: Credential
     membership: Credential | None
     question: bytes
 
@@ -39,7 +39,7 @@ class AskShelf(Message, frozen=True):
 class Deposit(Message, frozen=True):
     """To a keeper: hold this signed shelf of mine."""
 
-    display: bytes
+    shelf: bytes
 
 
 class AskKeptShelves(Message, frozen=True, tag="askkept"):
@@ -69,9 +69,9 @@ class Announce(Message, frozen=True):
 
 
 class Recover(Message, frozen=True):
-    """You signed this standing for me, and have since lost some of what it says."""
+    """You signed this `AnnounceReply` for me, and have since lost some of what it says."""
 
-    standing: bytes
+    reply: bytes
 
 
 class RecoverRevocations(Message, frozen=True):
@@ -101,7 +101,7 @@ class Locate(Message, frozen=True):
     members: Keys
 
 
-class AskContents(Message, frozen=True):
+class AskManifest(Message, frozen=True, tag="askcontents"):
     pass
 
 
@@ -140,7 +140,7 @@ class Data(Message, frozen=True):
 class KeptShelves(Message, frozen=True, tag="kept"):
     """For each member asked about, its signed shelf, or None if the keeper has nothing newer."""
 
-    displays: Array[bytes | None]
+    shelves: Array[bytes | None]
 
 
 class ErrorReply(Message, frozen=True, tag="refusal"):
@@ -151,5 +151,5 @@ READS = Ping | AskTip | AskShelf | AskKeptShelves
 PEER_QUESTIONS = READS | Deposit
 TRACKER_QUESTIONS = (
     Ping | Join | Announce | Attach | Goodbye | Leave | AskSample | Locate | Relay | Propose
-) | (AskContents | AskPage | AskRevocations | Recover | RecoverRevocations)
+) | (AskManifest | AskPage | AskRevocations | Recover | RecoverRevocations)
 REPLIES = Done | Data | KeptShelves | ErrorReply

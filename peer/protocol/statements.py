@@ -19,7 +19,7 @@ from peer.shelf import Shelf
 Key = Annotated[bytes, Meta(min_length=32, max_length=32)]
 Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Url = Annotated[str, Meta(max_length=limits.URL_CHARS)]
-# A signed card or membership. The tracker stores cards and hands them to everyone.
+# A signed certificate or membership. The tracker stores certificates and hands them to everyone.
 Credential = Annotated[bytes, Meta(max_length=limits.CREDENTIAL_BYTES)]
 Token = Annotated[bytes, Meta(max_length=16)]
 
@@ -68,13 +68,13 @@ class Announcement(Statement, frozen=True):
 
 
 class Contact(Struct, array_like=True, frozen=True, gc=False):
-    """With no address, the member is reached through the relay. With no card, it is offline.
+    """With no address, the member is reached through the relay. With no certificate, it is offline.
 
     No shelf of its is to be used that is older than `version`.
     """
 
     key: Key
-    card: Credential = b""
+    certificate: Credential = b""
     address: Url | None = None
     version: Count = 0
 

@@ -29,7 +29,7 @@ from peer.transport.websocket import WebSocketMux, frame_limit
 
 ENVELOPE_PATH = "/v1/envelope"
 SOCKET_PATH = "/v1/socket"
-CARD_PATH = "/v1/card"
+CERTIFICATE_PATH = "/v1/card"
 
 USER_AGENT = "Tipoff"  # Cloudflare refuses a request that has none.
 HEARTBEAT_SECONDS = 20
@@ -79,7 +79,7 @@ class Router:
         self._backoff.failures.clear()
 
     async def request(self, contact: Contact, question: Message) -> Message:
-        if not contact.card or contact.key in self._backoff:
+        if not contact.certificate or contact.key in self._backoff:
             raise Unreachable("offline, or silent a moment ago")
         try:
             reply = await self._ask_directly(contact, question)
@@ -166,27 +166,25 @@ class Dialer:
             with _as_unreachable():
                 return await self._post(address + ENVELOPE_PATH, envelope)
 
-    async def card(self, tracker: str) -> bytes:
+    async def certificate(self, tracker: str) -> bytes:
         async with self._slots:
             with proxy_for(tracker) as proxy, _as_unreachable():
                 try:
                     with StallTolerantTimeout(limits.TRACKER_DIAL_SECONDS):
-                        request = self._session.get(tracker + CARD_PATH, proxy=proxy)
+                        request = self._session.get(tracker + CERTIFICATE_PATH, proxy=proxy)
                         return await _read_body(await request, limits.CREDENTIAL_BYTES)
                 except TimeoutError:
                     raise ProtocolError(Cause.TIMEOUT) from None
 
-    async def shared_channel(self, tracker: str) -> WebSocketMux:
+    async def shared_socket(self, tracker: str) -> WebSocketMux:
         """The process's one socket to this tracker."""
         async with self._shared_locks.setdefault(tracker, asyncio.Lock()):
             mux = self._shared.get(tracker)
             if mux is None or mux.closed:
-                mux = self._shared[tracker] = await self.own_channel(tracker, None, self._tasks)
+                mux = self._shared[tracker] = await self.own_socket(tracker, None, self._tasks)
             return mux
 
-    async def own_channel(
-        self, tracker: str, handler: Handler | None, tasks: Tasks
-    ) -> WebSocketMux:
+    async def own_socket(self, tracker: str, handler: Handler | None, tasks: Tasks) -> WebSocketMux:
         """A socket to the tracker that lasts as long as `tasks`, on which `handler` answers."""
         with proxy_for(tracker) as proxy:
             limit = limits.TRACKER_REPLY_BYTES

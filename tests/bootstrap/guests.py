@@ -81,10 +81,10 @@ class Guest:
     def __init__(self, guests):
         self._guests = guests
         tracker = guests.swarm.admin.identity
-        self.tracker = Contact(tracker.key, tracker.card)
+        self.tracker = Contact(tracker.key, tracker.certificate)
         self.identity = Identity(new_seed(), tracker.key)
         self.key, self.port = self.identity.key, None
-        self.contact = Contact(self.key, self.identity.card)
+        self.contact = Contact(self.key, self.identity.certificate)
         self.verifier = Verifier(tracker.key)
         self.links = LinkClient(self.identity, self.verifier)
         self.says = b"a tip from " + self.key
@@ -99,7 +99,7 @@ class Guest:
     async def connect(self, endpoint):
         self.url = endpoint.url
         guests = self._guests
-        self.channel = await guests.dialer.own_channel(self.url, self._receive, guests.tasks)
+        self.channel = await guests.dialer.own_socket(self.url, self._receive, guests.tasks)
 
     async def listen(self, host="127.0.0.1"):
         bound = self._guests.bind(host)

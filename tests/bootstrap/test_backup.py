@@ -131,7 +131,7 @@ async def test_replicas_carry_on_after_a_flush_and_hear_a_new_one(
 
     def agree():
         contacts = [it.members.contact(author.key, None) for it in trackers]
-        return all(it.card and it.version == 2 for it in contacts)
+        return all(it.certificate and it.version == 2 for it in contacts)
 
     await eventually(agree)
 

@@ -17,7 +17,7 @@ from peer.protocol.statements import (
 @pytest.mark.parametrize("count", [0, 1, 15, 16, 256])
 def test_a_sample_of_encoded_contacts_is_the_same_statement(count):
     tracker = TrackerIdentity(bytes(32))
-    contacts = [Contact(number.to_bytes(32), b"card", "address") for number in range(count)]
+    contacts = [Contact(number.to_bytes(32), b"certificate", "address") for number in range(count)]
     signed = tracker.sign_sample(70_000, [Raw(pack(it)) for it in contacts])
     assert signed == tracker.sign(Sample(70_000, contacts))
 

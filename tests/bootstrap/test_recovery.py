@@ -65,7 +65,7 @@ async def test_who_is_not_recovered(admin, files, guests):
         (fleeting, questions[fleeting], Cause.NOT_A_MEMBER),
         (unwanted, questions[late], Cause.WRONG_IDENTITY),
         (late, forged, Cause.BAD_SIGNATURE),
-        (late, Recover(admin.identity.card), Cause.MALFORMED),
+        (late, Recover(admin.identity.certificate), Cause.MALFORMED),
     ):
         with refused(reason):
             await guest.ask(question)

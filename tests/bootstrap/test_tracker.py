@@ -6,7 +6,7 @@ import time
 from bootstrap import limits
 from bootstrap.admin import digest_of
 from peer.errors import Cause
-from peer.protocol.messages import AskContents, AskRevocations, Goodbye, Locate
+from peer.protocol.messages import AskManifest, AskRevocations, Goodbye, Locate
 from peer.protocol.statements import (
     INVITE_BYTES,
     UNKNOWN_VERSION,
@@ -106,7 +106,7 @@ async def test_digests_are_of_what_is_served_and_outlast_a_restart(admin, files,
     for ephemeral in (True, False) * 3:
         await admin.store.revoke([(await guests.member(ephemeral=ephemeral)).key])
     await swarm.tracker.catch_up()
-    served = [(await member.ask(it)).data for it in (AskContents(), AskRevocations())]
+    served = [(await member.ask(it)).data for it in (AskManifest(), AskRevocations())]
     await files.restart(guests)
     reply = await member.announce()
     digests = [reply.catalogue_digest, reply.revocations_digest]

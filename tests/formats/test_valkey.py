@@ -47,10 +47,10 @@ def test_the_current_formats_have_a_fixture():
 def test_messages_between_replicas_keep_their_shape():
     """Replicas are upgraded one at a time, so those of one format must read each other."""
     member = MemberRecord(b"k", "ann", b"i", 1.5, None)
-    entry = LiveEntry(Contact(b"k", b"card", "url"), "net", True, 2.5)
+    entry = LiveEntry(Contact(b"k", b"certificate", "url"), "net", True, 2.5)
     update = MemberUpdate(b"a", 2, b"epoch", [(b"k", member, entry)], {b"b"}, {b"c"}, True)
     member_fields = [b"k", "ann", b"i", 1.5, None, False, False, [0, b"", True], 0]
-    entry_fields = [[b"k", b"card", "url", 0], "net", True, 2.5, b""]
+    entry_fields = [[b"k", b"certificate", "url", 0], "net", True, 2.5, b""]
     messages = ForwardRequest(b"a", 1, b"k", b"e"), ForwardReply(1, b"", "away"), update
     assert msgpack.unpackb(encode(messages)) == [
         ["Parcel", b"a", 1, b"k", b"e"],

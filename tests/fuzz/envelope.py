@@ -46,7 +46,7 @@ def main():
 
     seeds = {
         bare: [HELLO + bytes(range(200)), link.seal(PING)[1][:-1]],
-        in_a_hello: [pack(Hello(ALICE.key, ALICE.card, membership_of(ALICE), PING))],
+        in_a_hello: [pack(Hello(ALICE.key, ALICE.certificate, membership_of(ALICE), PING))],
         lambda data: host.ask(link, data): map(pack, SAMPLES),
         as_an_answer: [ANSWER + bytes(30), REFUSED + b"flood"],
         as_a_welcome: [WELCOME + bytes(range(60))],

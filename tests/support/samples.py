@@ -9,9 +9,9 @@ from peer.protocol.statements import CatalogueManifest, SignedShelf
 from tests.support.wire import PING
 
 KEY = bytes(range(32))
-CONTACT = statements.Contact(KEY, b"card", "http://127.0.0.1:1")
+CONTACT = statements.Contact(KEY, b"certificate", "http://127.0.0.1:1")
 SAMPLES = [
-    messages.Hello(KEY, b"card", None, PING),
+    messages.Hello(KEY, b"certificate", None, PING),
     *(messages.AskShelf(3), messages.Deposit(b"x"), messages.AskKeptShelves([(KEY, 1)])),
     *(messages.Join(b"secret"), messages.Announce(b"x"), messages.AskSample(5, True)),
     *(messages.Locate([KEY]), messages.AskPage(KEY), messages.Relay(KEY, b"x")),

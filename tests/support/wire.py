@@ -42,7 +42,7 @@ ALICE, BOB, MALLORY = map(member, ("alice", "bob", "mallory"))
 class Host:
     """Bob's gate. Its clock stands still until a test moves it."""
 
-    contact = Contact(BOB.key, BOB.card)
+    contact = Contact(BOB.key, BOB.certificate)
 
     def __init__(self, **options):
         self.now = 0
@@ -80,7 +80,11 @@ class Host:
 
 
 def hello(asker=ALICE, payload=None, **changes):
-    fields = {"key": asker.key, "card": asker.card, "membership": membership_of(asker)}
+    fields = {
+        "key": asker.key,
+        "certificate": asker.certificate,
+        "membership": membership_of(asker),
+    }
     if payload is None:
         payload = pack(Hello(**fields | {"question": PING} | changes))
     return noise.HandshakeInitiator(asker.x25519_secret, asker.context, BOB.x25519_key, payload)

@@ -90,7 +90,7 @@ async def test_a_kept_shelf_is_read_only_as_far_as_the_catalogues_agree(swarm, b
     await swarm.tracker.catch_up()
     reader = await swarm.join()
     keeper = next(iter(swarm.services))
-    [signed] = (await keeper._keeper.fetch([(ann.identity.key, 0)])).displays
+    [signed] = (await keeper._keeper.fetch([(ann.identity.key, 0)])).shelves
     assert reader._client._accept(ann.identity.key, signed).products == [1]
 
 

@@ -47,14 +47,14 @@ class Checks:
             expelled = sorted(log.revoked & self.expelled.keys())
             if not expelled or driver.running.get(home) is not process:
                 continue
-            if log.member not in driver.cards:
-                driver.cards |= driver.wait_for(driver.bystander.cards())
-            if (card := driver.cards.get(log.member)) is None:
+            if log.member not in driver.certificates:
+                driver.certificates |= driver.wait_for(driver.bystander.certificates())
+            if (certificate := driver.certificates.get(log.member)) is None:
                 continue
             for guest in expelled:
-                answers = driver.wait_for(self.expelled[guest].answers(card, address))
+                answers = driver.wait_for(self.expelled[guest].answers(certificate, address))
                 assert not answers, f"3: {home} answers {answers} from a revoked member"
-            if driver.wait_for(driver.bystander.answers(card, address)):
+            if driver.wait_for(driver.bystander.answers(certificate, address)):
                 self.reached["revoked refused, and member answered"] += 1
 
     def check_the_reader_catches_up(self):

@@ -49,7 +49,7 @@ class Driver(ExitStack):
             self.invites[name] = self.invite()
             self.founders[name] = self.start(name, self.invites[name], *OPTIONS.get(name, ()))
         self.bystander, *self.guests = (self.guest() for _ in range(1 + GUESTS))
-        self.cards = self.wait_for(self.bystander.cards())
+        self.certificates = self.wait_for(self.bystander.certificates())
         self.invites["used"] = self.invite("elsewhere")
         self.start("abroad", self.invites["used"])
         self.invites["elsewhere"] = self.invite("elsewhere", "--uses", "unlimited")

@@ -109,14 +109,18 @@ class Guest:
         reply = await self._announce()
         return {"catalogue": reply.catalogue, "revocations": reply.revocations}
 
-    async def cards(self):
+    async def certificates(self):
         async with self._tracker() as tracker:
             sample = await tracker.statement(AskSample(64, False), Sample)
-        return {fingerprint(it.key): (it.key, it.card) for it in sample.contacts}
+        return {fingerprint(it.key): (it.key, it.certificate) for it in sample.contacts}
 
-    async def answers(self, card, address):
+    async def answers(self, certificate, address):
         """The questions that the member at this address answers."""
-        contact, resources, answered = Contact(*card, address), SharedResources(self._folder), []
+        contact, resources, answered = (
+            Contact(*certificate, address),
+            SharedResources(self._folder),
+            [],
+        )
         links = LinkClient(self._identity, resources.verifier(self._invite.swarm))
         links.present(self._membership)
         try:

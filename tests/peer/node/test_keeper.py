@@ -50,7 +50,7 @@ async def test_a_shelf_lasts_as_long_as_the_membership_that_came_with_it(swarm, 
     key, signed, now = author.identity.key, author._signer.shelf(b"")[1], keeper._sync.now
     for until, expected in ((now - 1, None), (now + 10**6, signed)):
         await keeper._keeper.deposit(Membership(key, until), signed)
-        assert (await keeper._keeper.fetch([(key, 0)])).displays == [expected]
+        assert (await keeper._keeper.fetch([(key, 0)])).shelves == [expected]
     await swarm.stop_tracker()
     keeper._sync.last_reply = replace(keeper._sync.last_reply, now=now + 10**6 + 1)
     await keeper._keeper.purge()

@@ -151,7 +151,7 @@ def test_a_member_who_seals_nonsense_gets_a_sealed_reply(question):
 
 
 @repeatable
-@given(near(messages.Hello(ALICE.key, ALICE.card, None, PING)))
+@given(near(messages.Hello(ALICE.key, ALICE.certificate, None, PING)))
 def test_a_strange_hello_is_served_only_as_its_own_sender(payload):
     host = Host()
     assert host.receive(HELLO + hello(payload=payload).message)[:2] in (WELCOME, REFUSED)

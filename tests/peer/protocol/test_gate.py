@@ -131,8 +131,8 @@ def test_no_key_seals_two_texts_under_one_nonce_across_restarts_and_replays(monk
     ("changes", "cause"),
     [
         ({"key": ALICE.key}, Cause.BAD_SIGNATURE),
-        ({"key": ALICE.key, "card": ALICE.card}, Cause.WRONG_IDENTITY),
-        ({"card": MALLORY.sign(KeyCertificate(ALICE.x25519_key))}, Cause.WRONG_IDENTITY),
+        ({"key": ALICE.key, "certificate": ALICE.certificate}, Cause.WRONG_IDENTITY),
+        ({"certificate": MALLORY.sign(KeyCertificate(ALICE.x25519_key))}, Cause.WRONG_IDENTITY),
         ({"membership": membership_of(ALICE)}, Cause.WRONG_IDENTITY),
         ({"membership": MALLORY.sign(Membership(MALLORY.key, None))}, Cause.BAD_SIGNATURE),
     ],

@@ -30,7 +30,7 @@ def settings(request):
 
 
 async def tip_of(member, asker):
-    [answer] = await asker.asker.ask(Ask("tip", members=(member.identity.key,)))
+    [answer] = await asker.ask(Ask("tip", members=(member.identity.key,)))
     return answer.tip
 
 

@@ -54,7 +54,10 @@ def test_a_statement_is_no_good_in_another_version(monkeypatch):
         patch.setattr(identity, "VERSION", 2)
         newer = member("alice")
     assert cause_of(Verifier(SWARM).open, newer.sign(Tip(7)), ALICE.key, Tip) == Cause.VERSION
-    assert cause_of(Verifier(SWARM).open, newer.card, ALICE.key, KeyCertificate) == Cause.VERSION
+    assert (
+        cause_of(Verifier(SWARM).open, newer.certificate, ALICE.key, KeyCertificate)
+        == Cause.VERSION
+    )
 
 
 @short_and_long
@@ -74,8 +77,13 @@ def test_the_x25519_key_comes_from_the_seed_but_is_not_the_signing_secret():
 
 def test_a_certificate_needs_its_owners_signature_even_if_it_names_the_right_key():
     verifier = Verifier(SWARM)
-    assert verifier.open(ALICE.card, ALICE.key, KeyCertificate).x25519_key == ALICE.x25519_key
-    for forged in (MALLORY.sign(KeyCertificate(ALICE.x25519_key)), bytes(64) + ALICE.card[64:]):
+    assert (
+        verifier.open(ALICE.certificate, ALICE.key, KeyCertificate).x25519_key == ALICE.x25519_key
+    )
+    for forged in (
+        MALLORY.sign(KeyCertificate(ALICE.x25519_key)),
+        bytes(64) + ALICE.certificate[64:],
+    ):
         assert cause_of(verifier.open, forged, ALICE.key, KeyCertificate) == Cause.BAD_SIGNATURE
 
 
@@ -121,4 +129,4 @@ def test_renaming_or_retiring_a_product_leaves_shelves_readable():
 def test_the_largest_shelf_fits_a_keeper():
     likes, misses = range(limits.SHELF_LIKES), range(500, 500 + limits.SHELF_MISSES)
     display = SignedShelf.of(2**63 - 2, Shelf.of(likes, misses), products(1000))
-    assert len(ALICE.sign(display)) <= limits.DISPLAY_BYTES
+    assert len(ALICE.sign(display)) <= limits.SHELF_BYTES

@@ -23,7 +23,7 @@ NEUTRAL = WEAK[2]
 
 
 @pytest.mark.parametrize("key", WEAK, ids=bytes.hex)
-def test_a_card_that_needed_no_secret_is_refused(key):
+def test_a_certificate_that_needed_no_secret_is_refused(key):
     # With R the neutral point and S zero, at least one message in eight verifies.
     verifier = Verifier(SWARM)
     for number in range(64):

@@ -122,8 +122,8 @@ async def test_joining_a_newer_tracker_says_that_the_version_differs(swarm, monk
     with monkeypatch.context() as patch:
         patch.setattr(identity, "VERSION", 2)
         patch.setattr(tracker, "context", identity.context(tracker.key))
-        card = tracker.sign(KeyCertificate(bytes(32)))
-    monkeypatch.setattr(tracker, "card", card)
+        certificate = tracker.sign(KeyCertificate(bytes(32)))
+    monkeypatch.setattr(tracker, "certificate", certificate)
     with pytest.raises(TipoffError, match="another version"):
         await swarm.join()
 

@@ -183,7 +183,7 @@ async def test_a_bad_frame_ends_the_socket_and_is_counted(frames, cause, monkeyp
 async def test_an_envelope_of_exactly_the_limit_reaches_the_gate_by_either_route():
     async with listening() as host:
         largest, verdict = bytes(limits.QUESTION_BYTES), plain_error(Cause.MALFORMED)
-        channel = await host.dialer.shared_channel(host.url)
+        channel = await host.dialer.shared_socket(host.url)
         assert await channel.request(largest, 100) == verdict
         assert await host.dialer.send(host.url, largest) == verdict
 
@@ -192,7 +192,7 @@ async def test_an_envelope_of_exactly_the_limit_reaches_the_gate_by_either_route
 @on_both_loops
 async def test_a_hoarder_of_sockets_loses_its_own_and_locks_nobody_out():
     async with listening(ServerLimits(sockets=8)) as host:
-        channel = await host.dialer.shared_channel(host.url)
+        channel = await host.dialer.shared_socket(host.url)
         with ExitStack() as stack:
             hoard = [stack.enter_context(Wire(host, "127.0.0.2")) for _ in range(50)]
             for wire in hoard[:-7]:
@@ -206,7 +206,7 @@ async def test_a_hoarder_of_sockets_loses_its_own_and_locks_nobody_out():
 async def test_a_socket_held_for_the_relay_outlasts_a_hoarder_on_its_own_host():
     async with listening(ServerLimits(sockets=4)) as host:
         host.handler = lambda envelope, origin: origin.socket.hold(lambda: None) or b"held"
-        channel = await host.dialer.shared_channel(host.url)
+        channel = await host.dialer.shared_socket(host.url)
         await channel.request(b"", 100)
         with ExitStack() as stack:
             for wire in [stack.enter_context(Wire(host)) for _ in range(20)][:-3]:
@@ -249,7 +249,7 @@ async def test_one_socket_has_only_so_many_questions_in_hand(monkeypatch):
     monkeypatch.setattr(limits, "QUESTIONS_PER_SOCKET", 5)
     async with listening() as host:
         host.handler = lambda envelope, origin: asyncio.Event().wait()
-        channel, waiting = await host.dialer.shared_channel(host.url), Tasks()
+        channel, waiting = await host.dialer.shared_socket(host.url), Tasks()
         asks = [waiting.start(channel.request(b"", 100)) for _ in range(6)]
         assert await asks[-1] == plain_error(Cause.FLOOD)
         assert not any(ask.done() for ask in asks[:-1])
@@ -278,7 +278,7 @@ async def test_a_flooding_member_takes_turns_with_the_others():
     async with listening() as host:
         host.gate.member_rate = (1, 50)
         flooder, link = host.link(MALLORY), host.link(ALICE)
-        channel = await host.dialer.shared_channel(host.url)
+        channel = await host.dialer.shared_socket(host.url)
         flood = b"".join(frame(ASKING + flooder.seal(PING)[1]) for _ in range(1500))
         with Wire(host) as wire:
             await wire.upgrade()

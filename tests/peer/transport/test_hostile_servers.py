@@ -22,8 +22,8 @@ from tests.support.waiting import eventually
 OK = b"HTTP/1.1 200 OK\r\n"
 CALLS = {
     "post": lambda dialer, url: dialer.send(url, b"question"),
-    "card": lambda dialer, url: dialer.card(url),
-    "socket": lambda dialer, url: dialer.shared_channel(url),
+    "certificate": lambda dialer, url: dialer.certificate(url),
+    "socket": lambda dialer, url: dialer.shared_socket(url),
 }
 every_call = pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
 
@@ -92,7 +92,7 @@ async def test_an_endless_answer_is_cut_off(call, start, more):
     assert sent < 2**24
 
 
-@pytest.mark.parametrize("call", [CALLS["post"], CALLS["card"]], ids=["post", "card"])
+@pytest.mark.parametrize("call", [CALLS["post"], CALLS["certificate"]], ids=["post", "certificate"])
 @on_both_loops
 async def test_a_compressed_answer_is_not_inflated(call):
     bomb = gzip.compress(bytes(100_000))
@@ -170,7 +170,7 @@ async def test_a_socket_is_closed_though_the_server_has_stopped_reading(monkeypa
 
     async with mock_server(stop_reading) as url, dialling() as dialer:
         tasks = Tasks()
-        mux = await dialer.own_channel(url, None, tasks)
+        mux = await dialer.own_socket(url, None, tasks)
         ours = mux._socket.get_extra_info("socket")
         with pytest.raises(ProtocolError, match=Cause.TIMEOUT):
             await mux.request(bytes(2**24), 0.05)
@@ -230,7 +230,7 @@ async def test_an_endless_frame_is_refused_at_its_header():
 
     async with mock_server(behave) as url, dialling() as dialer:
         with pytest.raises(ProtocolError, match=Cause.OVERSIZED):
-            await (await dialer.shared_channel(url)).request(b"question", 100)
+            await (await dialer.shared_socket(url)).request(b"question", 100)
 
 
 @on_both_loops
@@ -279,7 +279,7 @@ async def test_our_own_overload_does_not_count_against_a_member(monkeypatch):
 
     async with listening() as host:
         host.handler = lambda envelope, origin: b"tip"
-        channel = await host.dialer.shared_channel(host.url)
+        channel = await host.dialer.shared_socket(host.url)
         hogging = asyncio.create_task(hog())
         with monkeypatch.context() as patch:
             for name in ("DIAL_SECONDS", "ANSWER_SECONDS"):

@@ -74,7 +74,7 @@ async def test_a_refusal_names_the_proxy_but_not_its_password(monkeypatch):
         address = url.removeprefix("http://")
         monkeypatch.setenv("HTTPS_PROXY", f"ann:SECRET@{address}")
         with pytest.raises(Unreachable) as raised:
-            await dialer.card("https://tracker.invalid")
+            await dialer.certificate("https://tracker.invalid")
         assert requests[0].startswith(b"CONNECT tracker.invalid:443 ")
         assert str(raised.value) == (
             f"through the proxy {address}: HTTP 403; "
@@ -82,7 +82,7 @@ async def test_a_refusal_names_the_proxy_but_not_its_password(monkeypatch):
         )
         monkeypatch.setenv("HTTPS_PROXY", f"socks5://ann:SECRET@{address}")
         with pytest.raises(Unreachable, match=r"^HTTPS_PROXY is not a URL like \S+$"):
-            await dialer.shared_channel("https://tracker.invalid")
+            await dialer.shared_socket("https://tracker.invalid")
 
 
 @pytest.mark.parametrize(
@@ -113,4 +113,4 @@ async def test_a_direct_request_has_a_user_agent():
         await writer.wait_closed()
 
     async with mock_server(echo) as url, dialling() as dialer:
-        assert await dialer.card(url) == b"Tipoff"
+        assert await dialer.certificate(url) == b"Tipoff"

@@ -57,12 +57,14 @@ class Abuse(Attack):
             return Tip.of(next(iter(products), None), version, catalogue)
         return SignedShelf.of(version, Shelf.of(products), catalogue)
 
-    def hello(self, victim: Contact, key: bytes, card: bytes, membership: bytes | None) -> bytes:
+    def hello(
+        self, victim: Contact, key: bytes, certificate: bytes, membership: bytes | None
+    ) -> bytes:
         """An opening envelope that makes these claims, whether or not they are true."""
         me = self.node.identity
         verifier = self.node.resources.verifier(me.swarm)
-        theirs = verifier.open(victim.card, victim.key, KeyCertificate).x25519_key
-        claims = pack(Hello(key, card, membership, pack(AskTip())))
+        theirs = verifier.open(victim.certificate, victim.key, KeyCertificate).x25519_key
+        claims = pack(Hello(key, certificate, membership, pack(AskTip())))
         handshake = noise.HandshakeInitiator(me.x25519_secret, me.context, theirs, claims)
         return HELLO + handshake.message
 
@@ -118,9 +120,9 @@ class Forge(Abuse):
 
     async def pester(self, victim: Contact) -> None:
         me = self.node.identity
-        await self.send(victim, self.hello(victim, victim.key, victim.card, None))
+        await self.send(victim, self.hello(victim, victim.key, victim.certificate, None))
         await self.send(
-            victim, self.hello(victim, me.key, me.card, me.sign(Membership(me.key, None)))
+            victim, self.hello(victim, me.key, me.certificate, me.sign(Membership(me.key, None)))
         )
 
 
@@ -135,7 +137,7 @@ class Replay(Abuse):
 
     async def pester(self, victim: Contact) -> None:
         me, reply = self.node.identity, self.node.status().last_reply
-        hello = self.hello(victim, me.key, me.card, reply.membership if reply else None)
+        hello = self.hello(victim, me.key, me.certificate, reply.membership if reply else None)
         await self.send(victim, hello)
         await self.send(victim, hello)
 

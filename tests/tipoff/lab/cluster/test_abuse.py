@@ -63,7 +63,9 @@ async def test_abusive_questions_are_rejected_and_counted(swarm, name, rejected)
     attack, honest = await liar(swarm, name), await swarm.join()
     with suppress(Unreachable):  # An oversized body may be cut off before it is all sent.
         await attack.pester(
-            Contact(honest.identity.key, honest.identity.card, honest.status().last_reply.detail)
+            Contact(
+                honest.identity.key, honest.identity.certificate, honest.status().last_reply.detail
+            )
         )
     assert honest.status().rejected == rejected
 
