@@ -47,6 +47,11 @@ def remembered_swarm(folder: Path, url: str | None) -> str | None:
     return None
 
 
+def uses_shared_store(folder: Path) -> bool:
+    """Whether this folder's tracker has only ever been run with `--store`."""
+    return any(folder.glob("swarm-*")) and not (folder / "swarm").exists()
+
+
 def _marker(folder: Path, url: str | None) -> Path:
     if not url:
         return folder / "swarm"

@@ -214,6 +214,9 @@ class ShelfPublisher:
             # Only this member's own signature is believed, or a keeper could silence anyone.
             if kept == ours:
                 self._deposited[keeper.key], refusal = deposit, None
+            elif kept.version // GENERATION == self._state.record.version // GENERATION:
+                # This copy may have signed it before a kill. A new claim settles whose it was.
+                self._state, self._next_claim = replace(self._state, changes=-1), 0
             elif kept.version >= version:
                 self._supersede()
         return refusal

@@ -86,6 +86,11 @@ REFUSALS = {
     Cause.VERSION: "The tracker speaks another version of the protocol. Upgrade the older side.",
     Cause.FLOOD: "The tracker is turning away a flood of requests. Try again in a minute.",
 }
+UNCERTAIN = (
+    "This log is from Tipoff 0.1 and has lost its catalogue files, and the catalogue has changed "
+    "since. If the tracker was restored meanwhile, ratings may be on the wrong products. Check "
+    "them with `tipoff history --all`."
+)
 
 
 def explain(error: Unreachable) -> str:
@@ -332,7 +337,11 @@ class TrackerSync:
             )
         except ProtocolError as rejected:
             raise Unreachable(f"its catalogue is damaged: {rejected}") from None
-        await self._store.adopt(catalogue)
+        saved = self._store.state.get("contents", signed)
+        unchanged = self._tracker.open(saved, CatalogueManifest).pages == contents.pages
+        if self._store.incomplete and not unchanged:
+            logger.warning(UNCERTAIN)
+        await self._store.adopt(catalogue, unchanged)
         self._catalogue_version, self._in_force["contents"] = contents.version, signed
 
     def _report(self, problem: str | None) -> None:

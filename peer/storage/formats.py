@@ -41,6 +41,8 @@ FORMAT_2 = """
     CREATE TABLE checkpoints (name TEXT PRIMARY KEY, catalogue BLOB NOT NULL, value BLOB NOT NULL)
 """
 
+_YEAR_2072 = 2**31 + 2**30  # In Unix time. It leaves a quarter of all versions unused.
+
 
 def _to_format_2(db: Connection) -> None:
     """All that needs no catalogue. `name_products` does the rest as soon as there is one."""
@@ -50,8 +52,10 @@ def _to_format_2(db: Connection) -> None:
     new = {name: old.pop(name) for name in signed if name in old}
     new |= {name: msgpack.decode(old.pop(name)) for name in ("account", "keepers") if name in old}
     if "account" in new:
-        # Shelf versions counted up from the time of the last start, shifted by 31 bits.
-        new["publication"] = {"reserved": (new["account"].pop("epoch", 0) << 31) + 2**30}
+        # Shelf versions counted up from the time of the last start, shifted by 31 bits. Another
+        # copy of this home may have been started later, or by a clock that was years ahead.
+        epoch = max(new["account"].pop("epoch", 0), _YEAR_2072)
+        new["publication"] = {"reserved": (epoch << 31) + 2**30}
         new["changes"] = 1
     db.executemany("DELETE FROM indexed_state WHERE name = ?", zip(new))
     _save(db, new)
@@ -67,7 +71,11 @@ def needs_catalogue(db: Connection) -> bool:
     return bool(db.execute("SELECT 1 FROM sqlite_master WHERE name = 'indexed_state'").fetchone())
 
 
-def name_products(db: Connection, catalogue: Catalogue) -> None:
+def name_products(db: Connection, catalogue: Catalogue, certain: bool) -> None:
+    """Unless it is `certain` to be the catalogue that they were made in, ratings await approval."""
+    if not certain:
+        db.execute("UPDATE indexed_ratings SET private = 1, unapproved = 1 WHERE NOT private")
+
     def name(product: int) -> ProductName:
         if product < catalogue.size:
             return catalogue.name(product)

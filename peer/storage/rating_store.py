@@ -75,13 +75,16 @@ class RatingStore:
         found = await self.database.read(lambda db: db.execute("PRAGMA quick_check").fetchall())
         return found == [("ok",)]
 
-    async def adopt(self, catalogue: Catalogue | None) -> None:
-        """Find each rating's product in this catalogue. With none, they all wait."""
+    async def adopt(self, catalogue: Catalogue | None, unchanged: bool = True) -> None:
+        """Find each rating's product in this catalogue. With none, they all wait.
+
+        Ratings of format 1 have only an index, so for them it matters whether it is `unchanged`.
+        """
 
         async def change() -> None:
             self.incomplete = await self.database.read(needs_catalogue)
             if self.incomplete and catalogue:
-                await self.database.write(lambda db: name_products(db, catalogue))
+                await self.database.write(lambda db: name_products(db, catalogue, unchanged))
                 self.state = await self.database.read(_read_state) | self.state
                 self.incomplete = False
             await self._reload(catalogue or Catalogue.of([]))

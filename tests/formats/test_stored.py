@@ -4,6 +4,7 @@ Never regenerate one. Its keys are no secret: their seeds are 32 ones, 32 twos a
 """
 
 import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from peer.protocol.identity import fingerprint
 from peer.rating import BAD, GOOD, Rating
 from peer.storage import formats as log_formats
 from peer.strategies import Ask
+from tests.support.swarm import products
 from tipoff.app.import_export import ExportLog
 
 FORMATS = sorted(path for path in Path(__file__).parent.iterdir() if path.name.isdecimal())
@@ -88,3 +90,24 @@ async def test_a_log_of_format_1_that_has_lost_its_catalogue_waits_for_the_track
     await swarm.start_tracker()
     node = await swarm.join("reader", invite=await swarm.admin.invite())
     assert (list(node.log.ratings), node.log.skipped) == ([0, 1, 2, 3, 4], {5})
+    assert not await node.store.unapproved()
+
+
+async def test_a_log_of_format_1_is_not_shared_unseen_against_another_catalogue(swarm, caplog):
+    shutil.copytree(FORMATS[0] / "tracker", swarm.home("tracker").tracker)
+    shutil.copytree(FORMATS[0] / "peer", swarm.home("reader").peer)
+    shutil.rmtree(swarm.home("reader").catalogue_cache)
+    await swarm.start_tracker(products(20))
+    node = await swarm.join("reader", invite=await swarm.admin.invite())
+    assert (list(node.log.ratings), node.log.shelf().products) == ([0, 1, 2, 3, 4], [])
+    assert len(await node.store.unapproved()) == 4
+    assert "wrong products" in caplog.text
+
+
+async def test_an_upgraded_home_outranks_whatever_an_old_copy_signed_by_its_clock(swarm):
+    shutil.copytree(FORMATS[0] / "tracker", swarm.home("tracker").tracker)
+    shutil.copytree(FORMATS[0] / "peer", swarm.home("reader").peer)
+    await swarm.start_tracker()
+    node = await swarm.join("reader", invite=await swarm.admin.invite())
+    assert (await swarm.services[node].deliver()).delivered
+    assert node.publisher.record.version > int(time.time() + 10 * 365 * 86400) << 31

@@ -16,6 +16,7 @@ from typing import IO
 
 from bootstrap import backup as swarm_backup
 from bootstrap.admin import open_admin
+from bootstrap.store import uses_shared_store
 from bootstrap.store.sqlite import FILE as TRACKER_FILE
 from peer.errors import TipoffError
 from peer.node import NotJoined
@@ -72,6 +73,7 @@ class SnapshotLog(Call[str], frozen=True):
 
 async def back_up(home: Home, store_url: str | None, target: IO[bytes]) -> BackupContents:
     """It works while the tracker and the peer run."""
+    _require_store(home, store_url, "")
     contents = BackupContents()
     with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.comment = COMMENT
@@ -112,9 +114,19 @@ def unpacked(source: Path, name: str) -> Iterator[dict[str, Path]]:
         yield files
 
 
-async def check(home: Home, files: dict[str, Path], name: str) -> dict[str, Home]:
-    """Where each log that is to be restored will go. Raises if the backup cannot be used."""
-    places = {}
+async def check(
+    home: Home, store_url: str | None, files: dict[str, Path], name: str, replace_logs: bool
+) -> tuple[dict[str, Home], list[str]]:
+    """Where each log that is to be restored will go, and the logs that are left as they are.
+
+    Restoring a swarm must not undo its owner's later ratings, so a log that works then stays
+    unless `replace_logs` is set. Raises if the backup cannot be used.
+    """
+    if SWARM in files:
+        _require_store(home, store_url, " To move the swarm into SQLite, use another --home.")
+    elif files.keys() <= {KEEPER_LOG}:
+        raise TipoffError(f"{name} holds no swarm and no member's log. Nothing has changed.")
+    places, kept = {}, []
     for path, file in files.items():
         if path == SWARM:
             continue
@@ -125,10 +137,12 @@ async def check(home: Home, files: dict[str, Path], name: str) -> dict[str, Home
             place = home
         else:
             place = home.aside(swarm)
-        # A keeper has no ratings, so one that works has nothing to gain.
-        if path != KEEPER_LOG or not await _swarm_of(place):
+        wanted = path != KEEPER_LOG and (replace_logs or SWARM not in files)
+        if wanted or not await _swarm_of(place):
             places[path] = place
-    return places
+        elif path != KEEPER_LOG:  # A keeper has no ratings.
+            kept.append(path)
+    return places, kept
 
 
 async def restore(
@@ -150,6 +164,14 @@ async def restore(
                 raise storage_error(place.peer / FILE, error) from None
             restored.logs.append((place.peer / FILE).relative_to(home.root).as_posix())
     return restored
+
+
+def _require_store(home: Home, store_url: str | None, otherwise: str) -> None:
+    if not store_url and uses_shared_store(home.tracker):
+        raise TipoffError(
+            f"The tracker of {home.root} keeps its swarm in Valkey or Redis. "
+            f"Add --store URL, as for `tipoff tracker`.{otherwise}"
+        )
 
 
 def _extract(source: Path, folder: Path, name: str) -> dict[str, Path]:

@@ -64,7 +64,7 @@ class Service:
         # A peer that runs for one command has only just tried the tracker.
         result = await publisher.publish(redial=self.node.settings.serve)
         withdrawn = self.node.status().membership is not MembershipState.ACTIVE
-        delivered = withdrawn or result.recorded or 0 < result.keepers == result.reached
+        delivered = withdrawn or result.recorded
         warning, superseded = self._warning(result, delivered), publisher.superseded
         return Delivery(
             result.keepers, result.reached, warning, delivered, superseded and not delivered

@@ -40,7 +40,7 @@ class Status(Struct, frozen=True):
     answered: int
     rejected: dict[str, int]
     superseded: bool  # Another copy of this home has the shelf now.
-    unapproved: int  # Ratings from before this member joined again, which it has yet to share.
+    unapproved: int  # Ratings that are private only until the member approves them.
 
 
 class GetStatus(Call[Status], frozen=True):

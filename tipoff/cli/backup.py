@@ -55,6 +55,9 @@ async def backup(
 @blocking
 async def restore(
     file: Annotated[Path, typer.Argument(help="A backup or a log.db, or - for stdin.")],
+    logs: Annotated[
+        bool, typer.Option("--logs", help="With a swarm, put back your own ratings as well.")
+    ] = False,
     store: StoreOption = None,
     home: HomeOption = None,
     as_json: JsonOption = False,
@@ -71,7 +74,7 @@ async def restore(
             file = Path(stack.enter_context(TemporaryDirectory()), "stdin")
             _save_stdin(file)
         files = stack.enter_context(backup.unpacked(file, name))
-        places = await backup.check(folder, files, name)
+        places, kept = await backup.check(folder, store, files, name, logs)
         running = [it for it in places.values() if has_peer(it) and await running_peer(it)]
         for place in running:
             await stop_peer(place)
@@ -90,6 +93,8 @@ async def restore(
         note(line)
     for path in restored.logs if not as_json else ():
         say(f"Restored {folder.root / path}.")
+    for path in kept:
+        note(f"Left your ratings in {folder.root / path} as they are. --logs puts them back too.")
     for earlier in restored.set_aside:
         note(f"The log that was there is now {earlier}. `tipoff restore` takes that too.")
     if folder in places.values():

@@ -295,7 +295,7 @@ def note_unshared(status: "Status") -> None:
         note(SUPERSEDED)
     elif status.unapproved:
         earlier = counted(status.unapproved, "rating")
-        note(f"Private until you run `tipoff share`: {earlier} from before you joined again.")
+        note(f"Private until you approve them with `tipoff share`: {earlier}.")
 
 
 def _show_share(preview: "SharePreview") -> None:

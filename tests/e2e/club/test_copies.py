@@ -1,5 +1,6 @@
 """Two copies of one home, and keepers that are behind."""
 
+import math
 import shutil
 
 import pytest
@@ -132,3 +133,29 @@ async def test_a_private_rating_leaves_the_version_as_it_was(swarm, keeper, ann)
     await tipoff(swarm, "ann", "rate", "The Matrix", "4", "--private")
     await tipoff(swarm, "ann", "status")
     assert (await swarm.admin.store.member(ann.identity.key)).shelf == before
+
+
+async def test_a_lone_home_does_not_take_its_own_last_deposit_for_a_copys(swarm, keeper, ann):
+    ann = await swarm.join("ann")
+    ann._maintenance.jobs.clear()
+    ann.publisher._next_claim = math.inf
+    await swarm.admin.update_catalogue(lambda it: it.retiring(["2"]))
+    await swarm.catch_up()
+    await ann.publisher.keep_up()
+    shutil.copytree(swarm.home("ann").root, swarm.home("killed").root)
+    ann._sync.online = False
+    await swarm.stop(ann)
+    await swarm.admin.update_catalogue(lambda it: it.merged(FILMS))
+    await swarm.catch_up()
+    assert not (await tipoff(swarm, "killed", "status", "--json"))[0]["superseded"]
+    change, _ = await tipoff(swarm, "killed", "forget", "Alien", "--json")
+    assert change["delivery"]["delivered"]
+    assert await titles_seen(keeper, ann) == {HEAT}
+
+
+async def test_a_withdrawal_that_only_the_keeper_has_is_not_reported_delivered(swarm, keeper, ann):
+    ann = await swarm.join("ann")
+    await swarm.stop_tracker()
+    delivery = (await swarm.services[ann].call(Forget("Heat"))).delivery
+    assert (delivery.reached, delivery.delivered) == (1, False)
+    assert "may still see your old shelf" in delivery.warning

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from bootstrap.store import remember_swarm
 from tests.support.processes import TIPOFF
 from tests.support.waiting import wait_until
 
@@ -97,3 +98,24 @@ def test_a_ruined_log_is_named_as_such_and_can_be_restored(club, ann, left, caus
     assert (cause in said, "tipoff restore" in said, "room" in said) == (True, True, False)
     club.tipoff("ann", "restore", "ann.zip")
     assert places(club, "ann") == {"p1": "shelf", "p2": "private"}
+
+
+def test_restoring_a_swarm_leaves_its_owners_later_ratings_unless_asked(club):
+    club.start_tracker()
+    club.processes.join("tracker", club.invite).stop()
+    club.like("tracker", product="p1")
+    club.tipoff("tracker", "backup", "all.zip")
+    club.like("tracker", product="p2")
+    assert "--logs" in club.processes.run("restore", "all.zip", "--home", "tracker").stderr
+    assert places(club, "tracker") == {"p1": "shelf", "p2": "shelf"}
+    assert club.tipoff("tracker", "restore", "all.zip", "--logs")["logs"] == ["peer/log.db"]
+    assert places(club, "tracker").keys() == {"p1"}
+
+
+def test_a_swarm_in_valkey_is_not_backed_up_or_restored_without_its_store(club):
+    club.start_tracker()
+    club.tipoff("tracker", "backup", "swarm.zip")
+    remember_swarm(club.processes.folder / "replica" / "tracker", "redis://127.0.0.1:1", bytes(32))
+    for command in ("backup", "other.zip"), ("restore", "swarm.zip"):
+        assert "--store" in club.processes.run(*command, "--home", "replica", status=1).stderr
+    assert not list(club.processes.folder.glob("replica/**/*.db"))

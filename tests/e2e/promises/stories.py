@@ -43,7 +43,7 @@ STORIES = {
         [
             do("back_up_tracker", by_files=True),
             do("revoke_guest", leaves=True),
-            do("announce", "ann"),
+            *(do("announce", home) for home in ("ann", "ben", "keeper", "reader")),
             do("restore_tracker"),
             do("revoke_guest"),
             do("announce", "ann"),
@@ -69,8 +69,8 @@ STORIES = {
             do("back_up_home", "ann"),
             do("jump_clock", "ann", 400),
             do("rate", "ann", 1),
-            do("jump_clock", "ann", -400),
             do("forget", "ann"),
+            do("jump_clock", "ann", 1),
             do("restore_home", "ann"),
             do("make_private", "ann"),
             do("share", "ann"),
