@@ -3,7 +3,7 @@ PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11 p
 	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
 BIN := .venv/bin
 
-.PHONY: demo test test-slow test-compose lint format clean
+.PHONY: demo test test-slow test-wheel test-compose lint format clean
 
 demo: .venv/.installed
 	$(BIN)/tipoff cluster
@@ -16,6 +16,10 @@ test: .venv/.installed-dev
 
 test-slow: .venv/.installed-dev
 	$(BIN)/pytest -q -m slow
+
+# The wheel, in an environment of its own, run from outside the checkout.
+test-wheel: .venv/.installed-dev
+	$(BIN)/pytest -q -m wheel
 
 test-compose: .venv/.installed-dev
 	$(BIN)/pytest -q -m compose

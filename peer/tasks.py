@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Coroutine
+import threading
+from collections.abc import AsyncIterator, Callable, Coroutine
+from concurrent.futures import Future
 from contextlib import asynccontextmanager, suppress
 from typing import Any, Self, TypeVar
 from weakref import WeakKeyDictionary
@@ -123,3 +125,18 @@ class StallTolerantTimeout:
             loop.call_later(seconds / SLICES, StallTolerantTimeout._tick, seconds)
         else:
             del groups[seconds]
+
+
+def in_thread(work: Callable[[], Result]) -> asyncio.Future[Result]:
+    """Unlike `asyncio.to_thread`, work that never ends does not keep the process from exiting."""
+    outcome: Future[Result] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return asyncio.wrap_future(outcome)

@@ -16,8 +16,8 @@ from pathlib import PurePath
 from typing import IO
 
 from peer.errors import UsageError
+from peer.tasks import in_thread
 from tipoff.text import CONTROLS
-from tipoff.threads import in_thread
 from tipoff.types import Product, Verdict
 
 # `{{name}}` is a literal `{name}`. curl's `%{name}`, a shell's `${name}` and a pattern's `{3}`

@@ -28,7 +28,7 @@ from peer.storage.database import StorageError
 from peer.storage.home import Home
 from peer.strategies import Probe, load_strategy
 from peer.strategies.solo import Solo
-from peer.tasks import timeout_on
+from peer.tasks import in_thread, timeout_on
 from tipoff.app import Service, ServiceClient, open_service
 from tipoff.app.lookup import Shown
 from tipoff.app.ratings import SKIP_SECONDS, RecordVerdict, Skip
@@ -44,7 +44,6 @@ from tipoff.app.service import SUPERSEDED, Call
 from tipoff.app.swarm import ConfirmSwarm
 from tipoff.judges import Command, flaw_in
 from tipoff.text import counted
-from tipoff.threads import in_thread
 from tipoff.types import QUIT, Ending, Judge, Pass, Product, Result, Verdict
 
 Value = TypeVar("Value")

@@ -8,7 +8,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from tipoff.text import CONTROLS
-from tipoff.threads import in_thread
 
 
 def plain(text: object) -> str:
@@ -48,6 +47,8 @@ LINE_BYTES = 4096
 
 async def ask(question: str) -> str | None:
     """The line typed, trimmed, or None at the end of input."""
+    from peer.tasks import in_thread
+
     print(question, end="", file=sys.stderr, flush=True)
     line = b""
     try:
