@@ -40,7 +40,7 @@ class Search(Struct):
     answers: int = 0
     tried: set[str] = set()  # By id, which means the same in a fallback catalogue.
     idle: int = 0  # The strategy's steps since it last named a product.
-    repeats: int = 0  # Of those, the ones that named a product in `tried`.
+    repeats: list[int] = []  # The products in `tried` that it has named in those steps.
     cursor: int = 0  # Where the last scan of the catalogue stopped.
 
     @property
@@ -58,14 +58,14 @@ class Search(Struct):
         if (end := self.end) is not None:
             return end
         action = (
-            self._earlier_like(log)
+            self.earlier_like(log)
             or self._advice(strategy, log)
             or self._unrated(log)
-            or self._earlier_miss(log)
+            or self._earlier_rating(log)
         )
         if isinstance(action, Probe):
             self.tried.add(log.catalogue.ids[action.product])
-            self.idle = self.repeats = 0
+            self.idle, self.repeats = 0, []
         return action or End.EXHAUSTED
 
     def answered(self, answers: Sequence[Answer]) -> None:
@@ -78,17 +78,19 @@ class Search(Struct):
         if good:
             self.found.append(product)
 
-    def _earlier_like(self, log: RatingLog) -> Probe | None:
+    def earlier_like(self, log: RatingLog) -> Probe | None:
         for product in log.shelf().likes.tolist() if self.retry else ():
             if self._is_new(product, log) and not log.ratings[product].imported:
                 return Probe(product, "it was good here before")
         return None
 
     def _advice(self, strategy: Strategy, log: RatingLog) -> Ask | Probe | None:
-        """A product that has been tried, and has no rating, is hidden until this returns."""
-        hidden = []
+        """The repeats are hidden from the strategy, but not from other searches."""
+        hidden = list(filter(log.is_open, self.repeats))
         try:
-            while self.repeats < REPEATS:
+            for product in hidden:
+                log.skip(product)
+            while len(self.repeats) < REPEATS:
                 if self.idle == IDLE_STEPS:
                     raise TipoffError(
                         f"{type(strategy).__name__} took {IDLE_STEPS} steps without naming an "
@@ -101,7 +103,7 @@ class Search(Struct):
                 if log.is_open(action.product):
                     if log.catalogue.ids[action.product] not in self.tried:
                         return action
-                    self.repeats += 1
+                    self.repeats.append(action.product)
                     hidden.append(action.product)
                     log.skip(action.product)
         finally:
@@ -118,7 +120,7 @@ class Search(Struct):
                 return Probe(product, "it has not been tried")
         return None
 
-    def _earlier_miss(self, log: RatingLog) -> Probe | None:
+    def _earlier_rating(self, log: RatingLog) -> Probe | None:
         """The oldest verdict is the likeliest to have changed."""
         for product in log.ratings if self.retry else ():
             if self._is_new(product, log):

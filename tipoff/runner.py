@@ -128,7 +128,7 @@ async def search(
         fallback_catalog=Path(fallback_catalog) if fallback_catalog else None,
         strategy=strategy,
     )
-    return await SearchRunner(options, judge).run()
+    return await SearchLoop(options, judge).run()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -163,7 +163,7 @@ class SearchOptions:
         return seconds if self.deadline is None else min(seconds, self.deadline / 3)
 
 
-class SearchRunner:
+class SearchLoop:
     """Has the judge probe each product that the search names, and records its verdict."""
 
     def __init__(self, options: SearchOptions, judge: Judge) -> None:
@@ -294,18 +294,18 @@ class SwarmSession(AsyncExitStack):
         self._options = options
         self._problem = problem
         self._strategy = load_strategy(options.strategy) if options.strategy else None
-        self._peer: ServiceClient | None = None
-        self._alone = RatingLog(Catalogue.of([]))  # In use once there is no peer.
-        self._kept = False  # A keeper is expecting the shelf.
-        self._in_touch = False  # The tracker is, and this peer can publish.
-        self._stale = False  # The catalogue is a cached one, so the fallback may have more.
+        self._client: ServiceClient | None = None
+        self._solo_log = RatingLog(Catalogue.of([]))  # In use once there is no peer.
+        self._expects_keeper = False
+        self._can_publish = False
+        self._is_cached = False  # The catalogue is a cached one, so the fallback may have more.
 
     async def open(self) -> None:
         options, fallback = self._options, self._options.fallback_catalog
         try:
             invite = Invite.decode(options.invite) if options.invite else None
             connect = self._connect_person if options.interactive else self._connect_runner
-            peer, info = await connect(invite)
+            client, info = await connect(invite)
             if not info.products:
                 raise TipoffError(info.problem or EMPTY)
         except UsageError:
@@ -315,9 +315,9 @@ class SwarmSession(AsyncExitStack):
         self._check(info.columns)
         if fallback and not os.access(fallback, os.R_OK):
             self._problem(f"Cannot read {fallback}. Put it right before it is needed.")
-        self._peer, self._stale = peer, info.problem is not None
-        self._in_touch = info.problem is None and not info.read_only
-        self._kept = info.problem is None and info.keepers > 0
+        self._client, self._is_cached = client, info.problem is not None
+        self._can_publish = info.problem is None and not info.read_only
+        self._expects_keeper = info.problem is None and info.keepers > 0
         if info.read_only:
             self._problem(
                 f"{options.home.root} cannot be written, so no verdict is kept or shared."
@@ -334,49 +334,49 @@ class SwarmSession(AsyncExitStack):
         options = self._options
         step = await self.call(NextProbe(search, options.interactive, options.strategy))
         step = step or self._next_alone(search)
-        if not (step.probe or step.search.end) and self._stale and options.fallback_catalog:
+        if not (step.probe or step.search.end) and self._is_cached and options.fallback_catalog:
             await self._fall_back(TipoffError("The cached catalogue has run out."))
             step = self._next_alone(step.search)
         return step
 
     async def call(self, call: Call[Value]) -> Value | None:
         """None once the search is on its own."""
-        if (peer := self._peer) is None or self._options.interactive:
-            return await peer.call(call) if peer else None
+        if (client := self._client) is None or self._options.interactive:
+            return await client.call(call) if client else None
         seconds = self._options.timeout(STEP_SECONDS)
         try:
             async with asyncio.timeout(seconds):
-                return await peer.call(call)
+                return await client.call(call)
         except UsageError:
             raise
         except TipoffError as error:
             failure = error
         except TimeoutError:
             failure = TipoffError(f"The swarm did not answer within {seconds:.2g} s.")
-        self._peer = None
+        self._client = None
         try:
             async with asyncio.timeout(seconds):
-                snapshot = await peer.call(GetCatalogue())
+                snapshot = await client.call(GetCatalogue())
         except (TipoffError, TimeoutError):
             if self._options.fallback_catalog:
                 await self._fall_back(failure)
             else:
                 self._problem(str(failure))  # What has been found is still good.
         else:
-            self._alone = RatingLog(Catalogue(snapshot.columns, snapshot.retired))
+            self._solo_log = RatingLog(Catalogue(snapshot.columns, snapshot.retired))
             self._problem(f"{failure} Probing alone.")
         return None
 
     async def publish(self) -> None:
         """Other processes may share the peer, so this cannot be left until it stops."""
         interactive = self._options.interactive
-        if self._peer and (self._in_touch or interactive):
+        if self._client and (self._can_publish or interactive):
             try:
                 async with asyncio.timeout(STEP_SECONDS):
-                    delivery = await self._peer.call(FinishSearch())
+                    delivery = await self._client.call(FinishSearch())
                 if delivery.warning and (interactive or delivery.superseded):
                     self._problem(delivery.warning)
-                elif self._kept and not delivery.reached:
+                elif self._expects_keeper and not delivery.reached:
                     self._problem(NOT_KEPT)
             except TimeoutError:
                 self._problem(NOT_KEPT)
@@ -384,7 +384,7 @@ class SwarmSession(AsyncExitStack):
                 self._problem(str(error))
 
     def _next_alone(self, search: Search) -> Step:
-        log = self._alone
+        log = self._solo_log
         probe = search.next(Solo(log, Random()), log)
         if not isinstance(probe, Probe):
             return Step(search)
@@ -394,23 +394,23 @@ class SwarmSession(AsyncExitStack):
     async def _connect_person(self, invite: Invite | None) -> tuple[ServiceClient, SearchInfo]:
         try:
             # An invite would reset the options that the peer was last run with.
-            peer, info = await self._connect(Settings(), None)
+            client, info = await self._connect(Settings(), None)
         except (NotJoined, NotAdmitted):
             if invite is None:
                 raise
             return await self._connect(Settings(), invite)
         if invite:
-            await peer.call(ConfirmSwarm(invite.swarm))
-        return peer, info
+            await client.call(ConfirmSwarm(invite.swarm))
+        return client, info
 
     async def _connect_runner(self, invite: Invite | None) -> tuple[ServiceClient, SearchInfo]:
         """With no help from the tracker, it has the home's cache, which may be empty."""
         options = self._options
         # With nothing to fall back on, a slow tracker is still the best hope.
-        hurried = options.fallback_catalog or os.access(options.home.catalogue_cache, os.R_OK)
+        has_fallback = options.fallback_catalog or any(options.home.catalogue_cache.glob("*"))
         seconds = options.timeout(JOIN_SECONDS)
         try:
-            async with asyncio.timeout(seconds if hurried else None):
+            async with asyncio.timeout(seconds if has_fallback else None):
                 return await self._connect(Settings(serve=False), invite)
         except (UsageError, StorageError, NotJoined):
             raise
@@ -419,11 +419,11 @@ class SwarmSession(AsyncExitStack):
         except TimeoutError:
             problem = f"The tracker did not answer within {seconds:.2g} s."
         try:
-            async with asyncio.timeout(JOIN_SECONDS if hurried else None):
-                peer, info = await self._connect(Settings(online=False, serve=False), invite)
+            async with asyncio.timeout(JOIN_SECONDS if has_fallback else None):
+                client, info = await self._connect(Settings(online=False, serve=False), invite)
         except TimeoutError:
             raise TipoffError(f"The peer of {options.home.root} does not answer.") from None
-        return peer, msgspec.structs.replace(info, problem=problem)
+        return client, msgspec.structs.replace(info, problem=problem)
 
     async def _connect(
         self, settings: Settings, invite: Invite | None
@@ -433,10 +433,10 @@ class SwarmSession(AsyncExitStack):
             if self._options.strategy and self._strategy:
                 service.node.strategies.offer(self._options.strategy, self._strategy)
 
-        peer = await self.enter_async_context(
+        client = await self.enter_async_context(
             open_service(self._options.home, settings, invite, control=True, on_host=on_host)
         )
-        return peer, await peer.call(StartSearch())
+        return client, await client.call(StartSearch())
 
     async def _fall_back(self, failure: TipoffError) -> None:
         path = self._options.fallback_catalog
@@ -447,7 +447,7 @@ class SwarmSession(AsyncExitStack):
         self._problem(f"{failure} Probing alone, from {path}.")
         catalogue = await asyncio.to_thread(read_catalogue, path)
         self._check(catalogue.columns)
-        self._peer, self._alone, self._stale = None, RatingLog(catalogue), False
+        self._client, self._solo_log, self._is_cached = None, RatingLog(catalogue), False
 
     def _check(self, columns: Collection[str]) -> None:
         for name in self._options.columns:

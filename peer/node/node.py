@@ -81,7 +81,9 @@ class Node:
         self._rng = rng = Random()
         verifier, clock = resources.verifier(account.swarm), time.monotonic
         self._tracker = tracker = TrackerClient(identity, account.urls, resources)
-        self._sync = sync = TrackerSync(identity, account, store, tracker, resources, self._on_news)
+        self._sync = sync = TrackerSync(
+            identity, account, store, tracker, resources, self._on_tracker_reply
+        )
         self._directory = directory = Directory(tracker, sync, rng, clock)
         self._links = LinkClient(identity, verifier)
         self._router = Router(self._links, resources.dialer, tracker.relay, clock)
@@ -103,7 +105,7 @@ class Node:
         if self._keeper:
             self.add_job(self._keeper.purge)
         self.add_job(self._expire)
-        self.add_job(self.publisher.keep_up)
+        self.add_job(self.publisher.publish_if_due)
         store.on_change = self._on_change
         self._strategy_lock = asyncio.Lock()  # A strategy gets its answers before its next step.
         self._population = (0, 0)
@@ -205,7 +207,7 @@ class Node:
         before = self.log.ratings.get(product)
         await self.record({product: rating}, catalogue)
         # A measurement is news each time, and a matter of taste only when it changes.
-        news = before is None or before.good != rating.good or rating.expires is not None
+        news = not before or (before.good, before.expires) != (rating.good, rating.expires)
         if news and catalogue in (None, self.log.catalogue):
             self._counts["probes"] += 1
             self.strategies.probed(product, rating.good)
@@ -276,7 +278,7 @@ class Node:
                     restore(saved.pop(name))
             except msgspec.DecodeError as error:
                 logger.warning("Cannot read the saved %s: %s", name, error)
-        self._on_news()
+        self._on_tracker_reply()
 
     def _checkpoints(self) -> dict[str, bytes]:
         learned = {"contacts": self._directory.save(), "versions": self._client.save()}
@@ -370,7 +372,7 @@ class Node:
                 self.strategies.reset()
         self._maintenance.wake()
 
-    def _on_news(self) -> None:
+    def _on_tracker_reply(self) -> None:
         if reply := self._sync.last_reply:
             self._links.present(reply.membership)
             if self._population != (reply.live, reply.members):

@@ -116,7 +116,7 @@ class ShelfPublisher:
                 await self._sync.announce()
             return await self._publish(claim=True)
 
-    async def keep_up(self) -> None:
+    async def publish_if_due(self) -> None:
         """A search changes the shelf at every probe, and each claim costs the tracker a write."""
         async with self._lock:
             await self._publish(claim=self._clock() >= self._next_claim)

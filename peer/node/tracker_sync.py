@@ -112,7 +112,7 @@ class TrackerSync:
         store: RatingStore,
         tracker: TrackerClient,
         resources: SharedResources,
-        on_news: Callable[[], None],
+        on_reply: Callable[[], None],
     ) -> None:
         self.last_reply: AnnounceReply | None = None
         self.shelf_record: ShelfRecord | None = None  # As the tracker has had it during this run.
@@ -128,7 +128,7 @@ class TrackerSync:
         self._store = store
         self._tracker = tracker
         self._resources = resources
-        self._on_news = on_news
+        self._on_reply = on_reply
         self._revocations = RevocationList()
         self._catalogue_version = 0
         self._in_force = PeerState()  # The tracker's statements, as it signed them.
@@ -249,11 +249,11 @@ class TrackerSync:
             self._outage = reply.now + before.interval + LONGEST_RETRY_SECONDS, before.live
         if not earlier or _lasting_part(earlier) != _lasting_part(reply):
             self._unsaved["standing"] = signed
-        self._on_news()  # A renewed membership must be the one shown from now on.
+        self._on_reply()  # A renewed membership must be the one shown from now on.
         try:
             await self._follow(reply)
         finally:
-            self._on_news()
+            self._on_reply()
             await self._save()
 
     def _signed_announcement(self) -> bytes:

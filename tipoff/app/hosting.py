@@ -72,8 +72,8 @@ async def run_peer(
         if control and not read_only:
             try:
                 await stack.enter_async_context(_serving_control(home, service))
-            except StorageError:
-                if settings.serve:  # A search can do without, on a full disk.
+            except TipoffError:
+                if settings.serve:  # A search can do without, if it cannot listen or write.
                     raise
         yield service
 

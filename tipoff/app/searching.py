@@ -68,7 +68,8 @@ class NextProbe(Call[Step], frozen=True):
             return Step(search)
         probe: Probe | End | None = _pending(node) if self.interactive else None
         if probe is None:
-            if self.interactive or not (search.probes or search.asks):
+            # An earlier like needs no network, so it does not wait for this.
+            if self.interactive or not (search.asks or search.earlier_like(node.log)):
                 await node.revalidate(strategy)
             probe = await node.next_probe(search, strategy)
         if isinstance(probe, End):

@@ -81,7 +81,7 @@ async def search(
     With TIPOFF_INVITE set, it joins first.
     """
     from tipoff.judges import Command
-    from tipoff.runner import PROBE_SECONDS, TTL_SECONDS, SearchOptions, SearchRunner
+    from tipoff.runner import PROBE_SECONDS, TTL_SECONDS, SearchLoop, SearchOptions
 
     command = None if probe_cmd is None else Command(probe_cmd, measures=lowest)
     if command is None and (probe_timeout or lowest or ttl or fallback_catalog):
@@ -110,7 +110,7 @@ async def search(
     )
     if command is None:
         note(NOTICE)
-    _show(await SearchRunner(options, command or _ask_person).run(), printed, as_json)
+    _show(await SearchLoop(options, command or _ask_person).run(), printed, as_json)
 
 
 def _show(result: "Result", column: str, as_json: bool) -> None:

@@ -66,7 +66,7 @@ async def test_the_second_writer_is_told_and_neither_loses_a_rating(swarm, keepe
 
 async def test_a_copy_that_has_yet_to_find_out_is_not_believed(swarm, keeper, ann):
     copy = await swarm.join("copy")
-    copy._sync.announce = copy.publisher.keep_up = lambda *_: swarm.tracker.catch_up()
+    copy._sync.announce = copy.publisher.publish_if_due = lambda *_: swarm.tracker.catch_up()
     await tipoff(swarm, "ann", "forget", "Heat")
     reader = await swarm.join()
     assert await titles_seen(reader, ann) == {ALIEN}
@@ -141,7 +141,7 @@ async def test_a_lone_home_does_not_take_its_own_last_deposit_for_a_copys(swarm,
     ann.publisher._next_claim = math.inf
     await swarm.admin.update_catalogue(lambda it: it.retiring(["2"]))
     await swarm.catch_up()
-    await ann.publisher.keep_up()
+    await ann.publisher.publish_if_due()
     shutil.copytree(swarm.home("ann").root, swarm.home("killed").root)
     ann._sync.online = False
     await swarm.stop(ann)

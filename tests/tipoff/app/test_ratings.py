@@ -2,12 +2,12 @@ import pytest
 
 from peer import limits
 from peer.errors import TipoffError, UsageError
-from peer.rating import BAD, GOOD
+from peer.rating import BAD, GOOD, Rating
 from peer.strategies import Ask
 from tests.support.club import FILMS, seen_by, suggested
 from tipoff.app.lookup import Shown
 from tipoff.app.products import FindProducts
-from tipoff.app.ratings import Forget, History, Rate, Skip
+from tipoff.app.ratings import Forget, History, Rate, RecordVerdict, SetPrivate, Skip
 
 
 async def test_private_ratings_guide_suggestions_and_never_leave_the_machine(swarm):
@@ -96,3 +96,12 @@ async def test_catalogue_search_shows_the_members_own_grade(swarm):
     await service.call(Rate("Dune 2021", "good"))
     found = await service.call(FindProducts("dun"))
     assert [(it.id, it.rating) for it in found] == [("3", None), ("4", GOOD)]
+
+
+async def test_hiding_a_measurement_is_no_probe_and_repeating_it_is(swarm):
+    member = await swarm.join()
+    service, row = swarm.services[member], member.log.catalogue.row(7)
+    for expires in (2**40, 2**41):
+        await service.call(RecordVerdict(row, Rating(True, 1, expires=expires)))
+    await service.call(SetPrivate("p7", True))
+    assert member.status().counts["probes"] == 2
