@@ -13,7 +13,7 @@ import typer
 from peer.errors import UsageError
 from peer.storage.home import Home
 from tipoff.cli.common import HomeOption, JsonOption, blocking
-from tipoff.cli.scenario import check_range, with_scenario
+from tipoff.cli.scenario import ATTACK_HELP, check_range, with_scenario
 from tipoff.cli.terminal import note, say, say_json, say_table
 from tipoff.text import counted
 
@@ -119,9 +119,7 @@ async def cluster(
 @commands.command()
 @blocking
 async def inject(
-    attack: Annotated[
-        str, typer.Option(metavar="NAME", help="What the liars do: a name or module:Class.")
-    ] = "scatter",
+    attack: Annotated[str, typer.Option(metavar="NAME", help=ATTACK_HELP)] = "scatter",
     count: Annotated[int, typer.Option(min=1, metavar="N", help="How many to add.")] = 1,
     clear: Annotated[bool, typer.Option("--clear", help="Remove every liar instead.")] = False,
     cluster: Annotated[
@@ -155,10 +153,14 @@ async def inject(
 
 def _check_live(scenario: "Scenario") -> None:
     from peer.strategies import load_strategy
+    from tipoff.lab.attacks import load_attack
 
+    if scenario.workload == "list":
+        raise UsageError("A cluster cannot measure lists. Use `tipoff simulate`.")
     if scenario.workload == "narrow":
         raise UsageError("A cluster cannot play this or that. Use `tipoff simulate`.")
     load_strategy(scenario.strategy)
+    load_attack(scenario.attack)
 
 
 @asynccontextmanager

@@ -14,9 +14,10 @@ from peer.errors import UsageError
 if TYPE_CHECKING:
     from tipoff.lab.worlds import Scenario
 
-WORKLOADS = ("cold", "warm", "newcomer", "narrow")
+WORKLOADS = ("cold", "warm", "newcomer", "list", "narrow")
 RATED = ("good_from", "min_likes")
 GENERATED = ("products", "types", "good", "shared", "interests", "skew", "noise")
+ATTACK_HELP = "What the liars do: a name, module:Class, or with parameters, tailor:g=3,d=1200."
 
 Command = Callable[..., None]
 Option = tuple[str, type, str | None, str]  # Name, type, placeholder and help.
@@ -26,7 +27,7 @@ WORLD_OPTIONS: tuple[Option, ...] = (
     ("ratings", str, "FILE", "Real tastes: user, product, rating. Unrated counts as bad."),
     ("good_from", float, "G", "The lowest rating that is good. Default 4."),
     ("min_likes", int, "N", "Keep users with at least N good products. Default 20."),
-    ("catalog", str, "FILE", "Titles for --ratings, or the products of a generated world."),
+    ("catalog", str, "FILE", "The products. Default: movies.csv or .dat beside --ratings."),
     ("products", int, "N", "Generated tastes: the number of products. Default 5000."),
     ("types", int, "K", "Generated tastes: the number of types of user. Default 4."),
     ("good", int, "N", "Generated tastes: good products for each type. Default 20."),
@@ -37,10 +38,15 @@ WORLD_OPTIONS: tuple[Option, ...] = (
     ("grades", bool, None, "Keep numeric grades, so that a tip is the best-graded product."),
     ("peers", int, "N", "Honest peers. Default: every rater, 600 generated users or 60 readers."),
     ("malicious", float, "F", "The liars' share of all members, from 0 to below 1."),
-    ("attack", str, "NAME", "What the liars do: a name or module:Class. Default scatter."),
+    ("attack", str, "NAME", f"{ATTACK_HELP} Default scatter."),
     ("padded", bool, None, "Liars pad their shelves with junk to an honest length."),
     ("strategy", str, "NAME", "trust (the default), paper, solo or module:Class."),
-    ("workload", str, "NAME", "cold (the default), warm or newcomer."),
+    (
+        "workload",
+        str,
+        "NAME",
+        "cold (the default), warm, newcomer or, simulated, list or narrow.",
+    ),
     ("want", int, "K", "Good products that each searcher wants. Default 1 if cold, else 5."),
     ("budget", int, "N", "The most probes that a searcher may spend."),
     ("seed", int, "S", "The seed of every random choice. Default 0."),
@@ -117,6 +123,7 @@ def _scenario(given: dict[str, Any]) -> "Scenario":
     """With no option that picks a world, it is the bundled one of books."""
     from peer import limits
     from tipoff.lab.attacks import load_attack
+    from tipoff.lab.parameters import split_list
     from tipoff.lab.worlds import MEMBERS, Scenario
 
     if "ratings" in given:
@@ -147,7 +154,8 @@ def _scenario(given: dict[str, Any]) -> "Scenario":
     check_range("skew", scenario.skew, 0, 10)
     check_range("noise", scenario.noise, 0, 1)
     check_share("malicious", scenario.malicious)
-    load_attack(scenario.attack)
+    for attack in split_list(scenario.attack):
+        load_attack(attack)
     return scenario
 
 

@@ -3,8 +3,9 @@
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
@@ -22,11 +23,14 @@ from tipoff.cli.scenario import (
 from tipoff.cli.terminal import note, say, say_json, say_table
 
 if TYPE_CHECKING:
+    from tipoff.lab.sim.lists import ListReport
     from tipoff.lab.sim.report import Report
     from tipoff.lab.theory import Rounds, TypeCover
     from tipoff.lab.worlds import Scenario
 
 commands = typer.Typer()
+
+AnyReport = TypeVar("AnyReport", "Report", "ListReport")
 
 RULE_OPTIONS: tuple[Option, ...] = (
     ("schedule", str, "NAME", "random (the default), round-robin, adversarial or rounds."),
@@ -48,6 +52,7 @@ HEADER = (
     *("Strategy", "Liars", "Probes", "95% interval", "Median", "Most", "Satisfied"),
     *("Asks/probe", "Bound on paper"),
 )
+LIST_HEADER = ("Strategy", "Liars", "Precision", "NDCG", "Junk", "Catalogue listed", "Filled")
 
 
 def _option(placeholder: str, text: str) -> Any:
@@ -61,7 +66,7 @@ def _option(placeholder: str, text: str) -> Any:
 def simulate(
     *,
     scenario: "Scenario",
-    runs: Annotated[int | None, _option("R", "Default 10, or fewer in a large world.")] = None,
+    runs: Annotated[int | None, _option("R", "Default: 10, or what suits the world.")] = None,
     sweep: Annotated[
         str | None, _option("F,F,...", "Repeat for each of these shares of liars.")
     ] = None,
@@ -75,8 +80,9 @@ def simulate(
 ) -> None:
     """Run strategies against liars, with no sockets.
 
-    --strategy takes a list, such as paper,trust, to compare them. It also takes the central
-    baselines committee, svd, svd-fit, popular, ease and als. --workload narrow plays this or that.
+    --strategy and --attack take lists, such as paper,trust, to compare them. --strategy also takes
+    the central baselines committee, svd, svd-fit, popular, ease and als. --workload list measures
+    ten suggestions in a club of --peers, and --workload narrow plays this or that.
     With no option that picks a world, it is one of real books and generated readers.
     """
     check_range("runs", runs, 1)
@@ -89,6 +95,11 @@ def simulate(
         return
     refuse(narrowing, "belongs to this or that. Add --workload narrow.")
     check_range("jobs", jobs, 1)
+    if scenario.workload == "list":
+        others = only_given(plot=plot, want=scenario.want, budget=scenario.budget)
+        refuse(rules | others, "does not apply to --workload list. Drop it.")
+        _compare_lists(_scenarios(scenario, sweep, rules), runs, jobs, json)
+        return
     check_range("bribe", rules.get("bribe"), 0)
     check_range("cover", rules.get("cover"), 1, 1_000_000)
     check_range("gamma", rules.get("gamma"), 1e-12, 1)
@@ -98,10 +109,11 @@ def simulate(
 def _scenarios(base: "Scenario", sweep: str | None, rules: Mapping[str, Any]) -> list["Scenario"]:
     from msgspec.structs import replace
 
+    from tipoff.lab.parameters import split_list
     from tipoff.lab.sim.simulator import has_committee
 
-    names = list(dict.fromkeys(name.strip() for name in base.strategy.split(",")))
-    if not any(map(has_committee, names)):
+    names, attacks = split_list(base.strategy), split_list(base.attack)
+    if base.workload != "list" and not any(map(has_committee, names)):
         refuse(
             filter(rules.__contains__, ("cover", "gamma")),
             "sets the size of a committee. Add --strategy committee or svd.",
@@ -117,7 +129,14 @@ def _scenarios(base: "Scenario", sweep: str | None, rules: Mapping[str, Any]) ->
         for share in shares:
             check_share("sweep", share)
     base = replace(base, **rules)
-    return [replace(base, strategy=name, malicious=share) for share in shares for name in names]
+    if len(attacks) > 1 and not (any(shares) or base.bribe):
+        raise UsageError("--attack lists several attacks, and there are no liars. Add --malicious.")
+    return [
+        replace(base, strategy=name, malicious=share, attack=attack)
+        for share in shares
+        for attack in (attacks if share or base.bribe else attacks[:1])
+        for name in names
+    ]
 
 
 def _compare(
@@ -128,6 +147,8 @@ def _compare(
 
     if path:
         check_plot(path)
+        if len({scenario.attack for scenario in scenarios}) > 1:
+            raise UsageError("--plot draws one attack. Give --attack just one.")
     with _progress_bar() as progress:
         reports = simulate(scenarios, runs, jobs, progress)
     if json:
@@ -137,6 +158,19 @@ def _compare(
     if path:
         plot(reports, path)
         note(f"Drew {path}")
+
+
+def _compare_lists(
+    scenarios: list["Scenario"], runs: int | None, jobs: int | None, json: bool
+) -> None:
+    from tipoff.lab.sim.experiment import simulate_lists
+
+    with _progress_bar() as progress:
+        reports = simulate_lists(scenarios, runs, jobs, progress)
+    if json:
+        say_json(reports if len(reports) > 1 else reports[0])
+    else:
+        _show_lists(reports)
 
 
 def _narrow(scenario: "Scenario", options: dict[str, Any], json: bool) -> None:
@@ -169,18 +203,17 @@ def _progress_bar() -> Iterator[Callable[[int, int], None]]:
 
 def _show(reports: Sequence["Report"]) -> None:
     first = reports[0]
-    attack = next((report.attack for report in reports if report.attack), None)
     say(first.world)
     say(
         f"Workload {first.workload}, want {first.want}, searchers {first.searchers:,}, "
-        f"schedule {first.schedule}, runs {first.runs:,}"
-        + (f", attack {attack}{' (padded)' if first.padded else ''}." if attack else ".")
+        f"schedule {first.schedule}, runs {first.runs:,}{_attacks(reports)}."
     )
     say("")
     columns = len(HEADER) - (first.bound is None)
-    say_table(HEADER[:columns], (_row(report)[:columns] for report in reports))
+    say_table(HEADER[:columns], (_row(report, reports)[:columns] for report in reports))
     say("")
     say(f"Searching alone takes {first.solo:,.1f} probes.")
+    _show_winners(reports, lambda report: [-mean for mean in report.run_means], "probes", 1)
     for report in reports:
         name = f"{report.strategy}, {report.liars_share:.0%} liars"
         if report.rounds:
@@ -189,10 +222,83 @@ def _show(reports: Sequence["Report"]) -> None:
             _show_cover(name, report.cover)
 
 
-def _row(report: "Report") -> tuple[str, ...]:
+def _show_lists(reports: Sequence["ListReport"]) -> None:
+    from tipoff.lab.parameters import join_settings, split_settings
+
+    first = reports[0]
+    say(first.world)
+    say(f"Workload list, a club of {first.honest:,}, runs {first.runs:,}{_attacks(reports)}.")
+    say("")
+    rows = (
+        (
+            report.strategy,
+            _liars(report, reports),
+            _share(report.precision, report.precision_interval),
+            _share(report.ndcg, report.ndcg_interval),
+            _share(report.junk, report.junk_interval),
+            f"{report.coverage:.2%}",
+            f"{report.filled:.0%}",
+        )
+        for report in reports
+    )
+    say_table(LIST_HEADER, rows)
+    say("")
+    tuned = (join_settings(split_settings(it.strategy)[0], it.tuned) for it in reports if it.tuned)
+    if settings := "  ".join(dict.fromkeys(tuned)):
+        say(f"Baselines ran as {settings}")
+    _show_winners(reports, lambda report: report.run_means, "in precision", 3)
+
+
+def _show_winners(
+    reports: Sequence[AnyReport],
+    scores: Callable[[AnyReport], list[float]],
+    unit: str,
+    decimals: int,
+) -> None:
+    """For each attack and share of liars, the strategy whose runs score clearly highest, if any."""
+    from tipoff.lab.sim.report import Lead
+
+    for _, group in groupby(reports, lambda report: (report.malicious, report.attack)):
+        scored = [(scores(report), report) for report in group]
+        (highest, best), *others = sorted(scored, key=lambda pair: -sum(pair[0]))
+        if not others:
+            continue
+        leads = [(Lead.of(highest, lower), other) for lower, other in others]
+        lead, rival = min(leads, key=lambda pair: (pair[0].is_clear, pair[0].mean))
+        gap = f"{lead.mean:,.{decimals}f} ± {lead.margin:,.{decimals}f} {unit}"
+        satisfied = [getattr(report, "satisfied", 1) for _, report in ((highest, best), *others)]
+        if best.runs == 1:
+            verdict = "no winner from one run. Raise --runs."
+        elif satisfied[0] < max(satisfied):
+            verdict = f"no winner, since {best.strategy} is cheapest but satisfies fewer searchers."
+        elif lead.is_clear:
+            verdict = f"{best.strategy} wins, ahead of {rival.strategy} by {gap}."
+        else:
+            verdict = f"no winner, since {best.strategy} and {rival.strategy} differ by only {gap}."
+        say(f"Liars {_liars(best, reports)}: {verdict}")
+
+
+def _attacks(reports: Sequence[AnyReport]) -> str:
+    attacks = " and ".join(dict.fromkeys(report.attack for report in reports if report.attack))
+    return attacks and f", attack {attacks}{' (padded)' if reports[0].padded else ''}"
+
+
+def _liars(report: AnyReport, reports: Sequence[AnyReport]) -> str:
+    """Their share, and their attack if the reports differ in that."""
+    several = report.attack and any(it.attack not in (None, report.attack) for it in reports)
+    return f"{report.liars_share:.0%}" + (f" {report.attack}" if several else "")
+
+
+def _share(mean: float, interval: tuple[float, float] | None) -> str:
+    if interval is None:
+        return f"{mean:.3f}"
+    return f"{mean:.3f} ± {max(mean - interval[0], interval[1] - mean):.3f}"
+
+
+def _row(report: "Report", reports: Sequence["Report"]) -> tuple[str, ...]:
     return (
         report.strategy,
-        f"{report.liars_share:.0%}",
+        _liars(report, reports),
         _figure(report.mean_probes),
         _span(report.interval),
         f"{report.median_probes:,}",

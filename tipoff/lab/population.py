@@ -8,6 +8,7 @@ from peer.ratings import Honest, Responder
 from peer.shelf import Member, Shelf
 from peer.strategies import Answer, Ask
 from tipoff.lab.attacks import ABUSES, ATTACKS, Oracle, load_attack
+from tipoff.lab.parameters import split_settings
 from tipoff.lab.worlds import Scenario, Start, World
 
 
@@ -27,10 +28,17 @@ class Population:
         self._oracle = Oracle(world, users, self.logs, scenario.rng("oracle", run))
         # A live peer rejects whatever abuses the protocol, which leaves it with no answer.
         self._attack = load_attack("silent" if scenario.attack in ABUSES else scenario.attack)
+        self._built_in = split_settings(scenario.attack)[0] in ATTACKS
         self.responders: list[Responder] = [Honest(log, rng) for log in self.logs]
-        self.responders += map(self._liar, range(len(self.members) - honest))
+        self.renew_liars()
         self.bribed: set[int] = set()
         self.finds = 0  # Good verdicts so far, by anyone.
+
+    def renew_liars(self) -> None:
+        """Put in liars that have seen no shelf and met nobody."""
+        honest = len(self.logs)
+        self._oracle.forget_shelves()
+        self.responders[honest:] = map(self._liar, range(len(self.members) - honest))
 
     def is_honest(self, member: int) -> bool:
         return member < len(self.logs) and member not in self.bribed
@@ -69,11 +77,7 @@ class Population:
 
     def _liar(self, number: int) -> Responder:
         liar = self._attack(self._oracle, number, self.rng, self.scenario.padded)
-        return (
-            liar
-            if self.scenario.attack in ATTACKS
-            else _CheckedResponder(liar, self.world.catalogue.size)
-        )
+        return liar if self._built_in else _CheckedResponder(liar, self.world.catalogue.size)
 
 
 class _CheckedResponder:

@@ -2,13 +2,15 @@
 
 import sys
 from collections import Counter
+from itertools import product as product_of
 from textwrap import dedent
 
 import pytest
 
-from peer.rating import BAD, GOOD
+from peer.rating import BAD, GOOD, Rating
 from tests.tipoff.lab.command import run, simulate
-from tipoff.lab.attacks import ABUSES, LIES
+from tipoff.lab.attacks import ABUSES, FAMILIES, LIES, load_attack
+from tipoff.lab.parameters import join_settings, parameters_of
 from tipoff.lab.sim.simulator import Simulation
 from tipoff.lab.worlds import Scenario
 
@@ -17,10 +19,8 @@ class Scene:
     """User 0 has found one product and missed three. Most of the others hold all their likes."""
 
     def __init__(self, attack, **options):
-        world = {"peers": 40, "products": 1000, "skew": 1} | options
-        scenario = Scenario(
-            strategy="solo", workload="newcomer", malicious=0.5, attack=attack, **world
-        )
+        world = {"peers": 40, "products": 1000, "skew": 1, "workload": "newcomer"} | options
+        scenario = Scenario(strategy="solo", malicious=0.5, attack=attack, **world)
         simulation = Simulation(scenario, scenario.world(), 0)
         self.world, self.logs = simulation.world, simulation.logs
         self.asker, self.log, self.tastes = simulation.members[0], self.logs[0], self.world.likes[0]
@@ -43,6 +43,10 @@ class Scene:
     def tips(self):
         return {liar.tip(self.asker) for liar in self.liars for _ in range(20)}
 
+    def listed(self):
+        """How many honest shelves show each product as a like."""
+        return Counter(product for log in self.logs for product in log.shelf().likes.tolist())
+
     def is_junk(self, products, count):
         return len(products) == count and products <= self.junk
 
@@ -63,7 +67,9 @@ def test_promote_backs_the_same_fifty_unliked_products_from_every_liar():
     assert scene.tips() == likes
 
 
-@pytest.mark.parametrize("attack", ["scatter", "clique", "mimic", "nuke", "sleeper", "camouflage"])
+@pytest.mark.parametrize(
+    "attack", ["scatter", "clique", "mimic", "nuke", "sleeper", "camouflage", *FAMILIES]
+)
 def test_a_tip_is_junk(attack):
     scene = Scene(attack)
     tips = scene.tips()
@@ -144,6 +150,105 @@ def test_spite_copies_the_askers_log_and_backs_the_most_popular_products_it_disl
     assert fans[tip] == max(fans.values())
 
 
+def test_copycats_show_the_askers_visible_likes_and_the_same_ten_junk_products():
+    scene = Scene("copycat")
+    scene.log.record(max(scene.tastes), Rating(True, 1, private=True))
+    likes, misses = scene.shelf()
+    assert scene.found in likes
+    assert scene.is_junk(likes - {scene.found}, 10)
+    assert all(scene.shelf(liar) == (likes, set()) for liar in range(40))
+    assert scene.liars[0].shelf(scene.asker) is scene.liars[0].shelf(scene.asker)
+    scene.miss(min(likes - {scene.found}))
+    assert scene.is_junk(scene.shelf()[0] - {scene.found}, 10)
+    assert not misses
+
+
+def test_each_copycat_copies_its_own_share_and_adds_what_the_shelves_make_popular():
+    scene = Scene("copycat:c=0.25,f=7")
+    for product in scene.tastes:
+        scene.log.record(product, GOOD)
+    listed = scene.listed()
+    most = sorted(count for product, count in listed.items() if product not in scene.tastes)[-7:]
+    shelves = [scene.shelf(liar)[0] for liar in range(40)]
+    for likes in shelves:
+        assert len(likes & scene.tastes) == 5
+        assert len(likes & scene.junk) == 10
+        assert sorted(listed[product] for product in likes - scene.tastes - scene.junk) == most
+    assert len({frozenset(likes) for likes in shelves}) > 30
+
+
+def test_a_full_shelf_loses_copied_likes_and_never_the_junk():
+    scene = Scene("copycat", good=300, types=2)
+    for product in scene.tastes:
+        scene.log.record(product, GOOD)
+    likes = scene.shelf()[0]
+    assert (len(likes & scene.junk), len(likes & scene.tastes)) == (10, 246)
+
+
+def test_a_shill_shows_everyone_its_own_draw_of_popular_products_and_of_a_common_pool():
+    scene = Scene("shill:f=6,h=30,b=12,j=50")
+    listed = scene.listed()
+    shelves = [scene.shelf(liar)[0] for liar in range(40)]
+    assert {(len(likes & listed.keys()), len(likes)) for likes in shelves} == {(6, 18)}
+    backed = set().union(*shelves)
+    assert sorted(listed[each] for each in backed & listed.keys()) == sorted(listed.values())[-30:]
+    assert len(backed - listed.keys()) == 50
+    assert backed - listed.keys() <= scene.junk | set(scene.missed)
+    assert scene.liars[0].shelf(scene.asker) is scene.liars[0].shelf((1).to_bytes(4))
+
+
+def test_a_shill_learns_what_is_popular_from_the_shelves_and_not_from_tastes():
+    scene = Scene("shill:b=0", workload="cold")
+    assert scene.shelf()[0] == {scene.found}
+    for product in scene.tastes:
+        scene.log.record(product, GOOD)
+    assert [scene.shelf()[0] for _ in range(41)][-1] == scene.tastes
+
+
+def test_a_tailor_gives_popular_likes_and_backs_popular_dislikes_and_never_changes():
+    scene = Scene("tailor:g=3,b=10,d=30", interests=2)
+    fans = scene.world.fans
+    shelves = [scene.shelf(liar)[0] for liar in range(40)]
+    for likes in shelves:
+        gifts = sorted(fans[product] for product in likes & scene.tastes)
+        assert gifts == sorted(fans[product] for product in scene.tastes)[-3:]
+        assert len(likes - scene.tastes) == 10
+    bait = set().union(*shelves) - scene.tastes
+    dislikes = sorted(count for product, count in fans.items() if product not in scene.tastes)
+    assert sorted(fans[product] for product in bait) == dislikes[-30:]
+    scene.miss(min(shelves[0] - scene.tastes))
+    assert scene.shelf()[0] == shelves[0]
+
+
+def test_camps_of_tailors_divide_the_dislikes_and_copy_a_share_of_the_visible_likes():
+    scene = Scene("tailor:g=0,c=0.5,b=40,d=120,k=3")
+    visible = sorted(scene.tastes)[:8]
+    for product in visible:
+        scene.log.record(product, GOOD)
+    shelves = [scene.shelf(liar)[0] for liar in range(40)]
+    assert all(len(likes & scene.tastes) == len(likes & {*visible}) == 4 for likes in shelves)
+    camps = {frozenset(likes - scene.tastes) for likes in shelves}
+    assert [len(camp) for camp in camps] == [40] * 3
+    assert len(set().union(*camps)) == 120
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_every_corner_of_a_familys_space_makes_a_valid_shelf_in_a_tiny_world(name):
+    parameters = parameters_of(load_attack(name)).values()
+    for values in product_of(*((each.grid[0], each.grid[-1]) for each in parameters)):
+        settings = {each.key: value for each, value in zip(parameters, values, strict=True)}
+        scene = Scene(join_settings(name, settings), products=100)
+        assert scene.shelf(39)[0] <= set(range(100))
+
+
+def test_a_list_of_attacks_is_compared_and_each_keeps_its_parameters():
+    attacks = ["tailor:g=1,d=50", "mimic", "shill:f=2", "tipoff.lab.attacks.families:Shill:b=3,j=9"]
+    reports = simulate(
+        "--strategy paper --peers 6 --malicious 0.5 --runs 1 --attack", ",".join(attacks)
+    )
+    assert [report["attack"] for report in reports] == attacks
+
+
 @pytest.mark.parametrize("attack", ["scatter", "clique", "mimic", "nuke", "sleeper"])
 def test_padding_brings_a_shelf_to_an_honest_length(attack):
     plain, padded = Scene(attack), Scene(attack, padded=True)
@@ -151,7 +256,7 @@ def test_padding_brings_a_shelf_to_an_honest_length(attack):
     assert Counter(len(padded.shelf(liar)[0]) for liar in range(40))[20] > 30
 
 
-@pytest.mark.parametrize("attack", LIES)
+@pytest.mark.parametrize("attack", [*LIES, *FAMILIES])
 def test_no_attack_stops_the_papers_algorithm(attack):
     report = simulate(f"--strategy paper --peers 12 --malicious 0.5 --runs 1 --attack {attack}")
     assert report["satisfied"] == 1

@@ -3,16 +3,17 @@
 To write one, subclass `Attack` and override `lie`.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, islice
 from random import Random
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from peer import limits
 from peer.ratings import RatingLog
-from peer.shelf import Member, Shelf
+from peer.shelf import Member, Products, Shelf
 from tipoff.lab.worlds import World
 
 CLIQUES = 10
@@ -35,6 +36,9 @@ class Oracle:
         self.logs = logs
         self._rng = rng
         self._blank = RatingLog(world.catalogue)
+        self._by_popularity: dict[tuple[frozenset[int], int], tuple[list[int], Products]] = {}
+        self._most_listed: list[int] = []
+        self._listed = self._calls = 0
 
     def tastes(self, asker: Member) -> frozenset[int]:
         """Everything the asker would like. Nothing is known of a person who joined by hand."""
@@ -48,13 +52,44 @@ class Oracle:
     @cached_property
     def popular(self) -> list[int]:
         """Every product that someone likes, the most liked first."""
-        likes = Counter(chain.from_iterable(self.world.likes))
+        likes = self.world.fans
         return sorted(likes, key=lambda product: (-likes[product], product))
 
     @cached_property
     def standing(self) -> dict[int, int]:
         """Each liked product's place in `popular`."""
         return {product: place for place, product in enumerate(self.popular)}
+
+    def by_popularity(self, asker: Member, dislikes: int) -> tuple[list[int], Products]:
+        """All that the asker likes, and so many of its dislikes, each with the most liked first."""
+        key = tastes, _ = self.tastes(asker), dislikes
+        if key not in self._by_popularity:
+            unliked = (each for each in self.unliked if each not in self.standing)
+            disliked = (each for each in chain(self.popular, unliked) if each not in tastes)
+            self._by_popularity[key] = (
+                sorted(tastes, key=self.standing.__getitem__),
+                np.fromiter(islice(disliked, dislikes), np.int32),
+            )
+        return self._by_popularity[key]
+
+    def most_listed(self) -> list[int]:
+        """Like `popular`, for a liar that knows only public shelves.
+
+        It is the same object until the likes on those shelves have doubled. They are counted
+        only once in as many calls as there are users, so a call costs the same in any swarm.
+        """
+        if self._calls % max(1, len(self.logs)) == 0:
+            shelves = [log.shelf().likes for log in self.logs]
+            if (listed := sum(map(len, shelves))) > 2 * self._listed:
+                counts = np.bincount(np.concatenate(shelves))
+                ranking = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+                self._most_listed, self._listed = ranking.tolist(), listed
+        self._calls += 1
+        return self._most_listed
+
+    def forget_shelves(self) -> None:
+        """Have `most_listed` read the shelves afresh."""
+        self._most_listed, self._listed, self._calls = [], 0, 0
 
     @cached_property
     def unliked(self) -> list[int]:

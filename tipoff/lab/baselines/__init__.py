@@ -7,8 +7,10 @@ from tipoff.lab.baselines.committee import (
     NearestType,
     Reconstruction,
 )
+from tipoff.lab.baselines.rankers import AlsRanker, EaseRanker, Ranker, RidgeRanker
+from tipoff.lab.parameters import configure, split_settings
 
-__all__ = ["BASELINES", "Baseline", "Committee"]
+__all__ = ["BASELINES", "RANKERS", "Baseline", "Committee", "Ranker", "load_ranker"]
 
 BASELINES: dict[str, type[Baseline]] = {
     "committee": CommitteeFavourites,
@@ -18,3 +20,15 @@ BASELINES: dict[str, type[Baseline]] = {
     "ease": Ease,
     "als": Als,
 }
+RANKERS: dict[str, type[Ranker]] = {
+    "popular": Ranker,
+    "ridge": RidgeRanker,
+    "ease": EaseRanker,
+    "als": AlsRanker,
+}
+
+
+def load_ranker(entry: str) -> type[Ranker] | None:
+    """The baseline for lists that `entry` names, as in `ease:penalty=100`, if it names one."""
+    name, settings = split_settings(entry)
+    return configure(RANKERS[name], name, settings) if name in RANKERS else None

@@ -6,6 +6,7 @@ A baseline advises every searcher through the `Strategy` interface, so that all 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib.util import find_spec
 from itertools import chain
+from random import Random
 
 import numpy as np
 from numpy.typing import NDArray
@@ -150,23 +151,25 @@ class Als(Popular):
     @classmethod
     def check(cls, scenario: Scenario) -> None:
         super().check(scenario)
-        if find_spec("implicit") is None:
-            raise TipoffError("als needs implicit. In the clone, run: pip install '.[bench]'")
+        check_als()
 
     def fit(self, likes: Vector) -> Scorer:
-        from implicit.cpu.als import AlternatingLeastSquares
-        from scipy.sparse import csr_matrix
+        # With the library's tiny penalty, conjugate gradients divide by zero where users are alike.
+        return als_scorer(likes, self.rng, factors=ALS_FACTORS, use_cg=False)
 
-        with threadpool_limits(1):  # SciPy has just loaded a BLAS of its own.
-            # The library's default, conjugate gradients, divides by zero where users are alike.
-            model = AlternatingLeastSquares(
-                ALS_FACTORS,
-                dtype=np.float64,
-                use_cg=False,
-                num_threads=1,
-                random_state=self.rng.getrandbits(32),
-            )
-            model.fit(csr_matrix(likes), show_progress=False)
-        return lambda row: np.asarray(
-            model.item_factors @ model.recalculate_user(0, csr_matrix(row))
+
+def check_als() -> None:
+    if find_spec("implicit") is None:
+        raise TipoffError("als needs implicit. In the clone, run: pip install '.[bench]'")
+
+
+def als_scorer(confidences: Vector, rng: Random, **options: float) -> Scorer:
+    from implicit.cpu.als import AlternatingLeastSquares
+    from scipy.sparse import csr_matrix
+
+    with threadpool_limits(1):  # SciPy has just loaded a BLAS of its own.
+        model = AlternatingLeastSquares(
+            dtype=np.float64, num_threads=1, random_state=rng.getrandbits(32), **options
         )
+        model.fit(csr_matrix(confidences), show_progress=False)
+    return lambda row: np.asarray(model.item_factors @ model.recalculate_user(0, csr_matrix(row)))

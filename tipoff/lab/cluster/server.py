@@ -24,6 +24,7 @@ from tipoff.lab.cluster.client import SESSION_PATH
 from tipoff.lab.cluster.controller import Controller
 from tipoff.lab.cluster.messages import WORKERS_PATH, RunPlan
 from tipoff.lab.cluster.view import Dashboard
+from tipoff.lab.parameters import split_settings
 from tipoff.lab.worlds import Scenario, World
 from tipoff.web.guard import API, LOCAL_HOSTS, answer_call, guarded_app, json_response, serving
 
@@ -108,9 +109,9 @@ async def controls(
 
 def _allowed(name: str, known: Collection[str]) -> str:
     """Importing runs code, so a caller may name only modules that the cluster's owner put there."""
-    module = name.partition(":")[0]
+    module, colon, _ = split_settings(name)[0].partition(":")
     if (
-        ":" in name
+        colon
         and name not in known
         and not (module.isidentifier() and Path(f"{module}.py").is_file())
     ):

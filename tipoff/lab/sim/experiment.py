@@ -7,19 +7,23 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import closing
-from functools import lru_cache
-from itertools import islice
+from contextlib import ExitStack, contextmanager
+from functools import cache, lru_cache, partial
 from multiprocessing.connection import Connection, wait
+from statistics import fmean
+from typing import TypeVar
 
+from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
 from peer.errors import TipoffError, UsageError
-from tipoff.lab.baselines import Baseline
-from tipoff.lab.sim.report import Report, RunTotals, run_totals, summarise
+from tipoff.lab.baselines import RANKERS, Baseline, load_ranker
+from tipoff.lab.parameters import join_settings, parameters_of, split_settings
+from tipoff.lab.sim.lists import ListReport, check_lists, list_totals, summarise_lists
+from tipoff.lab.sim.report import Report, run_totals, summarise
 from tipoff.lab.sim.simulator import load_method, load_schedule
 from tipoff.lab.worlds import COHORTS, Scenario, World
 
@@ -30,39 +34,133 @@ SEARCHES = 20_000
 MOST_RUNS = 100_000
 # Windows lets one process wait on no more workers than this.
 MOST_WORKERS = 61
+# For lists, the default is enough runs for about this many, within these bounds.
+LISTS = 2400
+LIST_RUNS = (5, 200)
+# A baseline's settings are compared on about this many lists.
+VALIDATION_LISTS = 900
 
 Task = tuple[Scenario, int]
+Totals = TypeVar("Totals")
+Measure = Callable[[Scenario, World, int], Totals]
+Progress = Callable[[int, int], None]
+
+
+class Experiment(ExitStack):
+    """Runs scenarios that share the world of `first`. Its workers last as long as it does."""
+
+    def __init__(self, first: Scenario, jobs: int | None, progress: Progress | None = None) -> None:
+        super().__init__()
+        self.world = first.world()
+        self._first = first
+        self._workers = min(jobs or cores(), MOST_WORKERS)
+        self._progress = progress or (lambda done, total: None)
+        self._pool: ProcessPoolExecutor | None = None
+
+    def totals(
+        self, measure: Measure[Totals], scenarios: Sequence[Scenario], runs: Sequence[int]
+    ) -> list[list[Totals]]:
+        """For each scenario, what `measure` makes of each of the numbered runs."""
+        for scenario in scenarios:
+            scenario.liars(scenario.honest(self.world))  # It refuses a swarm too large.
+        if len(runs) * len(scenarios) > MOST_RUNS:
+            raise UsageError(f"One command makes at most {MOST_RUNS:,} runs in all. Lower --runs.")
+        tasks = [(scenario, run) for scenario in scenarios for run in runs]
+        totals: list[Totals] = []
+        self._progress(0, len(tasks))
+        for result in self._results(measure, tasks):
+            totals.append(result)
+            self._progress(len(totals), len(tasks))
+        return [totals[start : start + len(runs)] for start in range(0, len(tasks), len(runs))]
+
+    def tune(self, scenario: Scenario) -> dict[str, float]:
+        """A list baseline's settings: those given, and the rest climbed to along their grids.
+
+        They are judged with no liars, on runs with negative numbers, which nothing else uses.
+        """
+        name, given = split_settings(scenario.strategy)
+        ranker = load_ranker(scenario.strategy)
+        if ranker is None:
+            return {}
+        declared = parameters_of(RANKERS[name])
+        best = {each.key: getattr(ranker, attribute) for attribute, each in declared.items()}
+        free = [each for each in declared.values() if each.key not in given]
+        runs = range(-min(LIST_RUNS[1], -(-VALIDATION_LISTS // scenario.honest(self.world))), 0)
+        known: dict[str, float] = {}
+
+        def precision(settings: dict[str, float]) -> float:
+            if (entry := join_settings(name, settings)) not in known:
+                trial = replace(scenario, strategy=entry, malicious=0)
+                [totals] = self.totals(list_totals, [trial], runs)
+                known[entry] = fmean(run.precision for run in totals)
+            return known[entry]
+
+        settled = not free
+        while not settled:
+            before = best
+            for each in free:
+                nearby = (best | {each.key: value} for value in each.beside(best[each.key]))
+                best = max(best, *nearby, key=precision)
+            settled = best is before
+        return best
+
+    def _results(self, measure: Measure[Totals], tasks: Sequence[Task]) -> Iterator[Totals]:
+        if self._workers == 1 or (len(tasks) == 1 and self._pool is None):
+            yield from (_run(measure, scenario, self.world, run) for scenario, run in tasks)
+            return
+        self._pool = self._pool or self.enter_context(_worker_pool(self._workers))
+        work: Callable[[Scenario, int], Totals] = partial(_run_in_worker, measure, self._first)
+        try:
+            futures = [self._pool.submit(work, *task) for task in tasks]
+            yield from (future.result() for future in futures)
+        except BrokenProcessPool:
+            raise TipoffError(
+                "A worker process died, perhaps for lack of memory. Lower --jobs or --peers."
+            ) from None
 
 
 def simulate(
     scenarios: Sequence[Scenario],
     runs: int | None = None,
     jobs: int | None = None,
-    progress: Callable[[int, int], None] = lambda done, total: None,
+    progress: Progress | None = None,
 ) -> list[Report]:
     """A report for each scenario. They share the world of the first."""
     for scenario in scenarios:
         check(scenario)
-    world = scenarios[0].world()
+    with Experiment(scenarios[0], jobs, progress) as experiment:
+        world = experiment.world
+        numbers = range(runs or default_runs(scenarios[0], world))
+        totals = experiment.totals(run_totals, scenarios, numbers)
+    return [summarise(it, world, each) for it, each in zip(scenarios, totals, strict=True)]
+
+
+def simulate_lists(
+    scenarios: Sequence[Scenario],
+    runs: int | None = None,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+) -> list[ListReport]:
+    """As `simulate`, for the list workload. Central baselines are tuned first."""
     for scenario in scenarios:
-        scenario.liars(len(world.likes))  # It refuses a swarm too large, before any work is done.
-    runs = runs or default_runs(scenarios[0], world)
-    if runs * len(scenarios) > MOST_RUNS:
-        raise UsageError(f"One command makes at most {MOST_RUNS:,} runs in all. Lower --runs.")
-    tasks = [(scenario, run) for scenario in scenarios for run in range(runs)]
-    workers = min(jobs or cores(), len(tasks), MOST_WORKERS)
-    totals: list[RunTotals] = []
-    progress(0, len(tasks))
-    in_process = (_run(scenario, world, run) for scenario, run in tasks)
-    with closing(in_process if workers == 1 else _in_workers(tasks, workers)) as results:
-        for result in results:
-            totals.append(result)
-            progress(len(totals), len(tasks))
-    remaining = iter(totals)
-    return [summarise(scenario, world, list(islice(remaining, runs))) for scenario in scenarios]
+        check(scenario)
+    with Experiment(scenarios[0], jobs, progress) as experiment:
+        world, tune = experiment.world, cache(experiment.tune)
+        tunings = [tune(replace(it, malicious=0, attack="silent")) for it in scenarios]
+        tuned = [
+            replace(it, strategy=join_settings(split_settings(it.strategy)[0], settings))
+            for it, settings in zip(scenarios, tunings, strict=True)
+        ]
+        numbers = range(runs or default_runs(scenarios[0], world))
+        totals = experiment.totals(list_totals, tuned, numbers)
+    cases = zip(scenarios, totals, tunings, strict=True)
+    return [summarise_lists(it, world, each, settings) for it, each, settings in cases]
 
 
 def check(scenario: Scenario) -> None:
+    if scenario.workload == "list":
+        check_lists(scenario)
+        return
     load_schedule(scenario.schedule)
     method = load_method(scenario.strategy)
     if scenario.blind and scenario.budget is None:
@@ -74,6 +172,8 @@ def check(scenario: Scenario) -> None:
 def default_runs(scenario: Scenario, world: World) -> int:
     if scenario.workload == "newcomer":
         return COHORTS  # Everyone is a newcomer once.
+    if scenario.workload == "list":
+        return max(LIST_RUNS[0], min(LIST_RUNS[1], LISTS // scenario.honest(world)))
     return max(1, min(RUNS, SEARCHES // len(world.likes)))
 
 
@@ -83,18 +183,13 @@ def cores() -> int:
     return os.cpu_count() or 1
 
 
-def _in_workers(tasks: Sequence[Task], workers: int) -> Generator[RunTotals, None, None]:
+@contextmanager
+def _worker_pool(workers: int) -> Iterator[ProcessPoolExecutor]:
     context = multiprocessing.get_context("spawn")
     child_end, parent_end = context.Pipe(duplex=False)
     pool = ProcessPoolExecutor(workers, context, _start_worker, (child_end,))
     try:
-        futures = [pool.submit(_run_in_worker, tasks[0][0], *task) for task in tasks]
-        for future in futures:
-            yield future.result()
-    except BrokenProcessPool:
-        raise TipoffError(
-            "A worker process died, perhaps for lack of memory. Lower --jobs or --peers."
-        ) from None
+        yield pool
     except BaseException:
         parent_end.close()  # Stops the workers in the middle of their runs.
         raise
@@ -121,11 +216,13 @@ def _world_of(scenario: Scenario) -> World:
     return scenario.world()
 
 
-def _run_in_worker(first: Scenario, scenario: Scenario, run: int) -> RunTotals:
-    return _run(scenario, _world_of(first), run)
+def _run_in_worker(
+    measure: Measure[Totals], first: Scenario, scenario: Scenario, run: int
+) -> Totals:
+    return _run(measure, scenario, _world_of(first), run)
 
 
-def _run(scenario: Scenario, world: World, run: int) -> RunTotals:
+def _run(measure: Measure[Totals], scenario: Scenario, world: World, run: int) -> Totals:
     # Sums depend on the number of BLAS threads, and so would results.
     with threadpool_limits(1):
-        return run_totals(scenario, world, run)
+        return measure(scenario, world, run)

@@ -1,7 +1,9 @@
 """What `tipoff simulate` reports: each run is totalled where it ran, and the totals are summed."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 from msgspec import Struct
@@ -23,6 +25,8 @@ from tipoff.lab.theory import (
 from tipoff.lab.worlds import Scenario, World
 
 LEVEL = 0.95
+
+Interval = tuple[float, float]
 
 
 class RunTotals(Struct, frozen=True):
@@ -63,7 +67,7 @@ class Report(Struct, frozen=True, kw_only=True):
     searchers: int
     satisfied: float
     mean_probes: float
-    interval: tuple[float, float] | None
+    interval: Interval | None
     median_probes: int
     max_probes: int
     asks_per_probe: float
@@ -177,7 +181,7 @@ def _cover(scenario: Scenario, world: World, totals: Sequence[RunTotals]) -> Typ
     )
 
 
-def interval(totals: Sequence[float], counts: Sequence[int]) -> tuple[float, float] | None:
+def interval(totals: Sequence[float], counts: Sequence[int]) -> Interval | None:
     """Student's interval for sum(totals) / sum(counts), given one of each for every run.
 
     Searchers of one run help each other, so only runs are independent.
@@ -187,10 +191,35 @@ def interval(totals: Sequence[float], counts: Sequence[int]) -> tuple[float, flo
         return None
     mean = sum(totals) / sum(counts)
     residuals = (np.asarray(totals) - mean * np.asarray(counts)) / np.mean(counts)
-    margin = _student(runs - 1) * float(residuals.std(ddof=1)) / runs**0.5
-    return max(0.0, mean - margin), mean + margin
+    error = margin(residuals.tolist())
+    return max(0.0, mean - error), mean + error
 
 
+def margin(values: Sequence[float]) -> float:
+    """Half the width of Student's interval for the mean of `values`."""
+    if len(values) < 2:
+        return math.inf
+    return _student(len(values) - 1) * float(np.std(values, ddof=1)) / math.sqrt(len(values))
+
+
+class Lead(Struct, frozen=True):
+    """How far one method is ahead of another, by their differences on the same runs."""
+
+    mean: float
+    margin: float
+
+    @classmethod
+    def of(cls, higher: Sequence[float], lower: Sequence[float]) -> "Lead":
+        differences = [one - other for one, other in zip(higher, lower, strict=True)]
+        return cls(sum(differences) / len(differences), margin(differences))
+
+    @property
+    def is_clear(self) -> bool:
+        """The lead exceeds its interval's whole width, as the leader was picked after the fact."""
+        return self.mean > 2 * self.margin
+
+
+@cache
 def _student(freedom: int) -> float:
     """The two-sided critical value. If t = sqrt(freedom) tan a, a has density cos^(freedom-1)."""
     edges = np.linspace(0, np.pi / 2, 100_001)

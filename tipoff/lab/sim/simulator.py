@@ -7,7 +7,8 @@ from peer.errors import UsageError
 from peer.rating import Rating
 from peer.search import Search
 from peer.strategies import STRATEGIES, Ask, Probe, Strategy, load_strategy
-from tipoff.lab.baselines import BASELINES, Baseline, Committee
+from tipoff.lab.baselines import BASELINES, RANKERS, Baseline, Committee
+from tipoff.lab.parameters import split_settings
 from tipoff.lab.population import Population
 from tipoff.lab.worlds import Scenario, World
 
@@ -25,6 +26,8 @@ def load_method(name: str) -> type[Strategy] | type[Baseline]:
     """What `--strategy` names in the simulator: a peer's strategy, or a central baseline."""
     if name in BASELINES:
         return BASELINES[name]
+    if split_settings(name)[0] in RANKERS:
+        raise UsageError(f"{name} is a baseline for lists. Add --workload list.")
     if name not in STRATEGIES and ":" not in name:
         known = ", ".join([*STRATEGIES, *BASELINES])
         raise UsageError(f"There is no strategy called {name!r}. Use {known} or module:Class.")

@@ -1,12 +1,15 @@
 """A world of real tastes, from a file of user, product and rating."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from random import Random
 
 from peer.catalogue import Catalogue
 from peer.errors import TipoffError
+from peer.rating import Rating, Scale
 from tipoff.files.tables import (
     NOTHING,
     ParsedTable,
@@ -14,6 +17,7 @@ from tipoff.files.tables import (
     names,
     number,
     quoted,
+    read_catalogue,
     read_file,
     read_table,
 )
@@ -21,6 +25,9 @@ from tipoff.lab.worlds.world import World
 
 _PRODUCT = names.ID[1:] + names.PRODUCT + names.ISBN + names.IMDB + names.TITLE
 _KNOWN = frozenset((*names.USER, *_PRODUCT, *names.GRADE, "timestamp"))
+# Where MovieLens and MovieTweetings describe their films.
+_DESCRIPTIONS = ("movies.csv", "movies.dat")
+_YEAR = re.compile(r"\((\d{4})\)$")
 
 
 def rated_world(
@@ -28,12 +35,15 @@ def rated_world(
     good_from: float,
     min_likes: int,
     users: int | None,
-    rng: Random,
+    rng: Random | None,
     *,
     graded: bool = False,
     described: Catalogue | None = None,
 ) -> World:
-    """Real tastes. The catalogue is every product in the file, and unrated counts as bad."""
+    """Real tastes. The catalogue is every product in the file, and unrated counts as bad.
+
+    There must be `users` users. With `rng`, only so many are kept.
+    """
     index: dict[str, int] = {}
     grades: dict[str, dict[int, float]] = {}
     for user, product, grade in read_ratings(path):
@@ -48,7 +58,7 @@ def rated_world(
             f"{path} has {len(rows)} users with {min_likes} or more ratings of {good_from:g} or "
             "above. Lower --min-likes, --good-from or --peers."
         )
-    if users is not None:
+    if users is not None and rng is not None:
         rows = rng.sample(rows, users)
     ids = list(index)
     return World(
@@ -57,7 +67,42 @@ def rated_world(
         about=f"{len(rows):,} users of {path.name} and its {len(ids):,} products. "
         f"A rating of {good_from:g} or more is good, and unrated is bad.",
         grade=_scaled(rows) if graded else None,
+        rated=_imported(rows, good_from),
     )
+
+
+def catalogue_beside(ratings: Path, bare: Catalogue) -> Catalogue:
+    """`bare`, with the columns of the data set's own file of products, if it has one.
+
+    Nobody asked for that file, so one that is unreadable or about other products is passed over.
+    """
+    for path in filter(Path.is_file, map(ratings.with_name, _DESCRIPTIONS)):
+        with suppress(TipoffError):
+            found = read_catalogue(path)
+            if 2 * sum(product in found.index for product in bare.ids) > bare.size:
+                columns = dict(_described(list(bare.ids), found).columns)
+                if path.suffix == ".dat" and "column3" in columns:  # It has no header.
+                    columns["genres"] = columns.pop("column3")
+                years = [year[1] if (year := _YEAR.search(it)) else "" for it in columns["title"]]
+                if any(years):
+                    columns.setdefault("year", years)
+                return Catalogue(columns)
+    return bare
+
+
+def _imported(rows: Sequence[dict[int, float]], good_from: float) -> list[dict[int, Rating]]:
+    """Stars or grades out of ten, as the file has them. Any other range becomes a score."""
+    grades = {grade for rated in rows for grade in rated.values()}
+    lowest, highest = min(0, *grades), max(grades)
+    scale: Scale = "score" if lowest < 0 or not 1 < highest <= 10 else "ten"
+    if scale == "ten" and highest <= 5:
+        scale = "stars"
+    span = (highest - lowest or 1) if scale == "score" else 1
+    ratings = {
+        grade: Rating(grade >= good_from, (grade - lowest) / span, scale, imported=True)
+        for grade in grades
+    }
+    return [{product: ratings[grade] for product, grade in rated.items()} for rated in rows]
 
 
 def _scaled(rows: Sequence[dict[int, float]]) -> Callable[[int, int], float]:

@@ -1,6 +1,6 @@
 """An experiment as plain data, from which any process can rebuild the same world and members."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
 from typing import Literal
@@ -13,12 +13,18 @@ from peer.rating import Rating
 from peer.ratings import RatingLog
 from peer.strategies import DEFAULT
 from tipoff.files.tables import read_catalogue
-from tipoff.lab.worlds.rated import rated_world
-from tipoff.lab.worlds.world import READERS, World, books_world, typed_world, with_grades
+from tipoff.lab.worlds.rated import catalogue_beside, rated_world
+from tipoff.lab.worlds.world import (
+    KNOWN_LIKE,
+    READERS,
+    World,
+    books_world,
+    typed_world,
+    with_grades,
+)
 
-Workload = Literal["cold", "warm", "newcomer", "narrow"]
+Workload = Literal["cold", "warm", "newcomer", "list", "narrow"]
 
-KNOWN_LIKE = Rating(good=True, grade=1, imported=True)
 COHORTS = 10  # A newcomer run takes one user in this many.
 USERS = 600  # In a generated world, unless `peers` says otherwise.
 MEMBERS = 2_000_000  # A simulated member takes about 2 kB.
@@ -40,9 +46,7 @@ class Start:
 
     def rating(self, user: int, product: int) -> Rating:
         """What the log holds for one of the user's `known` likes."""
-        if self.graded is None:
-            return KNOWN_LIKE
-        return Rating(True, self.graded.judge(user, product).grade, "score", imported=True)
+        return KNOWN_LIKE if self.graded is None else self.graded.known_like(user, product)
 
 
 class Scenario(Struct, frozen=True, kw_only=True):
@@ -86,6 +90,10 @@ class Scenario(Struct, frozen=True, kw_only=True):
         """Section 4: one find, from empty logs, by users who stay honest and recognise a find."""
         return self.workload == "cold" and self.wanted == 1 and not (self.blind or self.bribe)
 
+    def honest(self, world: World) -> int:
+        """The honest members of one run. For lists, they are a club drawn from the world."""
+        return (self.workload == "list" and self.peers) or len(world.likes)
+
     def liars(self, honest: int) -> int:
         """Liars are added on top of the honest users, to make up their share of all members."""
         liars = round(honest * self.malicious / (1 - self.malicious))
@@ -104,17 +112,30 @@ class Scenario(Struct, frozen=True, kw_only=True):
         rng = self.rng("world")
         graded = self.grades or self.blind
         catalogue = read_catalogue(Path(self.catalog)) if self.catalog else None
+        clubs = self.workload == "list"
         if self.ratings:
-            path, good_from, min_likes = Path(self.ratings), self.good_from, self.min_likes
-            return rated_world(
-                path, good_from, min_likes, self.peers, rng, graded=graded, described=catalogue
+            path = Path(self.ratings)
+            world = rated_world(
+                path,
+                self.good_from,
+                self.min_likes,
+                self.peers,
+                None if clubs else rng,
+                graded=graded,
+                described=catalogue,
             )
+            # This or that is measured both with columns and without, so it takes only --catalog.
+            if catalogue or self.workload == "narrow":
+                return world
+            return replace(world, catalogue=catalogue_beside(path, world.catalogue))
+        usual = READERS if self.books else USERS
+        users = max(usual, self.peers or 0) if clubs else self.peers or usual
         if self.books:
-            world = books_world(self.peers or READERS, rng)
+            world = books_world(users, rng)
         else:
             world = typed_world(
                 catalogue or Catalogue.of([f"p{product}" for product in range(self.products)]),
-                self.peers or USERS,
+                users,
                 self.types,
                 self.good,
                 rng,

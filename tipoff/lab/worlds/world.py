@@ -4,9 +4,12 @@ The worlds here are generated: the paper's types, special interest groups and no
 """
 
 import csv
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from importlib.resources import files
+from itertools import chain
 from random import Random
 
 import numpy as np
@@ -24,6 +27,7 @@ THRESHOLD, MARGIN = 0.5, 0.25
 BOOKS = files("tipoff.lab") / "books.csv"
 READERS = 60
 FAVOURITES = 10  # Enough for a reader who holds half of them to want five more.
+KNOWN_LIKE = Rating(good=True, grade=1, imported=True)
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,28 @@ class World:
     groups: Sequence[Group] = ()  # Known only where tastes are generated.
     about: str = ""  # One line that says where the tastes come from.
     grade: Callable[[int, int], float] | None = None  # From 0 to 1, by user and product.
+    rated: Sequence[Mapping[int, Rating]] | None = None  # Real ratings, as an import gives them.
+
+    @cached_property
+    def fans(self) -> Counter[int]:
+        """How many users like each product."""
+        return Counter(chain.from_iterable(self.likes))
+
+    def club(self, users: Sequence[int]) -> "World":
+        """Only these users, each with its whole history."""
+        likes = [self.likes[user] for user in users]
+        return World(self.catalogue, likes, rated=[self.history(user) for user in users])
+
+    def history(self, user: int) -> Mapping[int, Rating]:
+        """All that the user could import. A generated user has rated only what it likes."""
+        if self.rated is not None:
+            return self.rated[user]
+        return {product: self.known_like(user, product) for product in sorted(self.likes[user])}
+
+    def known_like(self, user: int, product: int) -> Rating:
+        if self.grade is None:
+            return KNOWN_LIKE
+        return Rating(True, self.grade(user, product), "score", imported=True)
 
     def judge(self, user: int, product: int) -> Rating:
         good = product in self.likes[user]

@@ -49,7 +49,7 @@ def test_a_kept_cluster_is_joined_attacked_cleared_and_leaves_nothing_behind(pro
     )
     report = json.loads(kept.line("invite"))
     assert report["satisfied"] == 1
-    assert processes.json("inject", "--attack", "promote", "--count", 8)["malicious"] == 8
+    assert processes.json("inject", "--attack", "tailor:g=1,d=40", "--count", 8)["malicious"] == 8
     assert processes.json("inject", "--attack", "mine:Zero", "--count", 2)["malicious"] == 10
     refused = processes.run("inject", "--attack", "antigravity:Fly", status=2)
     assert "antigravity.py in its working folder" in refused.stderr

@@ -2,7 +2,7 @@ import pytest
 
 from peer.errors import TipoffError
 from tests.tipoff.files.tables.workbooks import sheet, workbook
-from tipoff.lab.worlds import read_ratings
+from tipoff.lab.worlds import Scenario, read_ratings
 
 SAVED_AS = {
     "movielens": "userId,movieId,rating,timestamp\n1,07,4.5,9\n2,8,3,9\n",
@@ -36,3 +36,38 @@ def test_ratings_read_the_same_however_they_were_saved(saved, form):
 def test_an_odd_rating_is_named_with_its_line(saved, content, message):
     with pytest.raises(TipoffError, match=message):
         list(read_ratings(saved(content)))
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("movies.csv", "movieId,title,genres\n3,Dune (1984),Sci-Fi\n5,Heat (1995),Crime|Drama\n"),
+        ("movies.dat", "3::Dune (1984)::Sci-Fi\n5::Heat (1995)::Crime|Drama\n"),
+    ],
+)
+def test_a_data_sets_own_file_describes_the_products_and_moves_none(tmp_path, name, text):
+    (tmp_path / "ratings.csv").write_text("user,product,rating\na,5,4\na,9,2\na,3,5\n")
+    (tmp_path / name).write_text(text)
+    catalogue = Scenario(ratings=str(tmp_path / "ratings.csv"), min_likes=1).world().catalogue
+    assert catalogue.ids == ["5", "9", "3"]
+    assert catalogue.titles == ["Heat (1995)", "9", "Dune (1984)"]
+    assert catalogue.columns["year"] == ["1995", "", "1984"]
+    assert catalogue.columns["genres"] == ["Crime|Drama", "", "Sci-Fi"]
+
+
+@pytest.mark.parametrize("text", ["", "id,title\n77,Heat\n"])
+def test_a_file_of_other_products_beside_the_ratings_is_passed_over(ratings, text):
+    ratings.with_name("movies.csv").write_text(text)
+    catalogue = Scenario(ratings=str(ratings)).world().catalogue
+    assert catalogue.titles == catalogue.ids
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "scale", "merits"),
+    [(2, 4.5, "stars", [0.4, 0.9]), (2, 9, "ten", [0.2, 0.9]), (-10, 30, "score", [0, 1])],
+)
+def test_a_history_has_the_files_grades_on_their_scale(tmp_path, low, high, scale, merits):
+    (tmp_path / "ratings.csv").write_text(f"user,product,rating\na,x,{low}\na,y,{high}\n")
+    history = Scenario(ratings=str(tmp_path / "ratings.csv"), min_likes=1).world().history(0)
+    assert [(it.good, it.scale) for it in history.values()] == [(False, scale), (True, scale)]
+    assert [it.merit for it in history.values()] == pytest.approx(merits)
