@@ -119,7 +119,7 @@ def _parameter(name: str, kind: type, placeholder: str | None, text: str) -> ins
     )
 
 
-def _scenario(given: dict[str, Any]) -> "Scenario":
+def build_scenario(given: dict[str, Any]) -> "Scenario":
     """With no option that picks a world, it is the bundled one of books."""
     from peer import limits
     from tipoff.lab.attacks import load_attack
@@ -159,4 +159,4 @@ def _scenario(given: dict[str, Any]) -> "Scenario":
     return scenario
 
 
-with_scenario = with_options("scenario", WORLD_OPTIONS, _scenario)
+with_scenario = with_options("scenario", WORLD_OPTIONS, build_scenario)
