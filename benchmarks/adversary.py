@@ -56,7 +56,7 @@ class Family:
         self.name, given = split_settings(entry)
         declared = parameters_of(load_attack(self.name)).values()
         self.free = [each for each in declared if each.key not in given]
-        self.default = {
+        self.default: dict[str, Any] = {
             each.key: each.read(given[each.key]) if each.key in given else each.default
             for each in declared
         }
@@ -109,7 +109,7 @@ class ParameterSearch:
 
     def _try(self, candidates: Iterable[tuple[Family, dict[str, float]]], count: int) -> None:
         """Evaluate `count` new candidates, or fewer if a small space keeps repeating itself."""
-        new = []
+        new: list[str] = []
         for family, settings in islice(candidates, 20 * max(0, count)):
             attack = join_settings(family.name, settings)
             if len(new) < count and attack not in self._settings:
@@ -209,8 +209,8 @@ def show(found: WorstCases) -> None:
 
     say(found.world)
     say(
-        f"{found.strategy}, workload {found.workload}, {found.malicious:,} liars and "
-        f"{found.honest:,} honest members. {found.candidates:,} settings tried in "
+        f"{found.strategy}, workload {found.workload}, honest {found.honest:,}, "
+        f"liars {found.malicious:,}. {found.candidates:,} settings tried in "
         f"{found.evaluations:,} evaluations. Fresh runs of the finalists: {found.runs:,}."
     )
     say("")

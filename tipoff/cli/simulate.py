@@ -274,7 +274,7 @@ def _show_winners(
         elif lead.is_clear:
             verdict = f"{best.strategy} wins, ahead of {rival.strategy} by {gap}."
         else:
-            verdict = f"no winner, since {best.strategy} and {rival.strategy} differ by only {gap}."
+            verdict = f"no winner. {best.strategy} and {rival.strategy} differ by {gap}."
         say(f"Liars {_liars(best, reports)}: {verdict}")
 
 

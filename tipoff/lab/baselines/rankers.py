@@ -28,9 +28,11 @@ ALS_VALIDATION_FOLDS = 4
 class Ranker:
     """The most liked products first. Subclasses add a model, and popularity breaks its ties."""
 
+    validation_lists = 900  # Its settings are compared on about this many lists.
+
     # To have rated a product at all says something of a member's taste, and so does the grade.
-    miss = Parameter("miss", "a bad rating's weight", 0.0, 0, 1, (0.0, 0.25, 0.5, 0.75, 1.0))
-    power = Parameter("power", "the grade's exponent", 0.0, 0, 10, (0.0, 1.0, 2.0, 3.0, 4.0))
+    miss = Parameter("miss", "a bad rating's weight", 0.5, 0, 1, (0.0, 0.25, 0.5, 0.75, 1.0))
+    power = Parameter("power", "the grade's exponent", 1.0, 0, 10, (0.0, 1.0, 2.0, 3.0, 4.0))
 
     def __init__(self, population: Population, validating: bool = False) -> None:
         self.population = population
@@ -143,6 +145,7 @@ class AlsRanker(Ranker):
     )
     alpha = Parameter("alpha", "a rating's confidence", 4.0, 0, 1000, (1.0, 2.0, 4.0, 8.0, 16.0))
 
+    validation_lists = 300  # Each fit costs as much as dozens of another model's lists.
     _fold = range(0)
 
     @classmethod

@@ -3,6 +3,7 @@
 A run depends only on its scenario and its number, so the count of workers changes no result.
 """
 
+import math
 import multiprocessing
 import os
 import signal
@@ -37,8 +38,6 @@ MOST_WORKERS = 61
 # For lists, the default is enough runs for about this many, within these bounds.
 LISTS = 2400
 LIST_RUNS = (5, 200)
-# A baseline's settings are compared on about this many lists.
-VALIDATION_LISTS = 900
 
 Task = tuple[Scenario, int]
 Totals = TypeVar("Totals")
@@ -85,7 +84,8 @@ class Experiment(ExitStack):
         declared = parameters_of(RANKERS[name])
         best = {each.key: getattr(ranker, attribute) for attribute, each in declared.items()}
         free = [each for each in declared.values() if each.key not in given]
-        runs = range(-min(LIST_RUNS[1], -(-VALIDATION_LISTS // scenario.honest(self.world))), 0)
+        count = math.ceil(ranker.validation_lists / scenario.honest(self.world))
+        runs = range(-min(count, LIST_RUNS[1]), 0)
         known: dict[str, float] = {}
 
         def precision(settings: dict[str, float]) -> float:
