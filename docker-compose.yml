@@ -12,8 +12,14 @@ x-container: &container
   security_opt: ["no-new-privileges:true"]
   environment:
     TIPOFF_HOME: /data/current
+  working_dir: /plugins # Where `module:Class` and a latency matrix are looked for.
   volumes:
     - data:/data
+    - type: bind
+      source: ${TIPOFF_PLUGINS:-./examples}
+      target: /plugins
+      read_only: true
+      bind: { create_host_path: false }
     # A mount cannot be optional, so this file stands in, unread, for one that is not given.
     - type: bind
       source: ${TIPOFF_RATINGS:-./docker-compose.yml}
@@ -62,7 +68,7 @@ services:
       --dashboard-outside http://127.0.0.1:${TIPOFF_DASHBOARD_PORT:-7466}
       --tracker-outside http://127.0.0.1:${TIPOFF_TRACKER_PORT:-7465}
       ${TIPOFF_RATINGS:+--ratings /world/ratings} ${TIPOFF_CATALOG:+--catalog /world/catalog}
-      --strategy ${TIPOFF_STRATEGY:-trust} ${TIPOFF_WORLD:-}
+      --strategy ${TIPOFF_STRATEGY:-trust} ${TIPOFF_WORLD:-} ${TIPOFF_NETWORK:-}
     ports: ["127.0.0.1:${TIPOFF_DASHBOARD_PORT:-7466}:7466"]
     healthcheck:
       <<: *health
@@ -86,6 +92,7 @@ services:
   guest:
     <<: *container
     profiles: [guest]
+    working_dir: /data
     # Commands find a running peer on loopback, so guest containers must share one. Naming the
     # service instead would let `run` recreate the dashboard whenever the variables differ.
     network_mode: container:${COMPOSE_PROJECT_NAME}-dashboard-1

@@ -18,13 +18,22 @@ class Probed(Struct, frozen=True, tag=True, array_like=True):
     product: int
     rating: Rating
     adviser: Member | None
+    why: str = ""
+
+
+class Received(Struct, frozen=True, tag=True, array_like=True):
+    """A tip or a shelf as it arrived. If it fails a check, a `ProtocolErrorEvent` follows."""
+
+    member: Member
+    signed: bytes
 
 
 class ProtocolErrorEvent(Struct, frozen=True, tag=True, array_like=True):
     cause: Cause
+    member: Member | None = None  # The one that was asked, if the message was an answer.
 
 
-Event = Asked | Probed | ProtocolErrorEvent
+Event = Asked | Probed | Received | ProtocolErrorEvent
 Observer = Callable[[Event], None]
 
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from benchmarks.results.page import Settings, paragraphs, table
-from tipoff.lab.cluster.state import Summary
 from tipoff.lab.sim.experiment import simulate
 from tipoff.lab.sim.report import Report
 from tipoff.lab.worlds import Scenario
@@ -90,7 +89,7 @@ def comparison_tables(rows: Sequence[Row]) -> str:
     return paragraphs(*parts)
 
 
-def figure(report: Report | Summary) -> str:
+def figure(report: Report) -> str:
     """The mean and its interval, and who was left out, since giving up early looks cheap."""
     text = f"{report.mean_probes:,.1f}"
     if report.interval:

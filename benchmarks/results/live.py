@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from benchmarks.results.compare import figure, measure
 from benchmarks.results.page import Settings, paragraphs, table
 from peer.process import run
-from tipoff.lab.cluster.server import local_cluster, populate
-from tipoff.lab.cluster.state import Summary, summarise
+from tipoff.lab.cluster.report import finished_run, live_report
+from tipoff.lab.cluster.server import local_cluster
 from tipoff.lab.sim.report import Report
 from tipoff.lab.worlds import Scenario
 
@@ -43,16 +43,16 @@ def section(data: Path, settings: Settings) -> str:
     )
 
 
-async def _live(scenario: Scenario, in_turns: bool, runs: int) -> Summary:
+async def _live(scenario: Scenario, in_turns: bool, runs: int) -> Report:
     world, results = scenario.world(), []
     async with local_cluster(scenario, world, in_turns=in_turns) as controller:
-        await populate(controller)
+        await controller.populate()
         for number in range(runs):
             await (controller.run_again() if number else controller.search())
-            results.append(await controller.finished())
-    return summarise(scenario, world.about, results, seconds=0)
+            results.append(await finished_run(controller))
+    return live_report(world, results, seconds=0)
 
 
-def _overlap(live: Summary, simulated: Report) -> str:
+def _overlap(live: Report, simulated: Report) -> str:
     lows, highs = zip(live.interval or (0, 0), simulated.interval or (0, 0), strict=True)
     return "overlap" if max(lows) <= min(highs) else "**do not overlap**"

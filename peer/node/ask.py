@@ -1,13 +1,14 @@
 """Carries out a strategy's asks. Whatever goes wrong, the strategy just sees an empty answer."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import msgspec
 
 from peer import limits
 from peer.bounded import LRU
 from peer.errors import Cause, ProtocolError, Unreachable
+from peer.events import Observer, ProtocolErrorEvent, Received
 from peer.node.directory import Directory
 from peer.node.tracker_sync import TrackerSync
 from peer.protocol.identity import Verifier
@@ -30,14 +31,14 @@ class PeerClient:
         sync: TrackerSync,
         log: RatingLog,
         verifier: Verifier,
-        on_rejected: Callable[[Cause], None],
+        observe: Observer,
     ) -> None:
         self._request = request
         self._directory = directory
         self._sync = sync
         self._log = log
         self._verifier = verifier
-        self._on_rejected = on_rejected
+        self._observe = observe
         # The newest version seen. Only the number outlives a restart, to keep older ones out.
         self._shelves: LRU[Member, tuple[int, Shelf | None]] = LRU(limits.SHELVES_CACHED)
 
@@ -84,6 +85,7 @@ class PeerClient:
         try:
             if what == "tip":
                 signed = data_of(await self._request(contact, ASK_TIP))
+                self._observe(Received(member, signed))
                 tip = self._verifier.open(signed, member, Tip)
                 if tip.version < least:
                     return None
@@ -94,7 +96,7 @@ class PeerClient:
                 held = self._accept(member, data_of(reply))
             return None if held and held.version < least else Answer(member, shelf=held)
         except ProtocolError as rejected:
-            self._on_rejected(rejected.cause)
+            self._observe(ProtocolErrorEvent(rejected.cause, member))
             return None if rejected.cause is Cause.TIMEOUT else Answer(member)
         except Unreachable:
             return None
@@ -108,6 +110,7 @@ class PeerClient:
         return (version, shelf) if shelf else (0, None)
 
     def _accept(self, member: Member, signed: bytes) -> Shelf:
+        self._observe(Received(member, signed))
         statement = self._verifier.open(signed, member, SignedShelf)
         if statement.version < self._shelves.get(member, (0, None))[0]:
             raise ProtocolError(Cause.STALE)
@@ -138,7 +141,7 @@ class PeerClient:
             if not isinstance(reply, KeptShelves) or len(reply.shelves) != len(members):
                 raise ProtocolError(Cause.MALFORMED, "not the reply expected")
         except ProtocolError as rejected:
-            return self._on_rejected(rejected.cause)
+            return self._observe(ProtocolErrorEvent(rejected.cause, keeper.key))
         except Unreachable:
             return None
         for member, signed in zip(members, reply.shelves, strict=True):
@@ -147,5 +150,5 @@ class PeerClient:
                     self._accept(member, signed)
             except ProtocolError as rejected:
                 if rejected.cause is not Cause.STALE:  # An honest keeper can be behind.
-                    self._on_rejected(rejected.cause)
+                    self._observe(ProtocolErrorEvent(rejected.cause, keeper.key))
         return None

@@ -18,7 +18,7 @@ import msgspec
 from peer import limits
 from peer.catalogue import Catalogue
 from peer.errors import Cause, RemoteRefusal, TipoffError, Unreachable
-from peer.events import Asked, Observer, ProtocolErrorEvent, ignore
+from peer.events import Asked, Event, Observer, ProtocolErrorEvent, ignore
 from peer.node.account import NotAdmitted, choose_settings, load_account
 from peer.node.answer import RequestHandler, Signer
 from peer.node.ask import PeerClient
@@ -88,7 +88,7 @@ class Node:
         self._links = LinkClient(identity, verifier)
         self._router = Router(self._links, resources.dialer, tracker.relay, clock)
         request = self._router.request
-        self._client = PeerClient(request, directory, sync, log, verifier, self._reject)
+        self._client = PeerClient(request, directory, sync, log, verifier, self._observe)
         self._keeper = Keeper(store, verifier, sync, directory) if settings.keeper else None
         self._signer = signer = Signer(identity, log, Honest(log, rng))
         self.publisher = ShelfPublisher(identity.key, store, signer, sync, request, verifier, clock)
@@ -246,6 +246,11 @@ class Node:
         self._directory.refresh()
         self._router.reset_backoff()
 
+    def start_afresh(self, strategy: str, rng: Random) -> None:
+        """Forget what members have said. From now on strategies draw from `rng`."""
+        self._client.forget_shelves()
+        self.strategies.reset(strategy, rng)
+
     def add_job(self, job: Job) -> None:
         """It runs after each change to the log, and after each reply from the tracker."""
         self._maintenance.jobs.append(job)
@@ -258,14 +263,19 @@ class Node:
     ) -> None:
         """Answer differently: with other tips and shelves, other replies, or other envelopes.
 
-        `serve` and `receive` are passed the function that they replace.
+        `serve` and `receive` are passed the function that they replace, which may be an earlier
+        call's.
         """
         if responder:
             self._signer.responder = responder
         if serve:
-            self._gate.serve = partial(serve, self._requests.serve)
+            self._gate.serve = partial(serve, self._gate.serve)
         if receive:
-            self._receive = partial(receive, self._gate.receive)
+            self._receive = partial(receive, self._receive)
+
+    def stop_intercepting(self) -> None:
+        self._signer.responder = Honest(self.log, self._rng)
+        self._gate.serve, self._receive = self._requests.serve, self._gate.receive
 
     async def _restore(self) -> None:
         await self._sync.restore()
@@ -360,8 +370,12 @@ class Node:
         return self._receive(envelope, origin)
 
     def _reject(self, cause: Cause) -> None:
-        self._rejected[cause] += 1
-        self.observer(ProtocolErrorEvent(cause))
+        self._observe(ProtocolErrorEvent(cause))
+
+    def _observe(self, event: Event) -> None:
+        if isinstance(event, ProtocolErrorEvent):
+            self._rejected[event.cause] += 1
+        self.observer(event)
 
     def _on_change(self) -> None:
         earlier, catalogue = self._catalogue, self.log.catalogue

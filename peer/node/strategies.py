@@ -59,9 +59,9 @@ class Strategies:
     def checkpoints(self) -> dict[str, bytes]:
         return {_checkpoint_name(it): it.save() for it in self._loaded.values()}
 
-    def reset(self, own: str | None = None) -> None:
+    def reset(self, own: str | None = None, rng: Random | None = None) -> None:
         """Forget all that has been learned."""
-        self._own = own or self._own
+        self._own, self._rng = own or self._own, rng or self._rng
         self._loaded.clear()
         self.saved.clear()
 

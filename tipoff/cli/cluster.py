@@ -1,48 +1,43 @@
-"""`tipoff cluster`, `tipoff inject`, and the `tipoff compose` commands that containers run."""
+"""`tipoff cluster` and `tipoff inject`."""
 
-import os
-import sys
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from peer.errors import UsageError
+from peer.errors import TipoffError
 from peer.storage.home import Home
 from tipoff.cli.common import HomeOption, JsonOption, blocking
-from tipoff.cli.scenario import ATTACK_HELP, check_range, with_scenario
-from tipoff.cli.terminal import note, say, say_json, say_table
+from tipoff.cli.scenario import (
+    ATTACK_HELP,
+    NETWORK_OPTIONS,
+    check_range,
+    with_options,
+    with_scenario,
+)
+from tipoff.cli.simulate import show_reports
+from tipoff.cli.terminal import note, say, say_json
+from tipoff.cli.trace import TraceOption
+from tipoff.lab.figures import percent, size, tenths
 from tipoff.text import counted
 
 if TYPE_CHECKING:
     from tipoff.lab.cluster.controller import Controller
-    from tipoff.lab.cluster.state import Summary
-    from tipoff.lab.worlds import Scenario, World
+    from tipoff.lab.cluster.report import LiveRun
+    from tipoff.lab.sim.report import Report
+    from tipoff.lab.worlds import Scenario
 
 commands = typer.Typer()
 
 PORT = 7466  # Compose publishes the same one.
 KEPT_PACE = 0.5
+# A kept cluster is traced for its dashboard, unless it has more honest peers than this.
+TRACED_PEERS = 500
 
 REDRAW_SECONDS = 0.2
 REDRAWS_PER_LINE = 25  # Where stderr is a file, a line takes the bar's place.
-
-# What the containers of docker-compose.yml run. It is not listed in the help.
-roles = typer.Typer(help="The containers of docker-compose.yml.", no_args_is_help=True)
-commands.add_typer(roles, name="compose", hidden=True)
-
-Shared = Annotated[
-    Path, typer.Option("--volume", metavar="DIR", help="The folder that the containers share.")
-]
-Listen = Annotated[str, typer.Option(metavar="HOST:PORT")]
-Inside = Annotated[str, typer.Option(metavar="URL", help="As containers reach it.")]
-Outside = Annotated[str, typer.Option(metavar="URL", help="As the host reaches it.")]
-
-VOLUME = Path("/data")
-TRACKER, DASHBOARD = "http://tracker:7465", "http://dashboard:7466"
 
 
 @commands.command()
@@ -64,6 +59,7 @@ async def cluster(
             metavar="S", help=f"Seconds between early probes. {KEPT_PACE} with --keep, else 0."
         ),
     ] = None,
+    trace: TraceOption = None,
     home: HomeOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -74,15 +70,12 @@ async def cluster(
     from msgspec.structs import replace
 
     from peer.process import until_stopped
-    from tipoff.lab.cluster.server import local_cluster, populate
-    from tipoff.lab.cluster.state import summarise
+    from tipoff.lab.cluster.report import check_live, live_report
+    from tipoff.lab.cluster.server import local_cluster
+    from tipoff.lab.trace.files import TraceFile
 
-    if schedule not in ("concurrent", "random"):
-        raise UsageError(
-            f"A cluster has no schedule called {schedule!r}. Use concurrent or random."
-        )
     check_range("pace", pace, 0, 3600)
-    _check_live(scenario)
+    check_live(scenario := replace(scenario, schedule=schedule))
     began, world = time.monotonic(), scenario.world()
     note(world.about)
     if keep and scenario.ratings and scenario.workload == "cold":
@@ -90,38 +83,74 @@ async def cluster(
             "These members start with empty logs, so they will have little to suggest. "
             "With --workload newcomer they bring their likes."
         )
-    pace = KEPT_PACE * keep if pace is None else pace
-    async with local_cluster(
-        scenario, world, in_turns=schedule == "random", pace=pace, port=PORT * keep
-    ) as controller:
+    async with AsyncExitStack() as stack:
+        output = stack.enter_context(closing(TraceFile(trace))) if trace else None
+        running = local_cluster(
+            scenario,
+            world,
+            in_turns=schedule == "random",
+            pace=KEPT_PACE * keep if pace is None else pace,
+            traced=bool(trace) or (keep and len(world.likes) <= TRACED_PEERS),
+            port=PORT * keep,
+        )
+        controller = await stack.enter_async_context(running)
+        controller.traces.output = output
         async with _showing_progress(controller):
-            await populate(controller)
+            await controller.populate()
         invite = await controller.guest_invite() if keep else None
         if keep:
+            controller.on_failure = _show_failure
             Home.at(home).remember_cluster(controller.url)
             note(f"Watch at {controller.url}, add liars with `tipoff inject`, or join with:")
-            (note if as_json else say)(f"tipoff join {invite}")
-        results = []
-        for run in range(runs):
-            await (controller.run_again() if run else controller.search())
-            async with _showing_progress(controller):
-                results.append(await controller.finished())
-        summary = summarise(scenario, world.about, results, time.monotonic() - began)
-        summary = replace(summary, invite=invite, dashboard=controller.url if keep else None)
-        (say_json if as_json else _show)(summary)
+            (note if as_json else say)(f"tipoff join {invite} --background")
+        try:
+            report = live_report(world, await _play(controller, runs), time.monotonic() - began)
+        except TipoffError:
+            if not keep:
+                raise
+            report = None  # The failure has been shown, and the dashboard can start another run.
+        if report:
+            report = replace(report, invite=invite, dashboard=controller.url if keep else None)
+            (say_json if as_json else _show)(report)
         if keep:
             note("The cluster is still up. Ctrl-C stops it.")
             await until_stopped()
-        elif not summary.satisfied:
+        if not (report and (keep or report.satisfied)):
             raise typer.Exit(1)
 
 
+async def _play(controller: "Controller", runs: int) -> list["LiveRun"]:
+    from tipoff.lab.cluster.report import finished_run
+
+    played = []
+    for run in range(runs):
+        await (controller.run_again() if run else controller.search())
+        async with _showing_progress(controller):
+            played.append(await finished_run(controller))
+    return played
+
+
+def _show_failure(failure: str) -> None:
+    for line in f"tipoff: {failure}".splitlines():
+        note(line)
+
+
 @commands.command()
+@with_options("network", NETWORK_OPTIONS)
 @blocking
 async def inject(
-    attack: Annotated[str, typer.Option(metavar="NAME", help=ATTACK_HELP)] = "scatter",
-    count: Annotated[int, typer.Option(min=1, metavar="N", help="How many to add.")] = 1,
+    *,
+    attack: Annotated[
+        str | None, typer.Option(metavar="NAME", help=f"{ATTACK_HELP} Default scatter.")
+    ] = None,
+    count: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="How many to add. Default 1.")
+    ] = None,
+    turn: Annotated[
+        str | None, typer.Option(metavar="TIME", help="They answer honestly for this long.")
+    ] = None,
     clear: Annotated[bool, typer.Option("--clear", help="Remove every liar instead.")] = False,
+    network: dict[str, str],
     cluster: Annotated[
         str | None,
         typer.Option(
@@ -133,7 +162,10 @@ async def inject(
     home: HomeOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Add malicious peers to a running test cluster."""
+    """Add malicious peers to a running test cluster, or change its network.
+
+    With network options alone, no liar is added. 0 turns a condition off.
+    """
     from peer.transport.addresses import web_url
     from tipoff.lab.cluster.client import NoCluster, command
 
@@ -142,25 +174,24 @@ async def inject(
         with suppress(NoCluster):
             await command(kept, "result")
             url = kept
+    done: dict[str, Any] = {}
+    lines = []
+    if network:
+        done |= await command(url, "network", **network)
+        lines.append(f"The network at {url} is now: {done['network']}.")
     if clear:
-        done = await command(url, "clear")
-        line = f"Removed {counted(done['removed'], 'liar')} from the cluster at {url}."
+        done |= await command(url, "clear")
+        lines.append(f"Removed {counted(done['removed'], 'liar')} from the cluster at {url}.")
+    elif attack or count or turn or not network:
+        attack, count = attack or "scatter", count or 1
+        done |= await command(url, "inject", attack=attack, count=count, turn=turn)
+        liars = counted(count, f"{attack} liar")
+        lines.append(f"Added {liars} at {url}, making {done['malicious']}.")
+    if as_json:
+        say_json(done)
     else:
-        done = await command(url, "inject", attack=attack, count=count)
-        line = f"Added {counted(count, f'{attack} liar')} at {url}, making {done['malicious']}."
-    say_json(done) if as_json else say(line)
-
-
-def _check_live(scenario: "Scenario") -> None:
-    from peer.strategies import load_strategy
-    from tipoff.lab.attacks import load_attack
-
-    if scenario.workload == "list":
-        raise UsageError("A cluster cannot measure lists. Use `tipoff simulate`.")
-    if scenario.workload == "narrow":
-        raise UsageError("A cluster cannot play this or that. Use `tipoff simulate`.")
-    load_strategy(scenario.strategy)
-    load_attack(scenario.attack)
+        for line in lines:
+            say(line)
 
 
 @asynccontextmanager
@@ -202,132 +233,32 @@ async def _showing_progress(controller: "Controller") -> AsyncIterator[None]:
             await drawing.close()
 
 
-def _show(summary: "Summary") -> None:
-    liars = f" and {counted(summary.malicious, f'{summary.attack} liar')}" * bool(summary.malicious)
+def _show(report: "Report") -> None:
+    liars = f" and {counted(report.malicious, f'{report.attack} liar')}" * bool(report.malicious)
     say(
-        f"{counted(summary.honest, 'honest peer')}{liars}, {counted(summary.products, 'product')}: "
-        f"{summary.satisfied:.0%} of {counted(summary.searchers, 'searcher')} satisfied "
-        f"in {summary.seconds:g} s."
+        f"{counted(report.honest, 'honest peer')}{liars}, {counted(report.products, 'product')}: "
+        f"{percent(report.satisfied)} of {counted(report.searchers, 'searcher')} satisfied "
+        f"in {report.seconds:g} s."
     )
-    rows = [(f"{summary.strategy}, live", summary.mean_probes), ("searching alone", summary.solo)]
-    if summary.bound is not None:
-        rows.append(("the paper's bound", summary.bound))
-    say_table(("", "Probes per honest user"), [(name, f"{value:,.1f}") for name, value in rows])
-    rejected = ", ".join(f"{count:,} {cause}" for cause, count in sorted(summary.rejected.items()))
+    show_reports([report])
+    rejected = ", ".join(f"{count:,} {cause}" for cause, count in sorted(report.rejected.items()))
     say(
-        f"{summary.answers:,} of {counted(summary.asks, 'ask')} brought a tip or a shelf "
-        f"({summary.asks_per_probe:.1f} asks a probe). Rejected: {rejected or 'none'}."
+        f"{report.answers:,} of {counted(report.asks, 'ask')} brought a tip or a shelf. "
+        f"Searchers exchanged {counted(report.messages, 'message')}, {size(report.bytes or 0)} "
+        f"in all. Rejected: {rejected or 'none'}."
     )
 
 
 def _progress(controller: "Controller") -> tuple[int, int, str]:
     state, run = controller.state, controller.state.run
-    if not controller.plan.searching:
+    if run.began is None:
         honest = len(state.world.likes)
         up, total = len(run.ready) + len(state.liars), honest + run.plan.scenario.liars(honest)
         return up, total, f"{up:,} of {counted(total, 'peer')} started"
     total = len(run.searchers)
     each = run.probes / max(1, total)
-    return run.satisfied, total, f"{run.satisfied:,} of {total:,} satisfied, {each:.1f} probes each"
-
-
-@roles.command()
-@with_scenario
-@blocking
-async def tracker(
-    scenario: "Scenario",
-    tracker_outside: Outside,
-    listen: Listen = ":7465",
-    volume: Shared = VOLUME,
-) -> None:
-    """Track the swarm that belongs to this world."""
-    from peer.process import log_to_stderr, until_stopped
-    from peer.transport.addresses import Endpoint, web_url
-    from tipoff.lab.cluster.containers import running_tracker
-    from tipoff.lab.cluster.replica import Volume
-
-    _, world = _checked_world(scenario)
-    log_to_stderr()
-    async with running_tracker(
-        Volume(volume), world, Endpoint.parse(listen), web_url(tracker_outside)
-    ):
-        await until_stopped()
-
-
-@roles.command()
-@with_scenario
-@blocking
-async def dashboard(
-    scenario: "Scenario",
-    tracker_outside: Outside,
-    dashboard_outside: Outside,
-    tracker_inside: Inside = TRACKER,
-    dashboard_inside: Inside = DASHBOARD,
-    listen: Listen = ":7466",
-    pace: Annotated[float, typer.Option(metavar="S", help="Between early probes.")] = KEPT_PACE,
-    volume: Shared = VOLUME,
-) -> None:
-    """Direct the replicas, and serve the page."""
-    from peer.process import log_to_stderr, until_stopped
-    from peer.transport.addresses import Endpoint, web_url
-    from tipoff.lab.cluster.containers import Urls, running_dashboard
-    from tipoff.lab.cluster.replica import Volume
-
-    check_range("pace", pace, 0, 3600)
-    log_to_stderr()
-    async with running_dashboard(
-        Volume(volume),
-        *_checked_world(scenario),
-        pace,
-        Endpoint.parse(listen),
-        Urls(web_url(tracker_inside), web_url(tracker_outside)),
-        Urls(web_url(dashboard_inside), web_url(dashboard_outside)),
-    ):
-        await until_stopped()
-
-
-@roles.command()
-@blocking
-async def replica(
-    name: Annotated[str, typer.Option(envvar="HOSTNAME", help="To get its slot back by.")],
-    attack: Annotated[str | None, typer.Option(metavar="NAME", help="Be a liar.")] = None,
-    dashboard_inside: Inside = DASHBOARD,
-    volume: Shared = VOLUME,
-) -> None:
-    """Claim a slot in the volume, and run that test peer."""
-    from asyncio import CancelledError
-    from contextlib import suppress
-
-    from peer.process import log_to_stderr
-    from peer.transport.addresses import web_url
-    from tipoff.lab.attacks import load_attack
-    from tipoff.lab.cluster.replica import Volume, serve_as_replica
-
-    if attack is not None:
-        load_attack(attack)
-    log_to_stderr()
-    with suppress(CancelledError):  # Being told to stop is success.
-        await serve_as_replica(Volume(volume), name, web_url(dashboard_inside), attack)
-
-
-@roles.command(context_settings={"allow_interspersed_args": False, "ignore_unknown_options": True})
-def guest(command: list[str], volume: Shared = VOLUME) -> None:
-    """Run any tipoff command as a member of the cluster's swarm."""
-    from peer.process import run
-    from tipoff.lab.cluster.containers import admit_guest
-    from tipoff.lab.cluster.replica import Volume
-
-    shared = Volume(volume)
-    if command[0] != "inject":  # Which needs no member, and should not add one to the swarm.
-        run(admit_guest(shared))
-    environment = os.environ | {"TIPOFF_HOME": str(shared.current.root)}
-    os.execve(sys.executable, [sys.executable, "-m", "tipoff", *command], environment)
-
-
-def _checked_world(scenario: "Scenario") -> tuple["Scenario", "World"]:
-    from tipoff.lab.cluster.containers import compose_world
-
-    if scenario.malicious:
-        raise UsageError("Liars are containers here. Set TIPOFF_LIARS=N in place of --malicious.")
-    _check_live(scenario)
-    return compose_world(scenario)
+    return (
+        run.satisfied,
+        total,
+        f"{run.satisfied:,} of {total:,} satisfied, {tenths(each)} probes each",
+    )

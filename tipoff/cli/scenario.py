@@ -4,6 +4,7 @@ import functools
 import inspect
 import math
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 WORKLOADS = ("cold", "warm", "newcomer", "list", "narrow")
 RATED = ("good_from", "min_likes")
 GENERATED = ("products", "types", "good", "shared", "interests", "skew", "noise")
-ATTACK_HELP = "What the liars do: a name, module:Class, or with parameters, tailor:g=3,d=1200."
+ATTACK_HELP = "What the liars do: a name, module:Class, tailor:g=3,d=1200, or a mix, mimic+nuke."
 
 Command = Callable[..., None]
 Option = tuple[str, type, str | None, str]  # Name, type, placeholder and help.
@@ -49,7 +50,19 @@ WORLD_OPTIONS: tuple[Option, ...] = (
     ),
     ("want", int, "K", "Good products that each searcher wants. Default 1 if cold, else 5."),
     ("budget", int, "N", "The most probes that a searcher may spend."),
-    ("seed", int, "S", "The seed of every random choice. Default 0."),
+    ("seed", int, "S", "Seeds all but a live run's timing and its tracker's samples. Default 0."),
+    ("turn", str, "TIME", "Liars answer honestly until this long into a search, such as 10s."),
+)
+# The defaults are those of `Conditions`, which also reads the text.
+NETWORK_OPTIONS: tuple[Option, ...] = (
+    ("latency", str, "TIME", "A round trip's time, such as 80ms, or a file with a matrix of them."),
+    ("jitter", str, "TIME", "The standard deviation of a round trip's time."),
+    ("loss", str, "P", "The share of questions to members that are lost, such as 0.05."),
+    ("churn", str, "TIME", "The mean time for which a peer stays online, and then away."),
+    ("nat", str, "F", "The share of peers that cannot be dialled."),
+    ("partition", str, "WHEN", "Cut some peers off: for the first 20s, or during 10s-30s."),
+    ("partition_share", str, "F", "The share of peers that are cut off. Default 0.5."),
+    ("outage", str, "WHEN", "Take the tracker away: for the first 20s, or during 10s-30s."),
 )
 
 
@@ -123,8 +136,14 @@ def build_scenario(given: dict[str, Any]) -> "Scenario":
     """With no option that picks a world, it is the bundled one of books."""
     from peer import limits
     from tipoff.lab.attacks import load_attack
+    from tipoff.lab.liars import parts_of
+    from tipoff.lab.network import Conditions, duration
     from tipoff.lab.parameters import split_list
     from tipoff.lab.worlds import MEMBERS, Scenario
+
+    network = {name: given.pop(name) for name, *_ in NETWORK_OPTIONS if name in given}
+    given["network"] = Conditions().changed(network)
+    given["turn"] = duration("turn", given.get("turn", "0"))
 
     if "ratings" in given:
         refuse(filter(given.__contains__, GENERATED), "generates tastes. Drop it, or --ratings.")
@@ -154,9 +173,9 @@ def build_scenario(given: dict[str, Any]) -> "Scenario":
     check_range("skew", scenario.skew, 0, 10)
     check_range("noise", scenario.noise, 0, 1)
     check_share("malicious", scenario.malicious)
-    for attack in split_list(scenario.attack):
+    for attack in chain.from_iterable(map(parts_of, split_list(scenario.attack))):
         load_attack(attack)
     return scenario
 
 
-with_scenario = with_options("scenario", WORLD_OPTIONS, build_scenario)
+with_scenario = with_options("scenario", (*WORLD_OPTIONS, *NETWORK_OPTIONS), build_scenario)

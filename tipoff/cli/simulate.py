@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
@@ -21,6 +21,8 @@ from tipoff.cli.scenario import (
     with_scenario,
 )
 from tipoff.cli.terminal import note, say, say_json, say_table
+from tipoff.cli.trace import TraceOption
+from tipoff.lab.figures import percent, tenths
 
 if TYPE_CHECKING:
     from tipoff.lab.sim.lists import ListReport
@@ -50,7 +52,7 @@ NARROW_OPTIONS: tuple[Option, ...] = (
 
 HEADER = (
     *("Strategy", "Liars", "Probes", "95% interval", "Median", "Most", "Satisfied"),
-    *("Asks/probe", "Bound on paper"),
+    *("Seconds", "Asks/probe", "Bound on paper"),
 )
 LIST_HEADER = ("Strategy", "Liars", "Precision", "NDCG", "Junk", "Catalogue listed", "Filled")
 
@@ -73,6 +75,7 @@ def simulate(
     plot: Annotated[
         Path | None, _option("FILE", "Draw the result: a .png, .svg or .pdf file.")
     ] = None,
+    trace: TraceOption = None,
     rules: dict[str, Any],
     jobs: Annotated[int | None, _option("N", "Worker processes. Default: one a core.")] = None,
     narrowing: dict[str, Any],
@@ -88,22 +91,29 @@ def simulate(
     check_range("runs", runs, 1)
     if scenario.workload == "narrow":
         others = only_given(
-            sweep=sweep, plot=plot, jobs=jobs, want=scenario.want, budget=scenario.budget
+            sweep=sweep,
+            plot=plot,
+            jobs=jobs,
+            want=scenario.want,
+            budget=scenario.budget,
+            trace=trace,
+            turn=scenario.turn or None,
         )
+        others |= dict.fromkeys(scenario.network.in_force)
         refuse(rules | others, "does not apply to --workload narrow. Drop it.")
         _narrow(scenario, narrowing | only_given(runs=runs), json)
         return
     refuse(narrowing, "belongs to this or that. Add --workload narrow.")
     check_range("jobs", jobs, 1)
     if scenario.workload == "list":
-        others = only_given(plot=plot, want=scenario.want, budget=scenario.budget)
+        others = only_given(plot=plot, trace=trace, want=scenario.want, budget=scenario.budget)
         refuse(rules | others, "does not apply to --workload list. Drop it.")
         _compare_lists(_scenarios(scenario, sweep, rules), runs, jobs, json)
         return
     check_range("bribe", rules.get("bribe"), 0)
     check_range("cover", rules.get("cover"), 1, 1_000_000)
     check_range("gamma", rules.get("gamma"), 1e-12, 1)
-    _compare(_scenarios(scenario, sweep, rules), runs, jobs, plot, json)
+    _compare(_scenarios(scenario, sweep, rules), runs, jobs, plot, trace, json)
 
 
 def _scenarios(base: "Scenario", sweep: str | None, rules: Mapping[str, Any]) -> list["Scenario"]:
@@ -140,21 +150,28 @@ def _scenarios(base: "Scenario", sweep: str | None, rules: Mapping[str, Any]) ->
 
 
 def _compare(
-    scenarios: list["Scenario"], runs: int | None, jobs: int | None, path: Path | None, json: bool
+    scenarios: list["Scenario"],
+    runs: int | None,
+    jobs: int | None,
+    path: Path | None,
+    trace: Path | None,
+    json: bool,
 ) -> None:
     from tipoff.lab.sim.experiment import simulate
     from tipoff.lab.sim.plots import check_plot, plot
+    from tipoff.lab.trace.files import TraceFile
 
     if path:
         check_plot(path)
         if len({scenario.attack for scenario in scenarios}) > 1:
             raise UsageError("--plot draws one attack. Give --attack just one.")
-    with _progress_bar() as progress:
-        reports = simulate(scenarios, runs, jobs, progress)
+    with _progress_bar() as progress, closing(TraceFile(trace)) if trace else nullcontext() as file:
+        reports = simulate(scenarios, runs, jobs, progress, file)
     if json:
         say_json(reports if len(reports) > 1 else reports[0])
     else:
-        _show(reports)
+        say(reports[0].world)
+        show_reports(reports)
     if path:
         plot(reports, path)
         note(f"Drew {path}")
@@ -201,18 +218,21 @@ def _progress_bar() -> Iterator[Callable[[int, int], None]]:
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
-def _show(reports: Sequence["Report"]) -> None:
+def show_reports(reports: Sequence["Report"]) -> None:
     first = reports[0]
-    say(first.world)
     say(
         f"Workload {first.workload}, want {first.want}, searchers {first.searchers:,}, "
         f"schedule {first.schedule}, runs {first.runs:,}{_attacks(reports)}."
     )
+    if first.network.in_force:
+        say(f"Network: {first.network.describe()}.")
     say("")
     columns = len(HEADER) - (first.bound is None)
     say_table(HEADER[:columns], (_row(report, reports)[:columns] for report in reports))
     say("")
-    say(f"Searching alone takes {first.solo:,.1f} probes.")
+    say(f"Searching alone takes {tenths(first.solo)} probes.")
+    if stopped := dict.fromkeys(it.strategy for it in reports if it.status == "budget"):
+        say(f"The budget stopped searches of {' and '.join(stopped)}, which would have cost more.")
     _show_winners(reports, lambda report: [-mean for mean in report.run_means], "probes", 1)
     for report in reports:
         name = f"{report.strategy}, {report.liars_share:.0%} liars"
@@ -303,7 +323,8 @@ def _row(report: "Report", reports: Sequence["Report"]) -> tuple[str, ...]:
         _span(report.interval),
         f"{report.median_probes:,}",
         f"{report.max_probes:,}",
-        f"{report.satisfied:.1%}",
+        percent(report.satisfied),
+        _figure(report.mean_seconds),
         _figure(report.asks_per_probe),
         _figure(report.bound),
     )
@@ -319,7 +340,10 @@ def _show_rounds(name: str, rounds: "Rounds") -> None:
     say("")
     say_table(
         (f"{name}: a group of {rounds.users:,}", "Most rounds", "Bound on paper"),
-        ((claim, _figure(span.rounds, 0), _figure(span.bound, 0)) for claim, span in spans.items()),
+        (
+            (claim, _figure(span.rounds, False), _figure(span.bound, False))
+            for claim, span in spans.items()
+        ),
     )
 
 
@@ -343,5 +367,5 @@ def _span(interval: tuple[float, float] | None) -> str:
     return " to ".join(map(_figure, interval)) if interval else "-"
 
 
-def _figure(value: float | None, decimals: int = 1) -> str:
-    return "-" if value is None else f"{value:,.{decimals}f}"
+def _figure(value: float | None, decimals: bool = True) -> str:
+    return "-" if value is None else tenths(value) if decimals else f"{value:,.0f}"

@@ -8,7 +8,10 @@ from peer.ratings import Honest, Responder
 from peer.shelf import Member, Shelf
 from peer.strategies import Answer, Ask
 from tipoff.lab.attacks import ABUSES, ATTACKS, Oracle, load_attack
+from tipoff.lab.liars import Dormant, attack_of, parts_of
+from tipoff.lab.network import liar_place
 from tipoff.lab.parameters import split_settings
+from tipoff.lab.trace.files import Who
 from tipoff.lab.worlds import Scenario, Start, World
 
 
@@ -27,8 +30,15 @@ class Population:
         users = dict(zip(self.members, range(honest), strict=False))
         self._oracle = Oracle(world, users, self.logs, scenario.rng("oracle", run))
         # A live peer rejects whatever abuses the protocol, which leaves it with no answer.
-        self._attack = load_attack("silent" if scenario.attack in ABUSES else scenario.attack)
-        self._built_in = split_settings(scenario.attack)[0] in ATTACKS
+        self._attacks = {
+            name: load_attack("silent" if name in ABUSES else name)
+            for name in parts_of(scenario.attack)
+        }
+        self.now = 0.0  # Simulated seconds since the search began.
+        self.unanswered = 0  # Questions that the network has lost, or whose member was away.
+        self._dormant = scenario.turn > 0
+        self._timeline = scenario.timeline(run)
+        self._losses = scenario.rng("network", run) if scenario.network.in_force else None
         self.responders: list[Responder] = [Honest(log, rng) for log in self.logs]
         self.renew_liars()
         self.bribed: set[int] = set()
@@ -40,6 +50,26 @@ class Population:
         self._oracle.forget_shelves()
         self.responders[honest:] = map(self._liar, range(len(self.members) - honest))
 
+    def wait(self, seconds: float) -> None:
+        self.now += seconds
+        if self._dormant and self.now >= self.scenario.turn:
+            self._dormant = False
+            self.renew_liars()
+            for user in self.bribed:
+                self.responders[user] = self._liar(len(self.members) + user)
+
+    def is_away(self, member: int) -> bool:
+        honest = len(self.logs)
+        place = member if member < honest else liar_place(member - honest)
+        return self._timeline.is_away(place, self.now)
+
+    def identify(self, member: Member) -> Who:
+        index = int.from_bytes(member)
+        if self.is_honest(index):
+            return Who("honest", index)
+        liar = len(self.members) + index if index in self.bribed else index - len(self.logs)
+        return Who("liar", liar, attack_of(self.scenario.attack, liar))
+
     def is_honest(self, member: int) -> bool:
         return member < len(self.logs) and member not in self.bribed
 
@@ -50,7 +80,8 @@ class Population:
             self.responders[user] = self._liar(len(self.members) + user)
 
     def ask(self, user: int, ask: Ask) -> list[Answer]:
-        members, responders, asker = self.members, self.responders, self.members[user]
+        members, asker = self.members, self.members[user]
+        responders: list[Responder] | dict[int, Responder] = self.responders
         others = len(members) - 1
         if ask.strangers == 1 and others:
             drawn = [int(self.rng.random() * others)]  # Ten times as quick as `sample`.
@@ -60,6 +91,11 @@ class Population:
         if ask.members:
             asked = list(dict.fromkeys([*map(int.from_bytes, ask.members), *asked]))
         del asked[limits.ASKS_PER_STEP :]
+        if losses := self._losses:
+            loss = self.scenario.network.loss
+            lost = {each for each in asked if losses.random() < loss or self.is_away(each)}
+            self.unanswered += len(lost)
+            responders = {each: _Silence() if each in lost else responders[each] for each in asked}
         if ask.what == "tip":
             return [Answer(members[each], responders[each].tip(asker)) for each in asked]
         return [Answer(members[each], None, responders[each].shelf(asker)) for each in asked]
@@ -76,8 +112,20 @@ class Population:
         return self.members[self.rng.randrange(len(self.logs))]
 
     def _liar(self, number: int) -> Responder:
-        liar = self._attack(self._oracle, number, self.rng, self.scenario.padded)
-        return liar if self._built_in else _CheckedResponder(liar, self.world.catalogue.size)
+        if self._dormant:
+            return Dormant(self._oracle, number, self.rng)
+        name = attack_of(self.scenario.attack, number)
+        liar = self._attacks[name](self._oracle, number, self.rng, self.scenario.padded)
+        built_in = split_settings(name)[0] in ATTACKS
+        return liar if built_in else _CheckedResponder(liar, self.world.catalogue.size)
+
+
+class _Silence:
+    def tip(self, asker: Member) -> None:
+        return None
+
+    def shelf(self, asker: Member) -> None:
+        return None
 
 
 class _CheckedResponder:

@@ -1,4 +1,5 @@
 import csv
+import math
 import re
 
 import aiohttp
@@ -20,7 +21,10 @@ from tipoff.lab.attacks import ATTACKS
 from tipoff.lab.cluster.client import command
 from tipoff.lab.cluster.controller import Controller
 from tipoff.lab.cluster.messages import Lying, Ready
-from tipoff.lab.cluster.server import controls, local_cluster, populate
+from tipoff.lab.cluster.server import controls, local_cluster
+from tipoff.lab.figures import percent, tenths
+from tipoff.lab.trace.story import read_story
+from tipoff.lab.trace.verify import verify
 from tipoff.lab.worlds import Scenario
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -34,8 +38,8 @@ async def cluster(tmp_path_factory):
         rows = [(f"p{n}", f"{HOSTILE} {n}", HOSTILE) for n in range(400)]
         csv.writer(file).writerows([("id", "title", "genre"), *rows])
     scenario = Scenario(catalog=str(catalog), peers=12, types=1, good=4)
-    async with local_cluster(scenario, scenario.world()) as controller:
-        await populate(controller)
+    async with local_cluster(scenario, scenario.world(), traced=True) as controller:
+        await controller.populate()
         await controller.search()
         result = await controller.finished()
         assert result.answers
@@ -59,13 +63,50 @@ async def test_a_finished_search_is_shown_with_its_titles_as_text(browser, clust
         await shows(page, "12 honest peers (12 satisfied, 0 offline), 0 liars")
         await expect(page.locator("#sources")).to_contain_text(f"{result.probes:,} probes")
         await expect(page.locator("#runs .alone")).to_contain_text("80.2")  # 401 / (4 + 1).
-        await expect(page.locator("#runs .bound")).to_contain_text(f"{result.bound:.1f}")
+        await expect(page.locator("#runs .bound")).to_contain_text(tenths(result.bound))
         await expect(page.locator("#chart .alone path, #chart .bound path")).to_have_count(2)
         await expect(page.locator("#feed bdi").first).to_contain_text(HOSTILE)
         await expect(page.locator("main img, main script")).to_have_count(0)
         assert await page.title() == "Tipoff test cluster"
         await page.set_viewport_size({"width": 340, "height": 700})
         assert await fits(page)
+
+
+async def test_a_click_tells_a_peers_story_and_a_run_can_be_downloaded(browser, cluster):
+    async with tab(browser, cluster.url) as page:
+        await shows(page, "12 honest peers")
+        box = await page.locator("#picture").bounding_box()
+        # The first peer is in the outer row, just past the top of the ring.
+        radius = min(box["width"], box["height"]) / 2 - 35
+        turn = 2 * math.pi / 12
+        x, y = (
+            box["width"] / 2 + radius * math.sin(turn),
+            box["height"] / 2 - radius * math.cos(turn),
+        )
+        await page.locator("#picture").click(position={"x": x, "y": y})
+        async with page.expect_download() as download:
+            await page.get_by_role("button", name="Download its trace").click()
+        path = await (await download.value).path()
+        assert verify(path).ok
+        await expect(page.locator("#story-told")).to_contain_text(
+            " ".join(read_story(path, 0).summary)
+        )
+        await expect(page.locator("#story-told .hit")).to_contain_text(HOSTILE)
+        await expect(page.locator("main img, main script")).to_have_count(0)
+        await page.set_viewport_size({"width": 340, "height": 700})
+        assert await fits(page)
+
+
+async def test_the_page_rounds_as_the_terminal_does(browser, cluster):
+    values = [0, 0.25, 0.35, 2.25, 99.95, 1234.56, 0.29, 2 / 3, 0.9999, 1]
+    script = """async (values) => {
+        const { percent, tenths } = await import("/static/format.js");
+        return values.map((value) => [tenths(value), percent(value % 1)]);
+    }"""
+    async with tab(browser, cluster.url) as page:
+        assert await page.evaluate(script, values) == [
+            [tenths(it), percent(it % 1)] for it in values
+        ]
 
 
 async def test_the_controls_add_liars_run_again_and_remove_them(browser, cluster):
@@ -91,7 +132,7 @@ async def test_the_controls_add_liars_run_again_and_remove_them(browser, cluster
 
         # Each run keeps the liars that it faced, whoever came or went afterwards.
         await expect(page.locator("#runs .now")).to_contain_text("paper6 forge100%")
-        await expect(page.locator("#runs tr").nth(1)).to_contain_text("trustnone100%")
+        await expect(page.locator("#runs tr").nth(1)).to_contain_text("trustno liars100%")
         await expect(page.locator("#chart .curve")).to_have_count(2)
 
 
@@ -100,14 +141,14 @@ async def test_whoever_pastes_the_join_line_appears(browser, cluster, tmp_path):
     async with tab(browser, cluster.url, permissions=clipboard) as page:
         await page.get_by_role("button", name="Copy: Then join").click()
         copied = await eventually(lambda: page.evaluate("navigator.clipboard.readText()"))
-        *words, invite = copied.split()
-        assert words == ["tipoff", "join"]
+        invite = copied.split()[2]
+        assert copied == f"tipoff join {invite} --background"
         async with run_peer(Home(tmp_path), Settings(), Invite.decode(invite)) as service:
             await shows(page, "and 1 guest")
             assert await service.call(Suggest())
             await service.call(LeaveSwarm())
         await shows(page, "and 0 guests")
-    assert (await command(cluster.url, "setup"))["join"][0][1].endswith(invite)
+    assert (await command(cluster.url, "setup"))["join"][0][1] == copied
 
 
 async def test_the_page_outlives_its_controller_and_draws_thousands(browser, cluster, tmp_path):

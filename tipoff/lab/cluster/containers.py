@@ -4,6 +4,7 @@ import dataclasses
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -22,6 +23,7 @@ from tipoff.files.tables import catalogue_of
 from tipoff.lab.cluster.persistence import PersistentController, SavedPlan
 from tipoff.lab.cluster.replica import Volume
 from tipoff.lab.cluster.server import controls
+from tipoff.lab.figures import percent, tenths
 from tipoff.lab.worlds import BOOKS, Scenario, World
 from tipoff.web.guard import LOCAL_HOSTS
 
@@ -83,6 +85,7 @@ async def running_dashboard(
         saved = await SavedPlan.load(admin) or await SavedPlan.create(admin, scenario)
         saved = saved.with_options(scenario, pace, *tracker)
         controller = await PersistentController.open(admin, world, saved, volume.root / "injected")
+        controller.on_failure = partial(logger.error, "%s")
         hosts = (*LOCAL_HOSTS, urlsplit(dashboard.inside).hostname or "")
         async with controls(controller, listen, hosts, join_lines=JOIN_LINES):
             logger.info("%s", world.about)
@@ -112,7 +115,7 @@ async def _log_results(controller: PersistentController, url: str, invite: str) 
     """The instructions are repeated after each run, or replicas' lines would bury them."""
     instructions = (
         f"Watch:   {url}\n"
-        f"Join:    tipoff join {invite}\n"
+        f"Join:    tipoff join {invite} --background\n"
         "         (`pip install .` in the clone installs the command)\n"
         f"   or:   {GUEST_LINE}\n"
         "Attack:  tipoff inject --attack scatter --count 12\n"
@@ -121,9 +124,10 @@ async def _log_results(controller: PersistentController, url: str, invite: str) 
     print(instructions, flush=True)
     async for result in controller.results():
         logger.info(
-            "Run %d, %s, %d liars: %.0f%% of %d searchers satisfied, in %.1f probes each. "
-            "Searching alone takes %.1f.",
-            *(result.run, result.strategy, result.malicious, 100 * result.satisfied),
-            *(result.searchers, result.mean_probes, result.solo),
+            "Run %d (%s), %s, %d liars: %s of %d searchers satisfied, in %s probes each. "
+            "Searching alone takes %s.",
+            *(result.run + 1, result.status, result.strategy, result.malicious),
+            *(percent(result.satisfied), result.searchers),
+            *(tenths(result.mean_probes), tenths(result.solo)),
         )
         print(instructions, flush=True)

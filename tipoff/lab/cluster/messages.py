@@ -8,6 +8,8 @@ from msgspec import Struct
 
 from peer.events import Event
 from peer.rating import Rating
+from tipoff.lab.network import Conditions
+from tipoff.lab.trace.events import PeerLine
 from tipoff.lab.worlds import Scenario
 
 WORKERS_PATH = "/api/workers"
@@ -31,12 +33,27 @@ class Ready(ClusterMessage, frozen=True):
 class Lying(ClusterMessage, frozen=True):
     key: bytes
     attack: str
+    number: int = 0
+    run: int = 0  # The one that it is ready for.
 
 
 class Observed(ClusterMessage, frozen=True):
     user: int
     run: int
     event: Event
+
+
+class Traffic(ClusterMessage, frozen=True):
+    """What a searcher has sent, and got in answer, since it last said."""
+
+    run: int
+    messages: int
+    bytes: int
+
+
+class Traced(ClusterMessage, frozen=True):
+    run: int
+    line: PeerLine
 
 
 class Finished(ClusterMessage, frozen=True):
@@ -46,9 +63,11 @@ class Finished(ClusterMessage, frozen=True):
 
 class Failed(ClusterMessage, frozen=True):
     why: str
+    passing: bool = False  # It may work next time: the tracker was away, say.
+    usage: bool = False
 
 
-Update = Ready | Lying | Observed | Finished | Failed
+Update = Ready | Lying | Observed | Traffic | Traced | Finished | Failed
 
 
 class UpdateBatch(Struct, frozen=True, rename={"updates": "news"}):
@@ -64,6 +83,23 @@ class RunPlan(ClusterMessage, frozen=True, tag="Plan"):
     searching: bool = False
     in_turns: bool = False
     pace: float = 0  # Seconds between a searcher's first probes.
+    traced: bool = False
+
+
+class NetworkState(ClusterMessage, frozen=True):
+    """The network at this moment. Only the controller has a clock for it."""
+
+    conditions: Conditions = Conditions()
+    seed: tuple[int, int] = (0, 0)  # It picks who is behind NAT, and who is cut off.
+    away: frozenset[int] = frozenset()  # By place.
+    partitioned: bool = False
+    outage: bool = False
+
+
+class Places(ClusterMessage, frozen=True):
+    """The place of each test peer that has joined."""
+
+    joined: dict[bytes, int]
 
 
 class OracleUpdates(ClusterMessage, frozen=True, tag="Feed"):
@@ -86,7 +122,7 @@ class Dismiss(ClusterMessage, frozen=True):
     pass
 
 
-Instruction = RunPlan | OracleUpdates | Ack | TakeStep | Dismiss
+Instruction = RunPlan | NetworkState | Places | OracleUpdates | Ack | TakeStep | Dismiss
 
 
 class Assignment(Struct, frozen=True):
@@ -97,3 +133,6 @@ class Assignment(Struct, frozen=True):
     numbers: list[int]
     attack: str | None = None
     replica: bool = False  # A container, which comes and goes with no say from the controller.
+    name: str = ""
+    turn: float | None = None  # In place of the scenario's.
+    path: list[str] = []  # Where the controller looks for modules, and so for plug-ins.

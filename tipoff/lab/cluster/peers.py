@@ -3,10 +3,10 @@
 import asyncio
 import math
 import os
-import random
 import shutil
-from collections.abc import Callable, Sequence
-from contextlib import AsyncExitStack, suppress
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack, nullcontext, suppress
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -16,15 +16,18 @@ from aiohttp import ClientWebSocketResponse
 
 from peer import limits
 from peer.errors import ProtocolError, Unreachable
-from peer.events import Probed
+from peer.events import Event, Probed, ProtocolErrorEvent, Received
 from peer.node import Node, Settings, SharedResources
 from peer.process import open_file_limit
+from peer.protocol.gate import Handler, Origin
 from peer.protocol.identity import fingerprint
 from peer.protocol.invite import Invite
 from peer.search import Search
 from peer.strategies import Probe
+from peer.tasks import Tasks
 from peer.transport.client import Dialer
 from tipoff.lab.attacks import Attack, Oracle, load_attack
+from tipoff.lab.cluster.emulation import Interface, Network, never
 from tipoff.lab.cluster.messages import (
     Assignment,
     Finished,
@@ -32,10 +35,15 @@ from tipoff.lab.cluster.messages import (
     Observed,
     Ready,
     RunPlan,
+    Traced,
+    Traffic,
     Update,
     UpdateBatch,
 )
 from tipoff.lab.cluster.state import ClusterState
+from tipoff.lab.liars import Dormant, attack_of
+from tipoff.lab.network import liar_place
+from tipoff.lab.trace.events import TracedSearch, Tracer
 from tipoff.lab.worlds import World
 
 FILES_PER_PEER = 3  # Its port, its log, and the log's journal.
@@ -112,12 +120,15 @@ class UpdateSender:
 
 
 class PeerGroup(AsyncExitStack):
-    def __init__(self, assignment: Assignment, world: World, plan: RunPlan) -> None:
+    def __init__(
+        self, assignment: Assignment, world: World, plan: RunPlan, network: Network
+    ) -> None:
         super().__init__()
         self.assignment = assignment
         self.world = world
         self.nodes: dict[int, Node] = {}
         self.invite = plan.invite
+        self.searching = asyncio.Event()
         self._decoded_invite = Invite.decode(plan.invite)
         self._folder = Path(assignment.folder, fingerprint(self._decoded_invite.swarm))
         self._capacity = capacity = Capacity.here()
@@ -126,6 +137,13 @@ class PeerGroup(AsyncExitStack):
         )
         self._starting = asyncio.Semaphore(STARTS_AT_ONCE)
         self.push_async_callback(self._resources.close)
+        self._network = network
+        self._interfaces: dict[int, Interface] = {}
+        for number in assignment.numbers:
+            place = liar_place(number) if assignment.attack else number
+            interface = Interface(network, place, self._resources.dialer, len(assignment.numbers))
+            self._interfaces[number] = interface
+            self.push_async_exit(interface)
 
     async def follow(self, plan: RunPlan, sender: UpdateSender) -> None:
         """Get ready for the plan's run, and play it. A new run cancels this."""
@@ -139,37 +157,56 @@ class PeerGroup(AsyncExitStack):
     def _folder_of(self, number: int) -> Path:
         return self._folder / f"{'liar' if self.assignment.attack else 'peer'}-{number}"
 
+    def _fit_out(self, number: int, prepare: Callable[[Node], None], node: Node) -> None:
+        node.stop_intercepting()
+        prepare(node)
+        self._interfaces[number].surround(node)
+
     async def _node(self, number: int, plan: RunPlan, prepare: Callable[[Node], None]) -> Node:
-        node = self.nodes.get(number)
+        node, interface = self.nodes.get(number), self._interfaces[number]
+        interface.rng = plan.scenario.rng("network", interface.place, plan.run)
+        fit_out = partial(self._fit_out, number, prepare)
         if node is None:
-            settings = Settings(strategy=plan.scenario.strategy)
+            settings, resources = Settings(strategy="solo"), interface.resources(self._resources)
             running = Node.running(
-                self._folder_of(number), self._resources, settings, self._decoded_invite, prepare
+                self._folder_of(number), resources, settings, self._decoded_invite, fit_out
             )
             node = self.nodes[number] = await self.enter_async_context(running)
+            interface.joined()
+            self.push_async_callback(interface.leave)
         else:
-            prepare(node)
+            fit_out(node)
             await node.announce()
         return node
 
 
 class HonestGroup(PeerGroup):
-    def __init__(self, assignment: Assignment, world: World, plan: RunPlan) -> None:
-        super().__init__(assignment, world, plan)
-        self.searching = asyncio.Event()
+    def __init__(
+        self, assignment: Assignment, world: World, plan: RunPlan, network: Network
+    ) -> None:
+        super().__init__(assignment, world, plan, network)
         self.may_step = {user: asyncio.Event() for user in assignment.numbers}
         self._steps = asyncio.Semaphore(self._capacity.dials)
 
     async def follow(self, plan: RunPlan, sender: UpdateSender) -> None:
         self._start = plan.scenario.start(self.world, plan.run)
+        for turn in self.may_step.values():
+            turn.clear()
         await super().follow(plan, sender)
 
     async def _run_peer(self, user: int, plan: RunPlan, sender: UpdateSender) -> None:
-        def observe(node: Node) -> None:
-            node.observer = lambda event: sender.send(Observed(user, plan.run, event))
+        scenario = plan.scenario
+        tracer = Tracer(user, lambda line: sender.send(Traced(plan.run, line)))
+
+        def observe(event: Event) -> None:
+            if isinstance(event, Received):
+                return tracer.received(event) if plan.traced else None
+            if isinstance(event, ProtocolErrorEvent) and plan.traced:
+                tracer.rejected(event)
+            return sender.send(Observed(user, plan.run, event))
 
         async with self._starting:
-            node = await self._node(user, plan, observe)
+            node = await self._node(user, plan, lambda node: setattr(node, "observer", observe))
             await self._set_log(user, node, plan)
         ratings = node.log.ratings
         sender.send(Ready(user, node.identity.key, plan.run, list(ratings.items())))
@@ -177,49 +214,60 @@ class HonestGroup(PeerGroup):
             return
         probed = [product for product in ratings if not ratings[product].imported]
         found = [product for product in probed if ratings[product].good]
-        search = Search(plan.scenario.wanted, plan.scenario.budget, found=found, probes=len(probed))
+        new_search = partial(TracedSearch, tracer=tracer) if plan.traced else Search
+        search = new_search(scenario.wanted, scenario.budget, found=found, probes=len(probed))
         await self.searching.wait()
         node.refresh()
         await self._search(user, node, search, plan, sender)
         sender.send(Finished(user, plan.run))
 
     async def _set_log(self, user: int, node: Node, plan: RunPlan) -> None:
-        """A peer that restarts in the middle of a run carries on with the log it has."""
-        run = str(plan.run).encode()
-        if (await node.store.checkpoints()).get("test run") != run:
+        """A peer that restarts in the middle of a run carries on with what it has."""
+        run, saved = str(plan.run).encode(), await node.store.checkpoints()
+        node.start_afresh(plan.scenario.strategy, plan.scenario.rng("strategy", user, plan.run))
+        if saved.get("test run") == run:
+            node.strategies.saved = saved
+        else:
             await node.store.forget(list(node.log.ratings))
             known = self._start.known[user]
             await node.record({product: self._start.rating(user, product) for product in known})
-            node.strategies.reset(plan.scenario.strategy)
             await node.store.save_checkpoints({"test run": run})
 
     async def _search(
         self, user: int, node: Node, search: Search, plan: RunPlan, sender: UpdateSender
     ) -> None:
+        interface, rng = self._interfaces[user], plan.scenario.rng("pace", user, plan.run)
+        interface.take_traffic()
         while search.end is None:
             if plan.pace:
                 pace_share = min(1, PACED_PROBES / (search.probes + 1)) ** 2
-                await asyncio.sleep(plan.pace * pace_share * random.uniform(0.5, 1.5))
+                await asyncio.sleep(plan.pace * pace_share * rng.uniform(0.5, 1.5))
             if plan.in_turns:
                 await self.may_step[user].wait()
                 self.may_step[user].clear()
-            async with self._steps:
+            await self.searching.wait()  # A run that has failed goes no further.
+            await interface.online.wait()
+            # On a bad network a step is mostly waiting, which must not hold up the others.
+            async with nullcontext() if self._network.state.conditions.in_force else self._steps:
                 probe = await node.next_probe(search, node.strategies.get())
+                sender.send(Traffic(plan.run, *interface.take_traffic()))
                 if not isinstance(probe, Probe):
                     return
                 rating = self.world.judge(user, probe.product)
                 await node.rate(probe.product, rating)
             search.probed(probe.product, rating.good)
-            sender.send(Observed(user, plan.run, Probed(probe.product, rating, probe.adviser)))
+            probed = Probed(probe.product, rating, probe.adviser, probe.why)
+            sender.send(Observed(user, plan.run, probed))
             if search.end is None:
                 await sender.flush()  # Liars know every log, so they must know this probe.
 
 
 class LiarGroup(PeerGroup):
-    def __init__(self, assignment: Assignment, world: World, plan: RunPlan) -> None:
-        super().__init__(assignment, world, plan)
+    def __init__(
+        self, assignment: Assignment, world: World, plan: RunPlan, network: Network
+    ) -> None:
+        super().__init__(assignment, world, plan, network)
         self.state = ClusterState(world, plan)
-        self._name = assignment.attack or plan.scenario.attack
 
     async def follow(self, plan: RunPlan, sender: UpdateSender) -> None:
         rng = plan.scenario.rng("oracle", plan.run)
@@ -232,13 +280,62 @@ class LiarGroup(PeerGroup):
             shutil.rmtree(self._folder_of(number), ignore_errors=True)
 
     async def _run_peer(self, liar: int, plan: RunPlan, sender: UpdateSender) -> None:
-        rng = plan.scenario.rng("liar", liar, plan.run)
-        attack = load_attack(self._name)(self._oracle, liar, rng, plan.scenario.padded)
+        scenario, assignment = plan.scenario, self.assignment
+        name = attack_of(assignment.attack or scenario.attack, liar)
+        rng = scenario.rng("liar", liar, plan.run)
+        attack = load_attack(name)(self._oracle, liar, rng, scenario.padded)
+        turn = scenario.turn if assignment.turn is None else assignment.turn
+        errors: asyncio.Queue[Exception] = asyncio.Queue()
+
+        def enter(attack: Attack, node: Node) -> None:
+            attack.enter(node)
+            node.intercept(receive=partial(_catching, errors.put_nowait))
+
+        async def play(node: Node) -> None:
+            try:
+                if turn:
+                    await self.searching.wait()
+                    await asyncio.sleep(turn)
+                    self._fit_out(liar, partial(enter, attack), node)
+                await _pester(attack, node)
+            except Exception as error:
+                errors.put_nowait(error)
+
+        first = Dormant(self._oracle, liar, rng) if turn else attack
         async with self._starting:
-            node = await self._node(liar, plan, attack.enter)
-        sender.send(Lying(node.identity.key, self._name))
-        while type(attack).pester is not Attack.pester:
-            await asyncio.sleep(PESTER_SECONDS * rng.uniform(0.5, 1.5))
-            for victim in await node.sample(1):
-                with suppress(ProtocolError, Unreachable):
-                    await attack.pester(victim)
+            node = await self._node(liar, plan, partial(enter, first))
+        sender.send(Lying(node.identity.key, name, liar, plan.run))
+        playing = Tasks()
+        playing.start(play(node))
+        try:
+            raise await errors.get()
+        finally:
+            await playing.close()
+
+
+async def _pester(attack: Attack, node: Node) -> None:
+    while type(attack).pester is not Attack.pester:
+        await asyncio.sleep(PESTER_SECONDS * attack.rng.uniform(0.5, 1.5))
+        for victim in await node.sample(1):
+            with suppress(ProtocolError, Unreachable):
+                await attack.pester(victim)
+
+
+def _catching(
+    report: Callable[[Exception], None], usual: Handler, envelope: bytes, origin: Origin
+) -> bytes | Awaitable[bytes]:
+    """An attack's error would otherwise pass for silence. The asker waits, and the run stops."""
+
+    async def later(answer: Awaitable[bytes]) -> bytes:
+        try:
+            return await answer
+        except Exception as error:
+            report(error)
+            return await never()
+
+    try:
+        answer = usual(envelope, origin)
+    except Exception as error:
+        report(error)
+        return never()
+    return answer if isinstance(answer, bytes) else later(answer)

@@ -18,9 +18,9 @@ from bootstrap.admin import Admin
 from peer.events import Probed
 from peer.protocol.invite import Invite
 from peer.shelf import Member
-from tipoff.lab.cluster.controller import EARLIER_RUNS, Controller
+from tipoff.lab.cluster.controller import Controller
 from tipoff.lab.cluster.messages import Lying, RunPlan
-from tipoff.lab.cluster.state import ClusterState, RunResult, SearcherState, Source
+from tipoff.lab.cluster.state import EARLIER_RUNS, ClusterState, RunResult, SearcherState, Source
 from tipoff.lab.worlds import Scenario, World
 
 PLAN_KEY, RESULTS_KEY = "test standing", "test record"
@@ -56,7 +56,7 @@ class SavedPlan(Struct, frozen=True):
         plan = self.plan
         if scenario != self.configured:
             plan = replace(plan, scenario=scenario, run=plan.run + 1, searching=False)
-        plan = replace(plan, invite=_with_url(plan.invite, inside), pace=pace)
+        plan = replace(plan, invite=_with_url(plan.invite, inside), pace=pace, traced=True)
         return replace(self, configured=scenario, plan=plan, guest=_with_url(self.guest, outside))
 
 
@@ -104,6 +104,8 @@ class SavedResults(Struct, frozen=True):
         run.rejected, run.faced = Counter(latest.rejected), Counter(latest.faced)
         run.tried, run.found = Counter(self.tried), Counter(self.found)
         run.recent.extend(self.recent)
+        run.failure, run.networks, run.seconds = latest.failure, latest.networks, latest.seconds
+        run.messages, run.bytes = latest.messages, latest.bytes
         for key in self.liars:
             state.apply(Lying(key, ""))
         state.liars.clear()
@@ -127,7 +129,9 @@ class PersistentController(Controller):
             if results.latest.run == saved.plan.run:
                 results.restore(controller.state)
             elif results.latest.probes:
-                controller.earlier = [*results.earlier, results.latest][-EARLIER_RUNS:]
+                controller.earlier = [*results.earlier, results.latest.ended()][-EARLIER_RUNS:]
+        if saved.plan.searching:
+            controller.state.run.begin_search()
         await saved.save(admin)
         return controller
 
@@ -152,8 +156,7 @@ class PersistentController(Controller):
         with suppress(TimeoutError):
             while True:
                 await asyncio.wait_for(self._arrival(), QUIET_SECONDS)
-        async with self._command_lock:
-            await self.search()
+        await self.search()
         if not self._page_opened.is_set():
             await self._page_opened.wait()
             if self.plan.run == run and self.state.run.done:
@@ -168,7 +171,12 @@ class PersistentController(Controller):
         latest = self.plan.run, self.state.run.probes
         async for _ in self._changes():
             run = self.state.run
-            if run.done and run.probes and latest != (self.plan.run, run.probes):
+            if (
+                run.done
+                and run.probes
+                and not run.failure
+                and latest != (self.plan.run, run.probes)
+            ):
                 latest = self.plan.run, run.probes
                 yield self.state.result()
 

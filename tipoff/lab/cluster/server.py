@@ -1,10 +1,12 @@
 """Serves a controller's port: the dashboard, its controls, and the workers' sockets."""
 
+import asyncio
 import secrets
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
@@ -17,24 +19,35 @@ from bootstrap.server import serving as serving_tracker
 from peer.errors import TipoffError, UsageError
 from peer.storage.home import Home
 from peer.strategies import STRATEGIES, load_strategy
+from peer.tasks import Tasks
 from peer.transport.addresses import Endpoint
 from tipoff.files.tables import catalogue_of
-from tipoff.lab.attacks import ATTACKS, load_attack
+from tipoff.lab.attacks import ATTACKS
 from tipoff.lab.cluster.client import SESSION_PATH
 from tipoff.lab.cluster.controller import Controller
 from tipoff.lab.cluster.messages import WORKERS_PATH, RunPlan
 from tipoff.lab.cluster.view import Dashboard
+from tipoff.lab.liars import parts_of
+from tipoff.lab.network import duration, names_file
 from tipoff.lab.parameters import split_settings
+from tipoff.lab.trace.story import read_story
 from tipoff.lab.worlds import Scenario, World
+from tipoff.web import Failure
 from tipoff.web.guard import API, LOCAL_HOSTS, answer_call, guarded_app, json_response, serving
 
 PAGE = Path(__file__).parents[1] / "dashboard"
 COMMAND_BYTES = 4096
+LINES_AT_ONCE = 1000
 
 
 class InjectRequest(msgspec.Struct):
     attack: str
     count: Annotated[int, msgspec.Meta(ge=1)]
+    turn: str | None = None
+
+
+class StoryRequest(msgspec.Struct):
+    user: int
 
 
 class AgainRequest(msgspec.Struct):
@@ -66,8 +79,11 @@ async def controls(
         return json_response({"token": token})
 
     async def inject(asked: InjectRequest) -> object:
-        load_attack(_allowed(asked.attack, {*ATTACKS, scenario.attack}))
-        await controller.inject(asked.attack, asked.count)
+        # A new worker loads it, so a plug-in that has been edited needs no restart.
+        for attack in parts_of(asked.attack):
+            _allowed(attack, {*ATTACKS, *parts_of(scenario.attack)})
+        turn = None if asked.turn is None else duration("turn", asked.turn)
+        await controller.inject(asked.attack, asked.count, turn)
         return {"injected": asked.count, "malicious": len(controller.state.liars)}
 
     async def clear(asked: EmptyRequest) -> object:
@@ -76,8 +92,33 @@ async def controls(
     async def again(asked: AgainRequest) -> object:
         if asked.strategy:
             load_strategy(_allowed(asked.strategy, {*STRATEGIES, scenario.strategy}))
-        await controller.run_again(asked.strategy)
-        return {"run": controller.plan.run}
+        return {"run": await controller.run_again(asked.strategy)}
+
+    async def network(asked: dict[str, str]) -> object:
+        if names_file(asked.get("latency", "")):
+            asked["latency"] = _allowed_matrix(asked["latency"], scenario.network.latency)
+        conditions = await controller.set_network(asked)
+        return {"network": conditions.describe(), "conditions": conditions}
+
+    async def story(asked: StoryRequest) -> object:
+        path = controller.traces.path(controller.plan.run)
+        return await asyncio.to_thread(read_story, path, asked.user)
+
+    async def trace(request: web.Request) -> web.StreamResponse:
+        run = int(request.match_info["run"])
+        results = {it.run: it for it in (*controller.earlier, controller.state.result().ended())}
+        try:
+            controller.traces.path(run)
+        except TipoffError as error:
+            return json_response(Failure.of(error), status=400)
+        response = web.StreamResponse(headers={"Content-Type": "application/jsonl"})
+        await response.prepare(request)
+        status = results[run].status if run in results else "cut short"
+        with closing(controller.traces.lines(run, status)) as lines, suppress(ConnectionError):
+            while chunk := b"".join(islice(lines, LINES_AT_ONCE)):
+                await response.write(chunk)
+                await asyncio.sleep(0)
+        return response
 
     async def result(asked: EmptyRequest) -> object:
         return controller.state.result()
@@ -89,10 +130,13 @@ async def controls(
     app.router.add_get("/healthz", healthy)
     app.router.add_get(SESSION_PATH, session)
     app.router.add_get(WORKERS_PATH, controller.serve_worker)
+    app.router.add_get(API + r"trace/{run:\d{1,9}}", trace)
     commands: dict[str, tuple[type, Callable[[Any], Awaitable[object]]]] = {
         "inject": (InjectRequest, inject),
         "clear": (EmptyRequest, clear),
         "again": (AgainRequest, again),
+        "network": (dict[str, str], network),
+        "story": (StoryRequest, story),
         "result": (EmptyRequest, result),
         "setup": (EmptyRequest, lambda _: dashboard.setup()),
         "view": (EmptyRequest, lambda _: dashboard.view(time.time())),
@@ -101,9 +145,12 @@ async def controls(
         app.router.add_post(API + name, partial(answer_call, arguments=arguments, carry_out=call))
     async with serving(app, listen) as endpoint:
         controller.url = Endpoint("127.0.0.1", endpoint.port).url
+        tasks = Tasks()
+        tasks.start(controller.keep_time())
         try:
             yield endpoint
         finally:
+            await tasks.close()
             await controller.close()
 
 
@@ -121,9 +168,28 @@ def _allowed(name: str, known: Collection[str]) -> str:
     return name
 
 
+def _allowed_matrix(name: str, started_with: float | str) -> str:
+    """Likewise, a caller may not have the cluster read any file that it likes."""
+    if isinstance(started_with, str) and name in (started_with, Path(started_with).name):
+        return started_with
+    if Path(name).absolute().parent != Path.cwd() or not Path(name).is_file():
+        raise UsageError(
+            f"The latency {name!r} is neither a time, such as 80ms, nor a matrix in the cluster's "
+            f"working folder, {Path.cwd()}."
+        )
+    return name
+
+
 @asynccontextmanager
 async def local_cluster(
-    scenario: Scenario, world: World, *, in_turns: bool = False, pace: float = 0, port: int = 0
+    scenario: Scenario,
+    world: World,
+    *,
+    in_turns: bool = False,
+    pace: float = 0,
+    traced: bool = False,
+    first_run: int = 0,
+    port: int = 0,
 ) -> AsyncIterator[Controller]:
     """A tracker and a controller on loopback, in a temporary folder, with no peers yet.
 
@@ -138,18 +204,10 @@ async def local_cluster(
             serving_tracker(admin, Endpoint("127.0.0.1", 0), catalogue_of)
         )
         invite = await admin.invite("test peer", uses=None)
-        plan = RunPlan(scenario, invite.encode(), in_turns=in_turns, pace=pace)
+        plan = RunPlan(scenario, invite.encode(), first_run, False, in_turns, pace, traced)
         controller = Controller(admin, world, plan, folder)
         try:
             await stack.enter_async_context(controls(controller, Endpoint("127.0.0.1", port)))
         except TipoffError:
             await stack.enter_async_context(controls(controller, Endpoint("127.0.0.1", 0)))
         yield controller
-
-
-async def populate(controller: Controller) -> None:
-    """Start the scenario's honest peers and liars."""
-    scenario, honest = controller.plan.scenario, len(controller.state.world.likes)
-    controller.check_room(honest + scenario.liars(honest))
-    await controller.host(range(honest))
-    await controller.inject(scenario.attack, scenario.liars(honest))

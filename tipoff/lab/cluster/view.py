@@ -13,8 +13,10 @@ from peer.strategies import STRATEGIES
 from tipoff.lab.attacks import ABUSES, ATTACKS, load_attack
 from tipoff.lab.cluster.controller import Controller
 from tipoff.lab.cluster.state import RunResult, RunState, SearcherState, Source
+from tipoff.lab.liars import parts_of
 from tipoff.lab.theory import solo_curve
 from tipoff.lab.worlds import Group, World
+from tipoff.text import counted
 
 # More than a chart can tell apart.
 CURVE_POINTS = 200
@@ -59,6 +61,7 @@ class HonestView(Struct, frozen=True, gc=False):
 class LiarView(Struct, frozen=True, gc=False):
     id: str
     attack: str
+    number: int | None
 
 
 class GuestView(Struct, frozen=True):
@@ -74,10 +77,14 @@ class ProbeView(Struct, frozen=True, gc=False):
     good: bool
     adviser: str | None
     source: Source
+    why: str
 
 
 class DashboardView(Struct, frozen=True):
     searching: bool
+    traced: bool
+    network: dict[str, str]  # Each condition, as it would be typed.
+    happening: list[str]  # What the network is doing at this moment.
     result: RunResult
     earlier: list[RunResult]
     alone: list[tuple[float, float]]
@@ -92,7 +99,7 @@ class DashboardView(Struct, frozen=True):
 class Dashboard:
     def __init__(self, controller: Controller, join_lines: Sequence[tuple[str, str]]) -> None:
         self._controller = controller
-        self._join_lines = [("Then join", "tipoff join {invite}"), *join_lines]
+        self._join_lines = [("Then join", "tipoff join {invite} --background"), *join_lines]
         self._world = world = controller.state.world
         self._tastes = {user: at for at, group in enumerate(world.groups) for user in group.users}
         self._invite: str | None = None
@@ -104,7 +111,8 @@ class Dashboard:
         async with self._inviting:
             invite = self._invite = self._invite or await self._controller.guest_invite()
         scenario, world = self._controller.plan.scenario, self._world
-        attacks = [_attack(name) for name in dict.fromkeys([*ATTACKS, scenario.attack])]
+        plug_ins = [*parts_of(scenario.attack), scenario.attack]
+        attacks = [_attack(name) for name in dict.fromkeys([*ATTACKS, *plug_ins])]
         return DashboardSetup(
             about=world.about,
             want=scenario.wanted,
@@ -123,19 +131,37 @@ class Dashboard:
         guests, alone = await self._guests(now), await self._searching_alone(state.run)
         return DashboardView(
             searching=controller.plan.searching,
+            traced=controller.plan.traced,
+            network=controller.plan.scenario.network.texts(),
+            happening=self._happening(),
             result=_thinned(state.result()),
             earlier=list(map(_thinned, controller.earlier)),
             alone=alone,
             honest=self._honest(),
-            liars=[LiarView(fingerprint(key), attack) for key, attack in state.liars.items()],
+            liars=[
+                LiarView(fingerprint(key), attack, state.identify(key).number)
+                for key, attack in state.liars.items()
+            ],
             guests=guests,
             recent=self._recent(),
             tried=dict(state.run.tried),
             found=dict(state.run.found),
         )
 
+    def _happening(self) -> list[str]:
+        network, state = self._controller.network, self._controller.state
+        present = (state.places[key] for key in (*state.users, *state.liars))
+        away = len(network.away.intersection(present))
+        events = {
+            f"{counted(away, 'peer')} away": away,
+            "the swarm is partitioned": network.partitioned,
+            "the tracker is out of reach": network.outage,
+        }
+        return [text for text, happening in events.items() if happening]
+
     def _honest(self) -> list[HonestView]:
-        state, online = self._controller.state, self._controller.online
+        controller, state = self._controller, self._controller.state
+        online = controller.online - controller.network.away
         searchers, idle = state.run.searchers, SearcherState()
         # A user whose peer lost its disk comes back under a new key, and the latest counts.
         keys = {user: key for key, user in state.users.items()}
@@ -159,7 +185,13 @@ class Dashboard:
         first = state.run.tried.total() - len(state.run.recent) + 1
         return [
             ProbeView(
-                number, user, titles[it.product], it.rating.good, _fingerprint(it.adviser), source
+                number,
+                user,
+                titles[it.product],
+                it.rating.good,
+                _fingerprint(it.adviser),
+                source,
+                it.why,
             )
             for number, (user, it) in enumerate(state.run.recent, first)
             for source in [state.source(it.adviser)]
@@ -190,6 +222,8 @@ class Dashboard:
 
 
 def _attack(name: str) -> MenuItem:
+    if len(parts_of(name)) > 1:
+        return MenuItem(name, "A mix: the liars take these attacks in turn.")
     return MenuItem(name, (load_attack(name).__doc__ or "").strip().partition("\n")[0])
 
 

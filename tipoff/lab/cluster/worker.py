@@ -9,10 +9,11 @@ import msgspec
 from aiohttp import ClientWebSocketResponse, WSMsgType
 from msgspec.structs import replace
 
-from peer.errors import TipoffError
+from peer.errors import TipoffError, UsageError
 from peer.process import run
 from peer.tasks import Tasks
 from tipoff.lab.cluster.client import NoCluster, session_with
+from tipoff.lab.cluster.emulation import Network
 from tipoff.lab.cluster.messages import (
     HEARTBEAT_SECONDS,
     WORKERS_PATH,
@@ -21,11 +22,14 @@ from tipoff.lab.cluster.messages import (
     Dismiss,
     Failed,
     Instruction,
+    NetworkState,
     OracleUpdates,
+    Places,
     RunPlan,
     TakeStep,
 )
 from tipoff.lab.cluster.peers import HonestGroup, LiarGroup, UpdateSender
+from tipoff.lab.liars import failure_text
 
 logger = logging.getLogger(__name__)
 
@@ -39,17 +43,19 @@ class Worker(AsyncExitStack):
         self.dismissed = False
         self._assignment = assignment
         self._plan: RunPlan | None = None
+        self._network = Network()
         self._following = Tasks()
 
     async def connect(self) -> None:
         """Follow the controller until it goes away or dismisses this worker."""
-        url, replica = self._assignment.controller, self._assignment.replica
-        roles = {"liars": self._assignment.attack, "replica": replica}
+        assignment = self._assignment
+        url, replica = assignment.controller, assignment.replica
+        roles = {"liars": assignment.attack, "replica": "1" * replica, "name": assignment.name}
         async with (
             session_with(url) as session,
             session.ws_connect(
                 url + WORKERS_PATH,
-                params={role: "1" for role, held in roles.items() if held},
+                params={role: held for role, held in roles.items() if held},
                 max_msg_size=0,
                 heartbeat=HEARTBEAT_SECONDS if replica else None,
             ) as socket,
@@ -71,6 +77,10 @@ class Worker(AsyncExitStack):
             match decoder.decode(message.data), self.peers:
                 case RunPlan() as plan, _:
                     await self._set_plan(plan, sender)
+                case NetworkState() as state, _:
+                    self._network.update(state)
+                case Places(joined=joined), _:
+                    self._network.places |= joined
                 case Ack(), _:
                     sender.acknowledged()
                 case OracleUpdates(updates=updates), LiarGroup(state=state):
@@ -96,21 +106,18 @@ class Worker(AsyncExitStack):
             await self._following.close()
             if isinstance(peers, LiarGroup):
                 peers.state.begin(plan)
-            else:
-                peers.searching.clear()
             self._following.start(self._follow(peers, plan, sender))
-        if plan.searching and isinstance(peers, HonestGroup):
-            peers.searching.set()
+        (peers.searching.set if plan.searching else peers.searching.clear)()
         self._plan = plan
 
     async def _peers_for(self, plan: RunPlan) -> HonestGroup | LiarGroup:
         assignment, world = self._assignment, await asyncio.to_thread(plan.scenario.world)
         if assignment.attack:
-            return LiarGroup(assignment, world, plan)
+            return LiarGroup(assignment, world, plan, self._network)
         users = [user for user in assignment.numbers if user < len(world.likes)]
         if not users:
             logger.warning("The world has only %d users, so this replica is idle", len(world.likes))
-        return HonestGroup(replace(assignment, numbers=users), world, plan)
+        return HonestGroup(replace(assignment, numbers=users), world, plan, self._network)
 
     async def _follow(
         self, peers: HonestGroup | LiarGroup, plan: RunPlan, sender: UpdateSender
@@ -118,14 +125,17 @@ class Worker(AsyncExitStack):
         try:
             await peers.follow(plan, sender)
         except ExceptionGroup as failures:
-            error = failures.exceptions[0]
-            sender.send(Failed(str(error) if isinstance(error, TipoffError) else repr(error)))
-            if not isinstance(error, TipoffError):
-                raise error from None
+            error, attack = failures.exceptions[0], self._assignment.attack
+            culprit = f"The attack {attack}" if attack else f"A {plan.scenario.strategy} peer"
+            usage = isinstance(error, UsageError)
+            passing = isinstance(error, TipoffError) and not (usage or peers.searching.is_set())
+            why = str(error) if usage else failure_text(culprit, error)
+            sender.send(Failed(why, passing, usage))
 
 
 async def work_once(assignment: Assignment) -> None:
     """For a worker that the controller started, and that must not outlive it."""
+    sys.path += [folder for folder in assignment.path if folder not in sys.path]
     async with Worker(assignment) as worker:
         with suppress(NoCluster):
             await worker.connect()

@@ -1,9 +1,11 @@
 import { byId, html, refresh, svg } from "/shared/dom.js";
-import { percent, tenths, whole } from "/shared/words.js";
+import { whole } from "/shared/words.js";
+import { isPartial, percent, status, tenths } from "./format.js";
 
 const MARGIN = { top: 20, right: 28, bottom: 40, left: 40 };
-const RUN_COLOURS = 6;
+const RUN_COLOURS = 12;
 const TICK_PIXELS = 34;
+const LABEL_PIXELS = 16;
 
 export function drawChart({ result, earlier, alone }) {
   const runs = [...earlier.map((run) => [run, `run-${run.run % RUN_COLOURS}`]), [result, "now"]];
@@ -12,17 +14,10 @@ export function drawChart({ result, earlier, alone }) {
     byId("runs"),
     runs
       .toReversed()
-      .map(([run, tone]) =>
-        row(
-          tone,
-          `${run.run + 1}. ${run.strategy}`,
-          faced(run),
-          percent(run.satisfied),
-          run.mean_probes,
-        ),
-      ),
-    alone.length > 0 && row("alone", "Searching alone", "", percent(alone.at(-1)[1]), result.solo),
-    result.bound && row("bound", "The paper's bound", faced(result), "100%", result.bound),
+      .map(([run, tone]) => runRow(run, tone)),
+    alone.length > 0 &&
+      row("alone", "Searching alone", "", percent(alone.at(-1)[1]), tenths(result.solo)),
+    result.bound && row("bound", "The paper's bound", faced(result), "100%", tenths(result.bound)),
   );
   const chart = byId("chart");
   const { width, height } = chart.getBoundingClientRect();
@@ -37,13 +32,23 @@ export function drawChart({ result, earlier, alone }) {
   const label = (text, left, top, anchor) =>
     svg("text", { x: left, y: top, "text-anchor": anchor }, text);
 
-  const curve = ([run, tone]) =>
-    svg(
+  const labelled = [];
+  const curve = ([run, tone]) => {
+    const [cx, cy] = [x(run.mean_probes), y(run.satisfied)];
+    // Runs that end close together have their numbers stacked, towards the middle of the plot.
+    const step = run.satisfied > 0.5 ? LABEL_PIXELS : -LABEL_PIXELS;
+    const near = (one, other) => Math.abs(one - other) < LABEL_PIXELS;
+    let top = cy + 0.8 * step + 4;
+    while (labelled.some(([left, other]) => near(left, cx) && near(other, top))) top += step;
+    labelled.push([cx, top]);
+    return svg(
       "g",
-      { class: `curve ${tone}` },
+      { class: `curve ${tone} ${isPartial(run) ? "partial" : ""}` },
       line(stairs([...run.curve, [run.mean_probes, run.satisfied]])),
-      svg("circle", { cx: x(run.mean_probes), cy: y(run.satisfied), r: tone === "now" ? 5 : 3.5 }),
+      svg("circle", { cx, cy, r: tone === "now" ? 5 : 3.5 }),
+      label(String(run.run + 1), cx + 5, top, "start"),
     );
+  };
   const midway = alone.find(([, share]) => share >= alone.at(-1)[1] / 2);
 
   refresh(
@@ -71,7 +76,7 @@ export function drawChart({ result, earlier, alone }) {
         ]),
         label("the paper's bound", x(result.bound) + 8, y(1) - 8, "end"),
       ),
-    runs.map(curve),
+    runs.filter(([run]) => !run.failure).map(curve),
   );
 }
 
@@ -101,12 +106,23 @@ function faced(run) {
   return (
     Object.entries(run.faced)
       .map(([attack, count]) => `${whole(count)} ${attack}`)
-      .join(", ") || "none"
+      .join(", ") || "no liars"
   );
 }
 
-function row(tone, name, liars, satisfied, probes) {
-  const cells = [[html("i", { class: "dash" }), name], liars, satisfied, tenths(probes)];
+/** A run that failed has no figures, and one that stopped early has only a lower bound. */
+function runRow(run, tone) {
+  const usual = run.status === "finished" && !run.absent;
+  const name = `${run.run + 1}. ${run.strategy}${usual ? "" : ` (${status(run)})`}`;
+  const networks = run.networks.join(", then ");
+  const conditions = faced(run) + (["", "perfect"].includes(networks) ? "" : `; ${networks}`);
+  if (run.failure) return row(tone, name, conditions, "–", "–");
+  const probes = `${isPartial(run) ? "≥ " : ""}${tenths(run.mean_probes)}`;
+  return row(tone, name, conditions, percent(run.satisfied), probes);
+}
+
+function row(tone, name, conditions, satisfied, probes) {
+  const cells = [[html("i", { class: "dash" }), name], conditions, satisfied, probes];
   return html(
     "tr",
     { class: tone },

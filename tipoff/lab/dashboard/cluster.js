@@ -12,8 +12,17 @@ export class Cluster {
     return { setup: this.#session.setup, view };
   }
 
-  async call(name, body = {}, signal = undefined) {
-    const send = () => request(`/api/${name}`, { token: this.#session.token, body, signal });
+  call(name, body = {}, signal = undefined) {
+    return this.#withToken((token) => request(`/api/${name}`, { token, body, signal }), signal);
+  }
+
+  /** A link cannot carry the token, so the file is fetched whole. */
+  trace(run) {
+    return this.#withToken((token) => request(`/api/trace/${run}`, { token, raw: true }));
+  }
+
+  async #withToken(call, signal = undefined) {
+    const send = () => call(this.#session.token);
     try {
       if (this.#session) return await send();
     } catch (error) {

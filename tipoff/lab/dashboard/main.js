@@ -3,9 +3,11 @@ import { byId, refresh } from "/shared/dom.js";
 import { drawChart } from "./chart.js";
 import { Cluster } from "./cluster.js";
 import { Controls } from "./controls.js";
+import { isPartial, status } from "./format.js";
 import { showGuests, showJoin } from "./join.js";
 import { showFeed, showFigures, showTallies } from "./panels.js";
 import { Picture } from "./picture.js";
+import { Story } from "./story.js";
 
 const POLL_MS = 500;
 
@@ -15,10 +17,11 @@ function showState(text, tone) {
 }
 
 function show(setup, view) {
-  const { run, finished, searchers } = view.result;
-  if (!view.searching || !searchers) showState("Starting peers", "");
-  else if (finished < searchers) showState(`Run ${run + 1}: searching`, "good");
-  else showState(`Run ${run + 1}: finished`, "");
+  const { result } = view;
+  const tone = result.status === "searching" ? "good" : isPartial(result) ? "bad" : "";
+  if (result.status === "starting") showState("Starting peers", "");
+  else showState(`Run ${result.run + 1}: ${status(result)}`, tone);
+  refresh(byId("failure"), result.failure);
   showFigures(setup, view);
   showFeed(view);
   showTallies(view);
@@ -26,6 +29,7 @@ function show(setup, view) {
   drawChart(view);
   picture.show(setup, view);
   controls.follow(view);
+  story.follow(view);
 }
 
 function showTrouble(text) {
@@ -46,7 +50,8 @@ async function poll() {
 }
 
 const cluster = new Cluster();
-const picture = new Picture(byId("picture"), byId("pointed"), POLL_MS);
+const story = new Story(cluster);
+const picture = new Picture(byId("picture"), byId("pointed"), POLL_MS, (user) => story.open(user));
 const controls = new Controls(cluster);
 
 for (let shown = null; ; await pause(POLL_MS)) {

@@ -1,10 +1,11 @@
 import { byId, html, refresh } from "/shared/dom.js";
 import { figure, meter, rejections } from "/shared/figures.js";
-import { counted, percent, tenths, whole } from "/shared/words.js";
+import { counted, whole } from "/shared/words.js";
+import { percent, size, tenths } from "./format.js";
 
 const FEED_ROWS = 8;
 const SOURCES = [
-  ["nobody", "Picked at random", ""],
+  ["nobody", "No adviser", ""],
   ["honest", "An honest tip", "good"],
   ["liar", "A liar's tip", "bad"],
   ["guest", "A guest's tip", "guest"],
@@ -42,14 +43,19 @@ export function showFigures({ want }, { result, honest, liars }) {
       tenths(result.asks_per_probe),
       `${whole(result.answers)} of ${whole(result.asks)} brought advice`,
     ),
+    figure(
+      "Time to satisfaction",
+      result.mean_seconds === null ? "–" : `${tenths(result.mean_seconds)} s`,
+      `${counted(result.messages, "message")}, ${size(result.bytes)}`,
+    ),
   );
 }
 
 export function showFeed({ recent, honest }) {
   const users = new Map(honest.map((peer) => [peer.id, peer.user]));
-  const whose = ({ source, adviser }) =>
+  const whose = ({ source, adviser, why }) =>
     ({
-      nobody: "at random",
+      nobody: why || "no adviser",
       honest: `tip from peer ${users.get(adviser) ?? adviser}`,
       liar: "tip from a liar",
       guest: "tip from a guest",
@@ -65,7 +71,7 @@ export function showFeed({ recent, honest }) {
       ),
       html("span", { class: "soft" }, `peer ${probe.user}`),
       html("bdi", { title: probe.title }, probe.title),
-      html("span", { class: `soft ${probe.source}` }, whose(probe)),
+      html("span", { class: `soft ${probe.source}`, title: probe.why }, whose(probe)),
     );
   const rows = recent.slice(-FEED_ROWS).reverse().map(row);
   refresh(

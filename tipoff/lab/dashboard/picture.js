@@ -21,12 +21,16 @@ export class Picture {
   #seen = { run: null, number: 0 };
   #frame = 0;
 
-  constructor(canvas, caption, interval) {
+  constructor(canvas, caption, interval, onPick) {
     this.#canvas = canvas;
     this.#caption = caption;
     this.#interval = interval;
     canvas.addEventListener("pointermove", (event) => this.#point(event));
     canvas.addEventListener("pointerleave", () => (caption.hidden = true));
+    canvas.addEventListener("click", (event) => {
+      const member = this.#nearest(event);
+      if (member && "user" in member) onPick(member.user);
+    });
   }
 
   show({ want, tastes }, view) {
@@ -126,8 +130,8 @@ export class Picture {
     if (this.#flights.length) this.#frame = requestAnimationFrame((then) => this.#animate(then));
   }
 
-  #point({ offsetX, offsetY }) {
-    if (!this.#scene) return;
+  #nearest({ offsetX, offsetY }) {
+    if (!this.#scene) return null;
     const { view, places, width, height } = this.#scene;
     let [nearest, reach] = [null, POINTER_REACH];
     for (const member of [...view.honest, ...view.liars, ...view.guests]) {
@@ -135,13 +139,19 @@ export class Picture {
       const distance = Math.hypot(x + width / 2 - offsetX, y + height / 2 - offsetY);
       if (distance < reach) [nearest, reach] = [member, distance];
     }
+    return nearest;
+  }
+
+  #point(event) {
+    const nearest = this.#nearest(event);
+    this.#canvas.classList.toggle("pickable", Boolean(nearest && "user" in nearest));
     this.#caption.hidden = !nearest;
     if (nearest) refresh(this.#caption, describe(nearest));
   }
 }
 
 function describe(member) {
-  if ("attack" in member) return `Liar ${member.id}: ${member.attack}`;
+  if ("attack" in member) return `Liar ${member.number ?? member.id}: ${member.attack}`;
   const offline = member.online ? "" : " (offline)";
   if ("name" in member) return `Joined by hand: ${member.name} ${member.id}${offline}`;
   const work = member.searcher

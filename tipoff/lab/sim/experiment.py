@@ -22,10 +22,12 @@ from threadpoolctl import threadpool_limits
 
 from peer.errors import TipoffError, UsageError
 from tipoff.lab.baselines import RANKERS, Baseline, load_ranker
+from tipoff.lab.liars import failure_text
 from tipoff.lab.parameters import join_settings, parameters_of, split_settings
 from tipoff.lab.sim.lists import ListReport, check_lists, list_totals, summarise_lists
 from tipoff.lab.sim.report import Report, run_totals, summarise
-from tipoff.lab.sim.simulator import load_method, load_schedule
+from tipoff.lab.sim.simulator import SIMULATED_CONDITIONS, load_method, load_schedule
+from tipoff.lab.trace.files import TraceFile
 from tipoff.lab.worlds import COHORTS, Scenario, World
 
 RUNS = 10
@@ -67,7 +69,7 @@ class Experiment(ExitStack):
         tasks = [(scenario, run) for scenario in scenarios for run in runs]
         totals: list[Totals] = []
         self._progress(0, len(tasks))
-        for result in self._results(measure, tasks):
+        for result in self.results(measure, tasks):
             totals.append(result)
             self._progress(len(totals), len(tasks))
         return [totals[start : start + len(runs)] for start in range(0, len(tasks), len(runs))]
@@ -104,7 +106,8 @@ class Experiment(ExitStack):
             settled = best is before
         return best
 
-    def _results(self, measure: Measure[Totals], tasks: Sequence[Task]) -> Iterator[Totals]:
+    def results(self, measure: Measure[Totals], tasks: Sequence[Task]) -> Iterator[Totals]:
+        """In the order of the tasks, each as soon as it and those before it are done."""
         if self._workers == 1 or (len(tasks) == 1 and self._pool is None):
             yield from (_run(measure, scenario, self.world, run) for scenario, run in tasks)
             return
@@ -124,14 +127,15 @@ def simulate(
     runs: int | None = None,
     jobs: int | None = None,
     progress: Progress | None = None,
+    trace: TraceFile | None = None,
 ) -> list[Report]:
     """A report for each scenario. They share the world of the first."""
     for scenario in scenarios:
         check(scenario)
-    with Experiment(scenarios[0], jobs, progress) as experiment:
+    with Experiment(scenarios[0], 1 if trace else jobs, progress) as experiment:
         world = experiment.world
         numbers = range(runs or default_runs(scenarios[0], world))
-        totals = experiment.totals(run_totals, scenarios, numbers)
+        totals = experiment.totals(partial(run_totals, trace=trace), scenarios, numbers)
     return [summarise(it, world, each) for it, each in zip(scenarios, totals, strict=True)]
 
 
@@ -158,7 +162,15 @@ def simulate_lists(
 
 
 def check(scenario: Scenario) -> None:
+    for name in scenario.network.in_force:
+        if name not in SIMULATED_CONDITIONS:
+            raise UsageError(
+                f"--{name} needs real sockets. Use `tipoff cluster`, or live = true in an "
+                "experiment. The simulator takes --loss and --churn."
+            )
     if scenario.workload == "list":
+        if scenario.turn or scenario.network.churn:
+            raise UsageError("A list is made in an instant, so drop --turn and --churn.")
         check_lists(scenario)
         return
     load_schedule(scenario.schedule)
@@ -225,4 +237,9 @@ def _run_in_worker(
 def _run(measure: Measure[Totals], scenario: Scenario, world: World, run: int) -> Totals:
     # Sums depend on the number of BLAS threads, and so would results.
     with threadpool_limits(1):
-        return measure(scenario, world, run)
+        try:
+            return measure(scenario, world, run)
+        except TipoffError:
+            raise
+        except Exception as error:
+            raise TipoffError(failure_text(f"A run of {scenario.strategy}", error)) from None

@@ -1,4 +1,4 @@
-"""What `tipoff simulate` reports: each run is totalled where it ran, and the totals are summed."""
+"""The report of `simulate` and `cluster`: runs are totalled where they ran, and then summed."""
 
 import math
 from collections import Counter
@@ -8,6 +8,7 @@ from functools import cache
 import numpy as np
 from msgspec import Struct
 
+from tipoff.lab.network import Conditions
 from tipoff.lab.sim.simulator import Outcome, Simulation, has_committee
 from tipoff.lab.theory import (
     Rounds,
@@ -22,6 +23,7 @@ from tipoff.lab.theory import (
     solo_probes,
     theorem_bound,
 )
+from tipoff.lab.trace.files import TraceFile
 from tipoff.lab.worlds import Scenario, World
 
 LEVEL = 0.95
@@ -29,16 +31,22 @@ LEVEL = 0.95
 Interval = tuple[float, float]
 
 
-class RunTotals(Struct, frozen=True):
+class RunTotals(Struct, frozen=True, kw_only=True):
     """One run, small enough to send between processes however many users it had."""
 
     spent: Counter[int]  # How many searchers made each number of probes.
     asks: int
+    answers: int
     satisfied: int
+    waited: float  # Seconds to satisfaction, summed over those who were satisfied.
+    messages: int
     solo: float
-    rounds: Rounds | None
-    covered_probes: int
-    cover_served: bool
+    # Only a live run has these two, and only a simulated one the rest.
+    bytes: int | None = None
+    rejected: Counter[str] | None = None
+    rounds: Rounds | None = None
+    covered_probes: int = 0
+    cover_served: bool = False
 
     @property
     def searchers(self) -> int:
@@ -76,26 +84,44 @@ class Report(Struct, frozen=True, kw_only=True):
     run_means: list[float]
     rounds: Rounds | None
     cover: TypeCover | None
+    turn: float
+    network: Conditions
+    status: str
+    asks: int
+    answers: int
+    rejected: dict[str, int]
+    mean_seconds: float | None
+    messages: int
+    bytes: int | None
+    live: bool = False
+    seconds: float | None = None
+    invite: str | None = None
+    dashboard: str | None = None
 
     @property
     def liars_share(self) -> float:
         return self.malicious / (self.honest + self.malicious)
 
 
-def run_totals(scenario: Scenario, world: World, run: int) -> RunTotals:
-    simulation = Simulation(scenario, world, run)
+def run_totals(
+    scenario: Scenario, world: World, run: int, trace: TraceFile | None = None
+) -> RunTotals:
+    simulation = Simulation(scenario, world, run, trace)
     outcome = simulation.run()
     # With no test for good nobody stops early, as if each wanted more than there is.
     want = world.catalogue.size + 1 if scenario.blind else scenario.wanted
     cover = _covered(scenario, world) or []
     return RunTotals(
-        Counter(outcome.probes),
-        sum(outcome.asks),
-        sum(outcome.satisfied),
-        solo_probes(world, simulation.start, want, scenario.budget),
-        _rounds(simulation, outcome),
-        sum(outcome.probes[user] for user in cover),
-        all(outcome.satisfied[user] for user in cover),
+        spent=Counter(outcome.probes),
+        asks=sum(outcome.asks),
+        answers=sum(search.answers for search in simulation.searches.values()),
+        satisfied=sum(outcome.satisfied),
+        waited=simulation.waited,
+        messages=2 * sum(outcome.asks) - simulation.population.unanswered,
+        solo=solo_probes(world, simulation.start, want, scenario.budget),
+        rounds=_rounds(simulation, outcome),
+        covered_probes=sum(outcome.probes[user] for user in cover),
+        cover_served=all(outcome.satisfied[user] for user in cover),
     )
 
 
@@ -107,6 +133,10 @@ def summarise(scenario: Scenario, world: World, totals: Sequence[RunTotals]) -> 
     median = np.quantile(list(spent), 0.5, weights=list(spent.values()), method="inverted_cdf")
     rounds = [run.rounds for run in totals if run.rounds]
     atomic = scenario.is_papers_task and scenario.schedule != "rounds"
+    satisfied, asks = sum(run.satisfied for run in totals), sum(run.asks for run in totals)
+    stopped = satisfied < sum(searchers) and scenario.budget in spent and not scenario.blind
+    sizes = [run.bytes for run in totals if run.bytes is not None]
+    waited = sum(run.waited for run in totals)
     return Report(
         world=world.about,
         strategy=scenario.strategy,
@@ -121,17 +151,26 @@ def summarise(scenario: Scenario, world: World, totals: Sequence[RunTotals]) -> 
         malicious=liars,
         products=world.catalogue.size,
         searchers=searchers[0],
-        satisfied=sum(run.satisfied for run in totals) / sum(searchers),
+        satisfied=satisfied / sum(searchers),
         mean_probes=sum(probes) / sum(searchers),
         interval=interval(probes, searchers),
         median_probes=int(median),
         max_probes=max(spent),
-        asks_per_probe=sum(run.asks for run in totals) / max(1, sum(probes)),
+        asks_per_probe=asks / max(1, sum(probes)),
         solo=sum(run.solo * run.searchers for run in totals) / sum(searchers),
         bound=theorem_bound(world, honest + liars) if atomic else None,
         run_means=[run.probes / run.searchers for run in totals],
         rounds=slowest(rounds) if rounds else None,
         cover=_cover(scenario, world, totals),
+        turn=scenario.turn,
+        network=scenario.network,
+        status="budget" if stopped else "finished",
+        asks=asks,
+        answers=sum(run.answers for run in totals),
+        rejected=dict(sum((run.rejected for run in totals if run.rejected), Counter[str]())),
+        mean_seconds=waited / satisfied if satisfied and not scenario.blind else None,
+        messages=sum(run.messages for run in totals),
+        bytes=sum(sizes) if sizes else None,
     )
 
 

@@ -5,12 +5,19 @@ from dataclasses import dataclass
 
 from peer.errors import UsageError
 from peer.rating import Rating
-from peer.search import Search
+from peer.search import End, Search
 from peer.strategies import STRATEGIES, Ask, Probe, Strategy, load_strategy
 from tipoff.lab.baselines import BASELINES, RANKERS, Baseline, Committee
 from tipoff.lab.parameters import split_settings
 from tipoff.lab.population import Population
+from tipoff.lab.trace.events import AnyLine, EndLine, TracedSearch, Tracer
+from tipoff.lab.trace.files import RunEncoder, TraceFile
 from tipoff.lab.worlds import Scenario, World
+
+# The simulator's only clock: a probe takes this long, and searchers work side by side.
+PROBE_SECONDS = 1
+# The conditions that need no sockets.
+SIMULATED_CONDITIONS = ("loss", "churn")
 
 
 @dataclass(frozen=True)
@@ -39,7 +46,9 @@ def has_committee(name: str) -> bool:
 
 
 class Simulation:
-    def __init__(self, scenario: Scenario, world: World, run: int) -> None:
+    def __init__(
+        self, scenario: Scenario, world: World, run: int, trace: TraceFile | None = None
+    ) -> None:
         self.scenario = scenario
         self.world = world
         self.rng = scenario.rng("run", run)
@@ -60,7 +69,14 @@ class Simulation:
             self._committee = ()
             strategies = [method(self.logs[user], self.rng) for user in searchers]
         self.strategies = dict(zip(searchers, strategies, strict=True))
-        self.searches = {user: Search(scenario.wanted, scenario.budget) for user in searchers}
+        self.waited = 0.0  # Seconds to satisfaction, summed.
+        self.side_by_side = len(searchers)
+        self._trace = trace
+        if trace:
+            trace.runs += 1
+            self._encoder = RunEncoder(trace.runs, world, population.identify)
+            trace.write(self._encoder.start(scenario))
+        self.searches = {user: self._new_search(user) for user in searchers}
 
     def run(self) -> Outcome:
         for member in self._committee:
@@ -68,6 +84,8 @@ class Simulation:
                 self.probe(member, product)
         load_schedule(self.scenario.schedule)(self, list(self.searches))
         searches = self.searches.values()
+        stopped = not self.scenario.blind and any(it.end is End.BUDGET for it in searches)
+        self._record(EndLine(status="budget" if stopped else "finished"))
         return Outcome(
             [search.probes for search in searches],
             [search.asks for search in searches],
@@ -76,10 +94,18 @@ class Simulation:
 
     def step(self, user: int) -> bool:
         """Ask and then probe, as one atomic step. False means that the user's search has ended."""
+        if self.scenario.network.churn and self.sits_out(user):
+            return True
         probe = self.choose(user)
         if probe is not None:
             self.probe(user, probe.product)
         return probe is not None
+
+    def sits_out(self, user: int) -> bool:
+        """A searcher that is away lets its turn pass."""
+        if away := self.searches[user].end is None and self.population.is_away(user):
+            self.population.wait(PROBE_SECONDS / self.side_by_side)
+        return away
 
     def choose(self, user: int) -> Probe | None:
         """Carry out the user's asks until it names a product or ends its search."""
@@ -87,10 +113,14 @@ class Simulation:
         while isinstance(action := search.next(strategy, log), Ask):
             search.answered(answers := self.population.ask(user, action))
             strategy.answered(answers)
-        return action if isinstance(action, Probe) else None
+        if isinstance(action, Probe):
+            return action
+        self.side_by_side = max(1, self.side_by_side - 1)
+        return None
 
     def probe(self, user: int, product: int) -> None:
-        rating = self.world.judge(user, product)
+        rating, search = self.world.judge(user, product), self.searches[user]
+        self.population.wait(PROBE_SECONDS / self.side_by_side)
         if rating.good:
             # A bribe is best spent on someone who has just learned something worth passing on.
             self.population.offer_bribe(user)
@@ -99,7 +129,19 @@ class Simulation:
                 rating = Rating(False, rating.grade, rating.scale)
         self.logs[user].record(product, rating)
         self.strategies[user].probed(product, rating.good)
-        self.searches[user].probed(product, rating.good)
+        search.probed(product, rating.good)
+        if rating.good and len(search.found) == search.want:
+            self.waited += self.population.now
+
+    def _new_search(self, user: int) -> Search:
+        want, budget = self.scenario.wanted, self.scenario.budget
+        if self._trace:
+            return TracedSearch(want, budget, tracer=Tracer(user, self._record))
+        return Search(want, budget)
+
+    def _record(self, line: AnyLine) -> None:
+        if self._trace:
+            self._trace.write(self._encoder.encode(line, self.population.now))
 
     def _is_satisfied(self, user: int) -> bool:
         if not self.scenario.blind:
@@ -130,14 +172,17 @@ def round_robin(simulation: Simulation, waiting: list[int]) -> None:
 def in_rounds(simulation: Simulation, waiting: list[int]) -> None:
     """Section 4.3: everyone asks, and only then does anyone probe."""
     while waiting:
-        chosen = {user: probe for user in waiting if (probe := simulation.choose(user))}
+        away = set(filter(simulation.sits_out, waiting))
+        present = (user for user in waiting if user not in away)
+        chosen = {user: probe for user in present if (probe := simulation.choose(user))}
         for user, probe in chosen.items():
             simulation.probe(user, probe.product)
-        waiting = list(chosen)
+        waiting = [user for user in waiting if user in chosen or user in away]
 
 
 def adversarial(simulation: Simulation, waiting: list[int]) -> None:
     """Each searcher runs alone to its end, the hardest to please first, so no search is shared."""
+    simulation.side_by_side = 1
     for user in sorted(waiting, key=lambda user: len(simulation.world.likes[user])):
         while simulation.step(user):
             pass

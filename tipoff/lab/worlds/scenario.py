@@ -13,6 +13,7 @@ from peer.rating import Rating
 from peer.ratings import RatingLog
 from peer.strategies import DEFAULT
 from tipoff.files.tables import read_catalogue
+from tipoff.lab.network import Conditions, Timeline
 from tipoff.lab.worlds.rated import catalogue_beside, rated_world
 from tipoff.lab.worlds.world import (
     KNOWN_LIKE,
@@ -74,6 +75,8 @@ class Scenario(Struct, frozen=True, kw_only=True):
     want: int | None = None
     budget: int | None = None
     seed: int = 0
+    turn: float = 0
+    network: Conditions = Conditions()
     # Only the simulator reads the rest.
     schedule: str = "random"
     blind: bool = False
@@ -87,8 +90,12 @@ class Scenario(Struct, frozen=True, kw_only=True):
 
     @property
     def is_papers_task(self) -> bool:
-        """Section 4: one find, from empty logs, by users who stay honest and recognise a find."""
-        return self.workload == "cold" and self.wanted == 1 and not (self.blind or self.bribe)
+        """Section 4: one find, from empty logs, by users who stay honest and recognise a find.
+
+        Every question reaches its member there, so the network must be perfect.
+        """
+        unusual = self.blind or self.bribe or self.network.in_force
+        return self.workload == "cold" and self.wanted == 1 and not unusual
 
     def honest(self, world: World) -> int:
         """The honest members of one run. For lists, they are a club drawn from the world."""
@@ -103,6 +110,9 @@ class Scenario(Struct, frozen=True, kw_only=True):
                 "Lower --peers or --malicious."
             )
         return liars
+
+    def timeline(self, run: int) -> Timeline:
+        return Timeline(self.network, (self.seed, run))
 
     def rng(self, *purpose: object) -> Random:
         """An independent stream for each purpose, the same in every process."""

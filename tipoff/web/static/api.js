@@ -5,7 +5,7 @@ export class Unreachable extends Error {}
 export class Unauthorised extends Error {}
 
 /** With `body` it is a POST. A user's mistake is thrown as an Error with the server's words. */
-export async function request(path, { token, body, signal } = {}) {
+export async function request(path, { token, body, signal, raw } = {}) {
   let response, text;
   try {
     response = await fetch(path, {
@@ -14,6 +14,7 @@ export async function request(path, { token, body, signal } = {}) {
       body: body && JSON.stringify(body),
       signal,
     });
+    if (raw && response.ok) return await response.blob();
     text = await response.text();
   } catch {
     throw new Unreachable("There was no answer.");

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tipoff.lab.cluster.server import local_cluster, populate
+from tipoff.lab.cluster.server import local_cluster
 from tipoff.lab.worlds import Scenario
 
 
@@ -21,7 +21,7 @@ def assert_far_better_than_alone(result):
 async def test_four_liars_for_each_honest_peer_from_the_start(strategy, attack):
     played = scenario(strategy=strategy, attack=attack, malicious=0.8)
     async with local_cluster(played, played.world(), in_turns=True) as controller:
-        await populate(controller)
+        await controller.populate()
         await controller.search()
         assert_far_better_than_alone(await controller.finished())
 
@@ -29,7 +29,7 @@ async def test_four_liars_for_each_honest_peer_from_the_start(strategy, attack):
 async def test_four_liars_for_each_honest_peer_that_turn_late():
     played = scenario()
     async with local_cluster(played, played.world()) as controller:
-        await populate(controller)
+        await controller.populate()
         await controller.search()
         assert (await controller.finished()).malicious == 0
         await controller.inject("sleeper", 80)  # These give good tips first, and then turn.
