@@ -3,15 +3,15 @@
 import asyncio
 import logging
 import secrets
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from hashlib import sha256
 from pathlib import Path
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
-from bootstrap.catalogue import CHECKSUM, StartupRows, some_of
+from bootstrap.catalogue import CHECKSUM, UNDONE, StartupRows, read_undone, some_of
 from bootstrap.identity import TrackerIdentity
 from bootstrap.store import open_store, remember_swarm, remembered_swarm
 from bootstrap.store.base import InviteRecord, MemberRecord, NoSwarm, Store
@@ -32,6 +32,9 @@ INVITE_SECONDS = 7 * 24 * 3600
 REPLICA_URLS = 8
 # The setting from which the secret of the tracker's printed invite is derived.
 PRINTED = "printed"
+# The name of a keeper that the tracker itself runs.
+OWN_KEEPER = "keeper"
+_PUBLISHED = ("columns", "retired", "duplicates")
 
 
 def digest_of(secret: bytes) -> bytes:
@@ -129,9 +132,9 @@ class Admin:
             )
         return listed
 
-    async def find_member(self, text: str) -> MemberRecord:
+    async def find_member(self, text: str, *, former_too: bool = False) -> MemberRecord:
         """By name, or by the first four or more digits of its id."""
-        members = [member for member in await self.store.members() if not member.revoked]
+        members = [it for it in await self.store.members() if former_too or not it.revoked]
         by_id = len(text) >= 4
         matches = [
             member
@@ -142,7 +145,8 @@ class Admin:
         if len(matches) == 1:
             return matches[0]
         if not matches:
-            raise TipoffError(f"No current member is called {text!r}. See `tipoff members`.")
+            which = "member" if former_too else "current member"
+            raise TipoffError(f"No {which} is called {text!r}. See `tipoff members`.")
         some = ", ".join(fingerprint(member.key) for member in matches[:5])
         raise TipoffError(f"{len(matches)} members match {text!r}. Give one's id: {some}.")
 
@@ -177,19 +181,28 @@ class Admin:
         while True:
             version, before = await self.catalogue()
             after = change(before)
-            if version and (after.columns, after.retired) == (before.columns, before.retired):
-                return before, after
-            manifest, pages = await asyncio.to_thread(paginate, after, version + 1)
-            if len(pages) > limits.ARRAY_ITEMS:
-                raise TipoffError("This catalogue is over 1 GB. Leave out its long columns.")
-            if await self.store.publish(manifest.version, self.identity.sign(manifest), pages):
+            unchanged = all(getattr(after, it) == getattr(before, it) for it in _PUBLISHED)
+            if (version and unchanged) or await self.publish(version, after):
                 return before, after
 
+    async def publish(
+        self, version: int, catalogue: Catalogue, settings: Mapping[str, bytes] = {}
+    ) -> bool:
+        """False, and no change, unless the catalogue in the store is still that `version`."""
+        manifest, pages = await asyncio.to_thread(paginate, catalogue, version + 1)
+        if len(pages) > limits.ARRAY_ITEMS:
+            raise TipoffError("This catalogue is over 1 GB. Leave out its long columns.")
+        signed = self.identity.sign(manifest)
+        return await self.store.publish(manifest.version, signed, pages, settings)
+
     async def retire(self, ids: Sequence[str]) -> tuple[Catalogue, Catalogue]:
-        """These stay retired even if their rows return to the start-up file."""
+        """These stay retired even if their rows return to the start-up file, or by a member."""
         change = await self.update_catalogue(lambda old: old.retiring(ids))
         if (rows := await StartupRows.read(self.store)) and rows.removed.intersection(ids):
             await StartupRows(rows.ids, rows.removed.difference(ids)).write(self.store)
+        if not (undone := await read_undone(self.store)).keys().isdisjoint(ids):
+            rest = {each: undone[each] for each in undone.keys() - set(ids)}
+            await self.store.set_setting(UNDONE, msgpack.encode(rest))
         return change
 
     async def load(

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from bootstrap import limits
 from bootstrap.admin import PRINTED, Admin, digest_of
-from bootstrap.catalogue import STARTUP_SETTINGS, lost_changes, some_of
+from bootstrap.catalogue import CLUB_SETTINGS, STARTUP_SETTINGS, lost_changes, some_of
 from bootstrap.identity import TrackerIdentity
 from bootstrap.store import open_store, remember_swarm
 from bootstrap.store.base import Dump, InviteRecord, MemberRecord, TooManyRevocations
@@ -152,6 +152,10 @@ async def _merge(admin: Admin, backup: Backup, held: Dump) -> list[str] | None:
         redo = _advice_after_loss(await store.invites())
     for name in STARTUP_SETTINGS:
         await store.set_setting(name, backup.dump.settings.get(name, b""))
+    names = (
+        name for name in held.settings | backup.dump.settings if name.startswith(CLUB_SETTINGS)
+    )
+    additions = {name: backup.dump.settings.get(name, b"") for name in names}
     while True:
         version = max((await store.versions()).catalogue, backup.manifest.version) + 1
         try:
@@ -159,7 +163,7 @@ async def _merge(admin: Admin, backup: Backup, held: Dump) -> list[str] | None:
         except (TipoffError, ProtocolError):  # A damaged catalogue is a reason to restore.
             before = backup.catalogue
         signed = admin.identity.sign(replace(backup.manifest, version=version))
-        if await store.publish(version, signed, backup.dump.pages):
+        if await store.publish(version, signed, backup.dump.pages, additions):
             return await asyncio.to_thread(lost_changes, before, backup.catalogue) + redo
 
 

@@ -12,16 +12,14 @@ from bootstrap.store.base import Proposal, Store
 from peer.catalogue import Catalogue
 from peer.errors import TipoffError
 
-# Any other column, such as a URL, could end up in a member's probe command.
-PROPOSABLE = ("title", "year", "author", "isbn", "imdb")
 # The settings in which the tracker remembers its `--catalog` file from one start to the next.
 CHECKSUM, ROWS = STARTUP_SETTINGS = "loaded", "loaded rows"
+# The settings that go with a club's catalogue: ADDED and a member's key in hex, and UNDONE.
+ADDED, UNDONE = CLUB_SETTINGS = "added by ", "additions undone"
 MOST_NAMED = 50
 
 # Gives ids to the rows that a member proposes. It raises `TipoffError` if they are no products.
 ProposalReader = Callable[[list[dict[str, str]]], Catalogue]
-# For each product of the second catalogue, those in the first that may be the same work.
-NamesakeFinder = Callable[[Catalogue, Catalogue], list[list[int]]]
 
 
 class StartupRows(Struct, array_like=True):
@@ -35,6 +33,12 @@ class StartupRows(Struct, array_like=True):
 
     async def write(self, store: Store) -> None:
         await store.set_setting(ROWS, msgpack.encode(self))
+
+
+async def read_undone(store: Store) -> dict[str, bytes]:
+    """The ids of products that were retired by undoing a member's additions, and that member."""
+    packed = await store.setting(UNDONE)
+    return msgpack.decode(packed, type=dict[str, bytes]) if packed else {}
 
 
 def check_ids(catalogue: Catalogue, products: Catalogue, fold: Callable[[str], str]) -> None:
@@ -68,22 +72,6 @@ def find_proposals(waiting: Sequence[Proposal], texts: Sequence[str]) -> list[Pr
             raise TipoffError(f"{many} called {text!r}. Give an id from `catalog proposals`.")
         found[named[0].id] = named[0]
     return list(found.values())
-
-
-def with_proposals(
-    old: Catalogue, approved: list[Proposal], namesakes: NamesakeFinder
-) -> Catalogue:
-    """Only ever appends. A second entry for one work would leave its imports ambiguous."""
-    offered = [it for it in approved if it.id not in old.index]
-    known = namesakes(old, _as_catalogue(offered))
-    new = [it for it, products in zip(offered, known, strict=True) if not products]
-    return old.merged(_as_catalogue(new))
-
-
-def _as_catalogue(proposals: Sequence[Proposal]) -> Catalogue:
-    columns = {name: [it.row.get(name, "") for it in proposals] for name in PROPOSABLE}
-    filled = {name: cells for name, cells in columns.items() if name == "title" or any(cells)}
-    return Catalogue({"id": [it.id for it in proposals], **filled})
 
 
 def lost_changes(before: Catalogue, after: Catalogue) -> list[str]:

@@ -40,6 +40,9 @@ EPHEMERAL_SECONDS = 6 * 3600
 PROPOSALS_PER_MEMBER = 5000
 PROPOSALS = 100_000
 
+# In a club, the products that one member adds or fills in: more than a life's films and books.
+ADDITIONS_PER_MEMBER = 25_000
+
 # A failure that repeats is logged once a minute.
 LOG_RATE = (1 / 60, 1)
 

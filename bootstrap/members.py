@@ -9,7 +9,7 @@ from random import Random
 from msgspec import Raw, Struct
 from msgspec.structs import replace
 
-from bootstrap.admin import Admin
+from bootstrap.admin import OWN_KEEPER, Admin
 from bootstrap.store.base import MemberRecord, Revoked, Versions
 from peer import limits
 from peer.protocol.codec import pack
@@ -133,6 +133,11 @@ class MemberTable:
 
     def keepers(self, network: str | None) -> list[Contact]:
         return [self.contact(key, network) for key in self._senior_keepers]
+
+    @property
+    def own_keepers(self) -> int:
+        """Those that trackers run, which are no people."""
+        return sum(self.records[key].name == OWN_KEEPER for key in self._senior_keepers)
 
     async def load(self) -> None:
         """Read every member afresh. Those who join meanwhile are kept."""

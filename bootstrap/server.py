@@ -9,6 +9,7 @@ from aiohttp import web
 from bootstrap.addresses import AddressPolicy, own_urls
 from bootstrap.admin import Admin
 from bootstrap.catalogue import ProposalReader
+from bootstrap.club import EditorFactory
 from bootstrap.replication import Replicator
 from bootstrap.tracker import Tracker
 from peer import limits
@@ -31,6 +32,7 @@ async def serving(
     read_proposals: ProposalReader,
     public_urls: Sequence[str] = (),
     policy: AddressPolicy | None = None,
+    club: EditorFactory | None = None,
 ) -> AsyncIterator[tuple[Tracker, Endpoint]]:
     policy = policy or AddressPolicy()
     async with AsyncExitStack() as stack:
@@ -44,7 +46,7 @@ async def serving(
         dials = open_file_limit() // 8
         dialer = Dialer(at_once=dials, kept=dials)
         stack.push_async_callback(dialer.close)
-        tracker = Tracker(admin, policy, dialer, read_proposals)
+        tracker = Tracker(admin, policy, dialer, read_proposals, club)
         await tracker.catch_up()
         replicator = None
         if bus := admin.store.bus:

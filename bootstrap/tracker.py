@@ -12,6 +12,7 @@ from bootstrap import limits
 from bootstrap.addresses import AddressPolicy
 from bootstrap.admin import Admin, digest_of
 from bootstrap.catalogue import ProposalReader
+from bootstrap.club import Club, EditorFactory
 from bootstrap.members import MemberTable
 from bootstrap.reachability import Reachability, Session
 from bootstrap.recovery import Recovery
@@ -64,7 +65,12 @@ class Health:
 
 class Tracker:
     def __init__(
-        self, admin: Admin, policy: AddressPolicy, dialer: Dialer, read_proposals: ProposalReader
+        self,
+        admin: Admin,
+        policy: AddressPolicy,
+        dialer: Dialer,
+        read_proposals: ProposalReader,
+        club: EditorFactory | None = None,
     ) -> None:
         self.admin = admin
         self.store = admin.store
@@ -89,6 +95,7 @@ class Tracker:
         self._waiting = ConcurrencyLimit(limits.WAITING_AT_ONCE)
         self._claiming = ConcurrencyLimit(limits.CLAIMS_AT_ONCE)
         self._read_proposals = read_proposals
+        self._club = Club(admin, club) if club else None
 
     @property
     def interval(self) -> float:
@@ -151,7 +158,12 @@ class Tracker:
                 self.reachability.end_session(key)
             case messages.AskPage() | messages.Leave():
                 return self._serve_from_store(key, question)
-            case messages.Propose() | messages.Recover() | messages.RecoverRevocations():
+            case (
+                messages.Propose()
+                | messages.Add()
+                | messages.Recover()
+                | messages.RecoverRevocations()
+            ):
                 self.costly.charge(key)
                 return self._serve_from_store(key, question)
         return Done()
@@ -181,6 +193,13 @@ class Tracker:
                     return Data(page)
                 case messages.Propose(products):
                     await self._propose(key, [dict(pairs) for pairs in products])
+                case messages.Add(products):
+                    if not (self._club and self._may_add(self._current(key))):
+                        raise RemoteRefusal("not_a_club")
+                    try:
+                        await self._club.add(key, [dict(pairs) for pairs in products])
+                    finally:
+                        await self.catch_up()
                 case messages.Leave():
                     if len(self.members.revoked) >= limits.REVOCATIONS_FOR_LEAVING:
                         raise RemoteRefusal("too_many_revocations")
@@ -244,6 +263,8 @@ class Tracker:
             revocations_digest=members.revocations.digest,
             shelf=(claimed or member).shelf,
             record=record,
+            may_add=self._may_add(member),
+            own_keepers=members.own_keepers,
         )
         return Data(self.identity.sign(reply))
 
@@ -270,6 +291,10 @@ class Tracker:
         if not self.members.put(stored, before):
             raise RemoteRefusal(Cause.REVOKED)
         self.members.notify(key)
+
+    def _may_add(self, member: MemberRecord) -> bool:
+        """Never a machine: whoever can read a pipeline's invite could then write to the fleet."""
+        return self._club is not None and member.until is None
 
     def _current(self, key: bytes) -> MemberRecord:
         """A member can be removed while its question waits."""

@@ -43,6 +43,8 @@ class Catalogue:
     columns: Mapping[str, Sequence[str]]
     retired: frozenset[int] = frozenset()
     first_titles: Mapping[int, str] = field(default_factory=dict)  # Of those renamed.
+    # Each is retired, and ratings of it count for the product that the owner merged it into.
+    duplicates: Mapping[int, int] = field(default_factory=dict)
 
     @classmethod
     def of(cls, ids: Sequence[str], titles: Sequence[str] | None = None) -> Self:
@@ -88,6 +90,15 @@ class Catalogue:
         known = self.titles[product], self.first_titles.get(product)
         return self.ids[product] == name.id and (name.title in known or name.first_title in known)
 
+    def canonical(self, product: int) -> int:
+        """The product itself, unless it has been merged into another."""
+        while product in self.duplicates:
+            product = self.duplicates[product]
+        return product
+
+    def with_its_duplicates(self, product: int) -> list[int]:
+        return [product, *self._duplicates_of.get(product, ())]
+
     def prefix(self, size: int | None = None) -> Prefix:
         """By default, of all the products. Retiring or editing a product does not change it."""
         size = self.size if size is None else size
@@ -131,7 +142,7 @@ class Catalogue:
         return replace(
             self,
             columns=columns,
-            retired=self.retired.difference(rows),
+            retired=self.retired.difference(rows).union(self.duplicates),
             first_titles={**renamed, **self.first_titles},
         )
 
@@ -140,6 +151,26 @@ class Catalogue:
             return replace(self, retired=self.retired.union(self.index[each] for each in ids))
         except KeyError as missing:
             raise TipoffError(f"No product has the id {missing}. Check the catalogue.") from None
+
+    def joining(self, kept: int, duplicate: int) -> Self:
+        """Both must be on offer, so that no cycle can form and `separating` undoes it exactly."""
+        if kept == duplicate:
+            raise TipoffError(f"Both are {self.ids[kept]!r}. Name two products.")
+        if gone := self.retired.intersection((kept, duplicate)):
+            raise TipoffError(f"{self.ids[min(gone)]!r} is retired, or has already been merged.")
+        duplicates = {**self.duplicates, duplicate: kept}
+        return replace(self, retired=self.retired | {duplicate}, duplicates=duplicates)
+
+    def separating(self, duplicate: int) -> Self:
+        duplicates = {each: kept for each, kept in self.duplicates.items() if each != duplicate}
+        return replace(self, retired=self.retired - {duplicate}, duplicates=duplicates)
+
+    @cached_property
+    def _duplicates_of(self) -> dict[int, list[int]]:
+        found: dict[int, list[int]] = {}
+        for duplicate in self.duplicates:
+            found.setdefault(self.canonical(duplicate), []).append(duplicate)
+        return found
 
     @cached_property
     def _chain(self) -> dict[int, bytes]:

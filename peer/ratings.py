@@ -1,8 +1,9 @@
 """A member's rating log in memory, the one rule for what others may see of it, and its answers."""
 
 import heapq
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from collections.abc import Set as AbstractSet
+from contextlib import contextmanager
 from itertools import islice
 from random import Random
 from typing import Protocol
@@ -32,7 +33,7 @@ class RatingLogView(Protocol):
         """Rises whenever any of the above changes."""
 
     def is_open(self, product: int) -> bool:
-        """Whether the product may be probed: on offer, and neither rated nor skipped."""
+        """Whether the product may be probed: on offer, and not rated, skipped or closed."""
 
     def random_open(self, rng: Random) -> int | None:
         """A uniformly random open product, if one is left."""
@@ -43,6 +44,7 @@ class RatingLog:
         self.catalogue = catalogue
         self.ratings: dict[int, Rating] = {}
         self.skipped: set[int] = set()
+        self.closed: AbstractSet[int] = frozenset()  # Seen without a grade, or filtered out.
         self.revision = 0
         self._best: list[int] | None = []
         self._shelf: Shelf | None = None
@@ -55,6 +57,7 @@ class RatingLog:
             product not in self.ratings
             and 0 <= product < self.catalogue.size
             and product not in self.skipped
+            and product not in self.closed
             and product not in self.catalogue.retired
         )
 
@@ -94,6 +97,21 @@ class RatingLog:
     def unskip(self, product: int) -> None:
         self.skipped.discard(product)
         self.revision += 1
+
+    def close(self, products: AbstractSet[int]) -> None:
+        """These, and no others, are closed from now on."""
+        self.closed = products
+        self.revision += 1
+
+    @contextmanager
+    def closing(self, products: AbstractSet[int]) -> Iterator[None]:
+        """A strategy limits each adviser's share of its list, so filter before it ranks."""
+        before = self.closed
+        self.close(products | before)
+        try:
+            yield
+        finally:
+            self.close(before)
 
     def reset(self, catalogue: Catalogue, ratings: dict[int, Rating], skipped: set[int]) -> None:
         self.catalogue, self.ratings, self.skipped = catalogue, ratings, skipped

@@ -9,14 +9,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from bootstrap.admin import Admin
+from bootstrap.admin import OWN_KEEPER, Admin
 from peer.node import NotAdmitted, Settings
 from peer.protocol.invite import Invite
 from peer.storage.home import Home
 from peer.transport.addresses import Endpoint
 from tipoff.app import Service, run_peer
 
-NAME = "keeper"
 INVITE_SECONDS = 600
 
 
@@ -25,7 +24,7 @@ async def run_keeper(admin: Admin, folder: Path, tracker: Endpoint) -> AsyncIter
     """It listens on loopback only, so other machines reach it through the relay."""
     host = "127.0.0.1" if ip_address(tracker.host).is_unspecified else tracker.host
     urls = [Endpoint(host, tracker.port).url]
-    home = Home(folder / NAME)
+    home = Home(folder / OWN_KEEPER)
     settings = Settings(keeper=True, listen=Endpoint("::1" if host == "::1" else "127.0.0.1", 0))
     async with AsyncExitStack() as stack:
         # An invite that admits nobody still tells a member where its tracker listens now.
@@ -33,7 +32,7 @@ async def run_keeper(admin: Admin, folder: Path, tracker: Endpoint) -> AsyncIter
         try:
             service = await stack.enter_async_context(run_peer(home, settings, address_only))
         except NotAdmitted:
-            invite = await admin.invite(NAME, expires=time.time() + INVITE_SECONDS)
+            invite = await admin.invite(OWN_KEEPER, expires=time.time() + INVITE_SECONDS)
             invite = replace(invite, urls=urls)
             service = await stack.enter_async_context(run_peer(home, settings, invite))
         yield service

@@ -221,10 +221,16 @@ class Store(Protocol):
 
     async def last_seen(self) -> dict[bytes, LastSeen]: ...
 
-    async def publish(self, version: int, manifest: bytes, pages: Mapping[bytes, bytes]) -> bool:
+    async def publish(
+        self,
+        version: int,
+        manifest: bytes,
+        pages: Mapping[bytes, bytes],
+        settings: Mapping[str, bytes] = {},
+    ) -> bool:
         """Replace the catalogue, unless someone else has published this version or a later one.
 
-        The signed manifest becomes the setting "contents".
+        The signed manifest becomes the setting "contents", and `settings` are set with it.
         """
 
     async def page(self, digest: bytes) -> bytes | None: ...

@@ -168,12 +168,13 @@ function op.record_last_seen(seen)
 end
 
 function op.page(digest) return call('HGET', pages, digest) end
-function op.publish(version, manifest, wanted)
+function op.publish(version, manifest, wanted, changed)
   if tonumber(call('HGET', meta, 'catalogue')) >= version then return false end
   for digest, page in pairs(wanted) do call('HSETNX', pages, digest, page) end
   for _, digest in ipairs(call('HKEYS', pages)) do
     if not wanted[digest] then call('HDEL', pages, digest) end
   end
+  for name, value in pairs(changed) do call('HSET', settings, name, value) end
   call('HSET', settings, 'contents', manifest)
   raise('catalogue', version)
   restamp()

@@ -197,7 +197,13 @@ class SqliteStore(Store):
     async def last_seen(self) -> dict[bytes, LastSeen]:
         return await self._read(_last_seen)
 
-    async def publish(self, version: int, manifest: bytes, pages: Mapping[bytes, bytes]) -> bool:
+    async def publish(
+        self,
+        version: int,
+        manifest: bytes,
+        pages: Mapping[bytes, bytes],
+        settings: Mapping[str, bytes] = {},
+    ) -> bool:
         def publish(db: Connection) -> bool:
             advance = f"{RESTAMP}, catalogue = ? WHERE catalogue < ?"
             if not db.execute(advance, (version, version)).rowcount:
@@ -205,7 +211,8 @@ class SqliteStore(Store):
             stored = {digest for (digest,) in db.execute("SELECT digest FROM pages")}
             db.executemany("DELETE FROM pages WHERE digest = ?", zip(stored - pages.keys()))
             db.executemany("INSERT OR IGNORE INTO pages VALUES (?, ?)", pages.items())
-            db.execute("REPLACE INTO settings VALUES ('contents', ?)", (manifest,))
+            changed = {**settings, "contents": manifest}
+            db.executemany("REPLACE INTO settings VALUES (?, ?)", changed.items())
             return True
 
         return await self._write(publish)

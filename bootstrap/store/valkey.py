@@ -127,8 +127,14 @@ class ValkeyStore(Store):
     async def last_seen(self) -> dict[bytes, LastSeen]:
         return _last_seen(await self._scan("last_seen"))
 
-    async def publish(self, version: int, manifest: bytes, pages: Mapping[bytes, bytes]) -> bool:
-        return bool(await self._run("publish", version, manifest, dict(pages)))
+    async def publish(
+        self,
+        version: int,
+        manifest: bytes,
+        pages: Mapping[bytes, bytes],
+        settings: Mapping[str, bytes] = {},
+    ) -> bool:
+        return bool(await self._run("publish", version, manifest, dict(pages), dict(settings)))
 
     async def page(self, digest: bytes) -> bytes | None:
         return await self._run("page", digest) or None

@@ -41,6 +41,8 @@ class PeerClient:
         self._observe = observe
         # The newest version seen. Only the number outlives a restart, to keep older ones out.
         self._shelves: LRU[Member, tuple[int, Shelf | None]] = LRU(limits.SHELVES_CACHED)
+        # For a shelf that named products which the catalogue lacked, the catalogue's size then.
+        self._cut_short: LRU[Member, int] = LRU(limits.SHELVES_CACHED)
 
     def save(self) -> bytes:
         return msgspec.msgpack.encode({key: held[0] for key, held in self._shelves.items()})
@@ -58,6 +60,16 @@ class PeerClient:
         """Those of these members who have replaced this shelf since, by the tracker's word."""
         current = await self._directory.versions(list(held))
         return [member for member, shelf in held.items() if shelf.version < current[member]]
+
+    def misread(self, held: Mapping[Member, Shelf]) -> list[Member]:
+        """Those whose shelves would read differently now that the catalogue has changed."""
+        size, merged = self._log.catalogue.size, self._log.catalogue.duplicates.keys()
+        return [
+            member
+            for member, shelf in held.items()
+            if self._cut_short.get(member, size) < size
+            or (merged and not merged.isdisjoint(shelf.products))
+        ]
 
     async def ask(self, ask: Ask) -> list[Answer]:
         contacts = await self._directory.locate(ask.members[: limits.ASKS_PER_STEP])
@@ -116,6 +128,9 @@ class PeerClient:
             raise ProtocolError(Cause.STALE)
         shelf = statement.shelf(self._log.catalogue)
         self._shelves.put(member, (statement.version, shelf))
+        self._cut_short.pop(member, None)
+        if shelf.likes.nbytes + shelf.misses.nbytes < len(statement.likes + statement.misses):
+            self._cut_short.put(member, self._log.catalogue.size)
         return shelf
 
     async def _ask_keepers(self, members: list[Member]) -> dict[Member, Shelf | None]:

@@ -40,7 +40,7 @@ from peer.protocol.statements import Announcement, AnnounceReply, Contact
 from peer.rating import Rating
 from peer.ratings import Honest, Responder
 from peer.search import End, Search
-from peer.shelf import Member
+from peer.shelf import Member, Shelf
 from peer.storage.database import StorageError
 from peer.storage.rating_store import RatingStore
 from peer.storage.state import Account, Settings
@@ -183,15 +183,16 @@ class Node:
     async def revalidate(self, strategy: Strategy) -> None:
         """Replace the shelves that the strategy holds and their authors have since replaced."""
 
-        async def outdated() -> list[Member]:
-            return await self._client.outdated({it[0]: it[1] for it in strategy.shelves()})
+        def held() -> dict[Member, Shelf]:
+            return {member: shelf for member, shelf, _ in strategy.shelves()}
 
         async with self._strategy_lock:
-            if members := await outdated():
+            stale = await self._client.outdated(shelves := held())
+            if members := list(dict.fromkeys(stale + self._client.misread(shelves))):
                 for start in range(0, len(members), limits.ASKS_PER_STEP):
                     batch = tuple(members[start : start + limits.ASKS_PER_STEP])
                     strategy.answered(await self.ask(Ask("shelf", members=batch)))
-                for member in await outdated():
+                for member in await self._client.outdated(held()):
                     strategy.drop(member)
 
     async def ask(self, ask: Ask) -> list[Answer]:

@@ -43,6 +43,7 @@ from peer.tasks import wait_for_event
 logger = logging.getLogger(__name__)
 
 LONGEST_RETRY_SECONDS = 30
+CATALOGUE_ATTEMPTS = 16
 
 
 class MembershipState(StrEnum):
@@ -80,6 +81,9 @@ REFUSALS = {
     "invite_expired": f"This invite has expired. {ASK_AGAIN}.",
     "invite_revoked": f"This invite has been revoked. {ASK_AGAIN}.",
     "swarm_full": "The swarm has as many members as it can hold. Tell its owner.",
+    "not_a_club": "This swarm's owner approves what joins the catalogue. Propose it instead.",
+    "quota_reached": "You have added as many products as one member may. Tell the swarm's owner.",
+    "catalogue_full": "The catalogue is as large as it can be. Tell the swarm's owner.",
     "storage": "The tracker cannot write to its store. Tell the swarm's owner, then try again.",
     Cause.REVOKED: f"This member has left the swarm or been revoked. {ASK_AGAIN} and join with it.",
     Cause.NOT_A_MEMBER: "This membership has expired. Run `tipoff join INVITE` again.",
@@ -306,8 +310,18 @@ class TrackerSync:
             await self._tracker.attach(self.handler)
         later = reply.catalogue > self._catalogue_version
         if _is_news(held.get("contents"), reply.catalogue_digest, later):
-            await self._adopt_catalogue(signed := await self._tracker.fetch(AskManifest()))
-            self._unsaved["contents"] = signed
+            self._unsaved["contents"] = await self._fetch_catalogue()
+
+    async def _fetch_catalogue(self) -> bytes:
+        """While members are adding products, a page can be replaced before it is asked for."""
+        for attempts_left in reversed(range(CATALOGUE_ATTEMPTS)):
+            try:
+                await self._adopt_catalogue(signed := await self._tracker.fetch(AskManifest()))
+                break
+            except RemoteRefusal as refused:
+                if refused.reason != "no_such_page" or not attempts_left:
+                    raise
+        return signed
 
     async def _save(self) -> None:
         if not (news := self._unsaved):

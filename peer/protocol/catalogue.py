@@ -1,6 +1,7 @@
 """A catalogue as pages named by their hash, so that a change moves only the pages it touches."""
 
 from collections.abc import Iterable, Iterator
+from graphlib import CycleError, TopologicalSorter
 from hashlib import sha256
 
 import numpy as np
@@ -17,6 +18,7 @@ class Page(Struct, array_like=True):
     columns: Array[Array[str]]
     retired: Array[int]
     first_titles: Array[tuple[int, str]] = []
+    duplicates: Array[tuple[int, int]] = []
 
 
 def digest_of(page: bytes) -> bytes:
@@ -30,7 +32,9 @@ def paginate(catalogue: Catalogue, version: int) -> tuple[CatalogueManifest, dic
         cells = [list(column[start:stop]) for column in catalogue.columns.values()]
         first, last = np.searchsorted(retired, (start, stop))
         renamed = [(at, firsts[at]) for at in range(start, stop) if at in firsts] if firsts else []
-        page = pack(Page(cells, retired[first:last].tolist(), renamed))
+        gone = retired[first:last].tolist()
+        joined = [(at, catalogue.duplicates[at]) for at in gone if at in catalogue.duplicates]
+        page = pack(Page(cells, gone, renamed, joined))
         if len(page) <= limits.PAGE_BYTES or stop - start == 1:
             yield page
         else:
@@ -49,6 +53,7 @@ def assemble(manifest: CatalogueManifest, pages: Iterable[bytes]) -> Catalogue:
     columns: dict[str, list[str]] = {name: [] for name in manifest.columns}
     retired: set[int] = set()
     first_titles: dict[int, str] = {}
+    duplicates: dict[int, int] = {}
     if not {"id", "title"} <= columns.keys():
         raise ProtocolError(Cause.MALFORMED, "a catalogue has ids and titles")
     for digest, data in zip(manifest.pages, pages, strict=True):
@@ -61,8 +66,13 @@ def assemble(manifest: CatalogueManifest, pages: Iterable[bytes]) -> Catalogue:
             column += cells
         retired.update(page.retired)
         first_titles.update(page.first_titles)
+        duplicates.update(page.duplicates)
         if len(columns["id"]) > limits.PRODUCTS:
             raise ProtocolError(Cause.OVERSIZED, "too many products")
-    if not all(0 <= product < len(columns["id"]) for product in retired):
+    if not all(0 <= product < len(columns["id"]) for product in (*retired, *duplicates.values())):
         raise ProtocolError(Cause.OUTSIDE_CATALOGUE, "it retires a product that it does not have")
-    return Catalogue(columns, frozenset(retired), first_titles)
+    try:
+        TopologicalSorter({each: (kept,) for each, kept in duplicates.items()}).prepare()
+    except CycleError:
+        raise ProtocolError(Cause.MALFORMED, "a product is merged into itself") from None
+    return Catalogue(columns, frozenset(retired.union(duplicates)), first_titles, duplicates)

@@ -10,6 +10,7 @@ from peer.protocol.statements import Count, Credential, Key, RevocationPart, Tok
 
 Keys = Annotated[list[Key], Meta(max_length=limits.ASKS_PER_STEP)]
 Cell = Annotated[str, Meta(max_length=limits.CELL_CHARS)]
+Cells = Annotated[list[tuple[Cell, Cell]], Meta(max_length=limits.COLUMNS)]
 
 
 class Hello(Message, frozen=True):
@@ -121,7 +122,13 @@ class Relay(Message, frozen=True):
 class Propose(Message, frozen=True):
     """Products for the owner to approve, each as (column, value) pairs."""
 
-    products: Array[Annotated[list[tuple[Cell, Cell]], Meta(max_length=limits.COLUMNS)]]
+    products: Array[Cells]
+
+
+class Add(Message, frozen=True):
+    """To a club: products for the catalogue at once, in the form of `Propose`."""
+
+    products: Array[Cells]
 
 
 # Replies.
@@ -151,5 +158,5 @@ READS = Ping | AskTip | AskShelf | AskKeptShelves
 PEER_QUESTIONS = READS | Deposit
 TRACKER_QUESTIONS = (
     Ping | Join | Announce | Attach | Goodbye | Leave | AskSample | Locate | Relay | Propose
-) | (AskManifest | AskPage | AskRevocations | Recover | RecoverRevocations)
+) | (AskManifest | AskPage | AskRevocations | Recover | RecoverRevocations | Add)
 REPLIES = Done | Data | KeptShelves | ErrorReply

@@ -111,6 +111,8 @@ class AnnounceReply(Statement, frozen=True, tag="standing"):
     revocations_digest: Token = b""
     shelf: ShelfRecord | None = None
     record: bytes = b""  # The tracker's record of this member, sealed so that only it can read it.
+    may_add: bool = False  # The tracker takes this member's `Add`.
+    own_keepers: Count = 0  # Of `live` and of `members`, those that the tracker itself runs.
 
 
 class RevocationPart(Struct, array_like=True, frozen=True):
@@ -177,7 +179,7 @@ class Tip(Statement, frozen=True):
         product = self.product
         if product is None or product >= _common_size(self.prefixes, product, catalogue):
             return None
-        return product
+        return catalogue.canonical(product)
 
 
 class SignedShelf(Statement, frozen=True, tag="display"):
@@ -214,6 +216,11 @@ class SignedShelf(Statement, frozen=True, tag="display"):
             highest = max(distinct)
             if highest >= (size := _common_size(self.prefixes, highest, catalogue)):
                 likes, misses = likes[likes < size], misses[misses < size]
+            if not catalogue.duplicates.keys().isdisjoint(distinct):
+                joined = Shelf.of(
+                    *(map(catalogue.canonical, it.tolist()) for it in (likes, misses))
+                )
+                likes, misses = joined.likes, joined.misses
         return Shelf(likes, misses, self.version)
 
 

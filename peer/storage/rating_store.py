@@ -21,7 +21,7 @@ from peer.ratings import RatingLog
 from peer.shelf import Member
 from peer.storage.database import Database, StorageError
 from peer.storage.formats import MIGRATIONS, name_products, needs_catalogue, packed_cells
-from peer.storage.state import Account, PeerState, Publication
+from peer.storage.state import Account, Mark, PeerState, Publication
 
 FILE = "log.db"
 
@@ -35,6 +35,7 @@ class _Loaded(NamedTuple):
     skipped: set[int]
     waiting: RatingLog
     renamed: list[tuple[int, int]]  # Rows whose product now has another title, and its index.
+    origins: dict[int, int]
 
 
 class RatingStore:
@@ -46,10 +47,13 @@ class RatingStore:
         self.log = RatingLog(Catalogue.of([]))
         # The ratings whose products the catalogue lacks, with a catalogue of just those.
         self.waiting = RatingLog(Catalogue.of([]))
+        self.marks: dict[int, Mark] = {}  # Oldest first.
         self.incomplete = False  # Its ratings are of format 1, and cannot be read without one.
         self.on_change: Callable[[], None] = lambda: None
         # Held from reading a rating to writing what follows from it. No catalogue comes between.
         self.write_lock = asyncio.Lock()
+        # For a rating that came by a merge, the duplicate that it goes back to if that is undone.
+        self._origins: dict[int, int] = {}
         self._expired_at = -math.inf
         self._next_expiry = math.inf
         self._writing = asyncio.Lock()  # Memory must change in the order that the disk did.
@@ -107,6 +111,7 @@ class RatingStore:
         held = {at: replace(it, private=True) for at, it in ratings.items() if unapproved}
         held = {at: it for at, it in held.items() if it != ratings[at]}
         ratings = {**ratings, **held}
+        origins = self._origins if catalogue is self.log.catalogue else {}
 
         def store(db: Connection) -> bool:
             public = _delete(db, catalogue, ratings)
@@ -114,7 +119,8 @@ class RatingStore:
                 f"INSERT INTO ratings VALUES (NULL{', ?' * 12})",
                 (
                     (
-                        *(*catalogue.name(product), packed_cells(catalogue, product)),
+                        *catalogue.name(origin := origins.get(product, product)),
+                        packed_cells(catalogue, origin),
                         *(it.good, it.grade, it.scale, it.imported, it.private, it.expires, now),
                         product in held,
                     )
@@ -139,6 +145,7 @@ class RatingStore:
             for product in products:
                 self.log.forget(product)
                 self.log.unskip(product)
+                self._origins.pop(product, None)
 
         await self._edit(catalogue, lambda db: _delete(db, catalogue, products), remember)
 
@@ -154,6 +161,14 @@ class RatingStore:
             self._expect(expires)
 
         await self._edit(catalogue, store, remember)
+
+    async def mark(self, marks: Mapping[int, Mark | None]) -> None:
+        """None takes a mark away. Those of products that the catalogue lacks for now are kept."""
+        catalogue = self.log.catalogue
+        kept = [it for it in self.state.get("marks", []) if _place(catalogue, it[0]) not in marks]
+        added = [(catalogue.name(product), mark) for product, mark in marks.items() if mark]
+        await self.save(marks=kept + added)
+        self._load_marks()
 
     async def expire(self, now: float) -> bool:
         """Forget what has run out, and say whether anything had."""
@@ -171,7 +186,7 @@ class RatingStore:
         async def change() -> None:
             for (product_id,) in await self.database.read(due):
                 if (product := log.catalogue.index.get(product_id)) is not None:
-                    log.unskip(product)
+                    log.unskip(log.catalogue.canonical(product))
             with suppress(StorageError):  # A row that stays on a full disk has run out even so.
                 await self._write_counted(delete)
             for each in (log, self.waiting):
@@ -200,7 +215,8 @@ class RatingStore:
 
     async def unapproved(self) -> list[ProductName]:
         query = "SELECT id, title, first_title FROM ratings WHERE unapproved ORDER BY turn"
-        return await self.database.read(lambda db: list(map(ProductName._make, db.execute(query))))
+        names = await self.database.read(lambda db: list(map(ProductName._make, db.execute(query))))
+        return [name for name in names if not self._is_outranked(name)]
 
     async def save(self, **state: Unpack[PeerState]) -> None:
         async def change() -> None:
@@ -262,7 +278,22 @@ class RatingStore:
             with suppress(StorageError):  # The old title still finds the product.
                 await self.database.write(lambda db: db.executemany(query, rows))
         self.log.reset(catalogue, loaded.ratings, loaded.skipped)
-        self.waiting = loaded.waiting
+        self.waiting, self._origins = loaded.waiting, loaded.origins
+        self._load_marks()
+
+    def _load_marks(self) -> None:
+        placed = (
+            (_place(self.log.catalogue, it), mark) for it, mark in self.state.get("marks", [])
+        )
+        self.marks = {product: mark for product, mark in placed if product is not None}
+        self.log.close({product for product, mark in self.marks.items() if mark == "seen"})
+
+    def _is_outranked(self, name: ProductName) -> bool:
+        """By a later rating of a product that has been merged with this one."""
+        if (own := self.log.catalogue.find(name)) is None:
+            return False
+        product = self.log.catalogue.canonical(own)
+        return own != self._origins.get(product, product)
 
     async def _notifying(self, change: Callable[[], Coroutine[Any, Any, None]]) -> None:
         async def notified() -> None:
@@ -366,25 +397,31 @@ class UnmatchedTable:
         await self._database.write(lambda db: db.executemany(query, zip(keys)))
 
 
+def _place(catalogue: Catalogue, name: ProductName) -> int | None:
+    return None if (product := catalogue.find(name)) is None else catalogue.canonical(product)
+
+
 def _load(db: Connection, catalogue: Catalogue, after: float) -> _Loaded:
     ratings: dict[int, Rating] = {}
-    renamed, gone = [], []
+    renamed, gone, origins = [], [], {}
     columns = "turn, id, title, first_title, good, grade, scale, imported, private, expires"
     query = f"SELECT {columns} FROM ratings WHERE coalesce(expires > ?, 1) ORDER BY turn"
     for row in db.execute(query, (after,)):
         turn, product_id, title, first_title, good, grade, scale, imported, private, expires = row
         name = ProductName(product_id, title, first_title)
         rating = Rating(bool(good), grade, scale, bool(imported), bool(private), expires)
-        if (product := catalogue.find(name)) is None:
+        if (own := catalogue.find(name)) is None:
             gone.append((turn, name, rating))
             continue
-        ratings.pop(product, None)
+        ratings.pop(product := catalogue.canonical(own), None)
         ratings[product] = rating
-        if title != catalogue.titles[product]:
-            renamed.append((turn, product))
+        if own != product or product in origins:
+            origins[product] = own
+        if title != catalogue.titles[own]:
+            renamed.append((turn, own))
     skips = db.execute("SELECT id FROM skips WHERE expires > ?", (after,))
-    skipped = {catalogue.index[it] for (it,) in skips if it in catalogue.index}
-    return _Loaded(ratings, skipped, _waiting(db, gone), renamed)
+    skipped = {catalogue.canonical(catalogue.index[it]) for (it,) in skips if it in catalogue.index}
+    return _Loaded(ratings, skipped, _waiting(db, gone), renamed, origins)
 
 
 def _waiting(db: Connection, gone: list[tuple[int, ProductName, Rating]]) -> RatingLog:
@@ -400,7 +437,7 @@ def _waiting(db: Connection, gone: list[tuple[int, ProductName, Rating]]) -> Rat
 
 def _delete(db: Connection, catalogue: Catalogue, products: Iterable[int]) -> bool:
     """Says whether a rating that was not private has gone."""
-    names = list(map(catalogue.name, products))
+    names = [catalogue.name(it) for each in products for it in catalogue.with_its_duplicates(each)]
     db.executemany("DELETE FROM skips WHERE id = ?", (name[:1] for name in names))
     delete = f"DELETE FROM ratings WHERE {_SAME_PRODUCT}"
     public = db.executemany(f"{delete} AND NOT private", names).rowcount > 0

@@ -1,6 +1,6 @@
 """What a peer keeps in its log besides ratings."""
 
-from typing import TypedDict
+from typing import Literal, TypedDict
 
 from msgspec import Struct
 
@@ -9,6 +9,9 @@ from peer.protocol.statements import RevocationPart, ShelfRecord, SignedShelf
 from peer.shelf import Member
 from peer.strategies import DEFAULT
 from peer.transport.addresses import Endpoint
+
+# In place of a grade: watched or read, or on the list of things to try. Neither is ever shared.
+Mark = Literal["seen", "wanted"]
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -66,5 +69,7 @@ class PeerState(TypedDict, total=False):
     keepers: set[Member]  # All that may hold a shelf of this member's.
     pending: PendingProbe
     forgotten: set[str]  # The ids of products that an import must not bring back unasked.
+    marks: list[tuple[ProductName, Mark]]  # Oldest first.
+    settled: dict[str, ProductName]  # By an imported row's key, what the member said that it is.
     unmatched_unapproved: bool  # Unmatched rows are from before this member joined again.
     matched: bytes  # Names the catalogue against which unmatched rows were last tried.

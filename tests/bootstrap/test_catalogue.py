@@ -3,12 +3,10 @@ import logging
 import pytest
 
 from bootstrap.admin import open_admin
-from bootstrap.catalogue import with_proposals
-from bootstrap.store.base import Proposal
 from peer.catalogue import Catalogue
 from peer.errors import TipoffError
 from tests.support.club import FILMS
-from tipoff.cli.catalog import namesakes_in, with_file
+from tipoff.cli.catalog import with_file
 
 
 async def test_the_catalogue_follows_the_rows_of_the_start_up_file(tmp_path, store_url, caplog):
@@ -36,23 +34,6 @@ def test_a_file_that_reuses_an_id_for_another_title_needs_the_owners_word():
     with pytest.raises(TipoffError, match=r"Heat.*Brazil.*--rename"):
         with_file(FILMS, renumbered, False)
     assert with_file(FILMS, renumbered, True).titles[1] == "Brazil (1985)"
-
-
-def test_approving_never_alters_reinstates_or_doubles_a_product():
-    before = FILMS.retiring(["2"])
-    after = with_proposals(
-        before,
-        [
-            Proposal("1", {"title": "Buy pills"}, 1),
-            Proposal("2", {"title": "Heat (1995)"}, 1),
-            Proposal("Heat (1995)", {"title": "Heat", "year": "1995"}, 1),
-            Proposal("Alien (1979)", {"title": "Alien", "year": "1979"}, 1),
-            Proposal("Brazil", {"title": "Brazil", "url": "file:///"}, 1),
-        ],
-        namesakes_in,
-    )
-    assert after.columns == {"id": [*FILMS.ids, "Brazil"], "title": [*FILMS.titles, "Brazil"]}
-    assert after.retired == before.retired
 
 
 def test_adding_a_file_clears_personal_columns_that_were_published_before():

@@ -11,7 +11,8 @@ import pytest
 from peer.catalogue import Catalogue
 from peer.strategies import Ask
 from tipoff.app.import_export import ApplyImport, PreviewImport
-from tipoff.app.ratings import History, Suggest
+from tipoff.app.ratings import History
+from tipoff.app.suggestions import Suggest
 
 FILMS = Catalogue.of(
     ["1", "2", "3", "4", "5", "6"],

@@ -17,6 +17,7 @@ SAMPLES = [
     *(messages.Locate([KEY]), messages.AskPage(KEY), messages.Relay(KEY, b"x")),
     *(
         messages.Propose([[("title", "Emma")]]),
+        messages.Add([[("title", "Emma")]]),
         messages.Data(b"x"),
         messages.KeptShelves([None, b"x"]),
     ),

@@ -13,6 +13,7 @@ from peer.strategies import Probe
 from peer.transport.addresses import Endpoint
 from tipoff.app import run_peer
 from tipoff.app.hosting import has_peer
+from tipoff.files.exports import CatalogueEditor
 from tipoff.files.tables import catalogue_of
 
 
@@ -42,6 +43,10 @@ class Swarm(AsyncExitStack):
             serving(self.admin, self.endpoint, catalogue_of, **options)
         )
         return self.tracker
+
+    async def start_club(self, catalogue=None, **options):
+        catalogue = catalogue or Catalogue.of([])
+        return await self.start_tracker(catalogue, club=CatalogueEditor, **options)
 
     async def stop_tracker(self):
         await self._tracking.aclose()

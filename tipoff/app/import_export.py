@@ -11,11 +11,31 @@ from msgspec.structs import replace
 from peer.bounded import LRU
 from peer.catalogue import Catalogue
 from peer.errors import TipoffError
-from peer.rating import Rating, Scale
-from tipoff.app.merging import Merge, forgotten_products, match, merge, shelf_after
-from tipoff.app.ratings import Count, LogEntry, entry_of
+from peer.rating import GOOD, Rating, Scale
+from tipoff.app.contributing import is_new, is_titled
+from tipoff.app.merging import (
+    Merge,
+    add_marks,
+    as_settled,
+    forgotten_products,
+    match,
+    match_marks,
+    merge,
+    shelf_after,
+)
+from tipoff.app.ratings import LogEntry, entry_of
 from tipoff.app.service import Call, Delivery, Service
-from tipoff.files.exports import Export, Facts, OddRow, Row, read_export, write_export
+from tipoff.files.exports import (
+    Export,
+    Facts,
+    Matcher,
+    OddRow,
+    Row,
+    read_export,
+    told_apart,
+    write_export,
+)
+from tipoff.files.tables import derived_id
 
 # Previews awaiting a yes: one from the page and one from a terminal. Each can hold 100 MB.
 PREVIEWS = 2
@@ -36,6 +56,10 @@ class ImportSummary(Struct, frozen=True):
     unreadable: int
     odd: list[OddRow]
     unmatched_rows: list[Row]
+    added: int = 0  # Of the imported, those whose products a club's catalogue gains.
+    episodes: int = 0  # Left out, because a club's catalogue takes none.
+    seen: int = 0  # With no grade. They are never suggested.
+    wanted: int = 0
 
 
 class ImportPreview(Struct, frozen=True):
@@ -47,11 +71,7 @@ class ImportPreview(Struct, frozen=True):
 class Imported(Struct, frozen=True):
     summary: ImportSummary
     delivery: Delivery | None  # None if the shelf is as it was.
-
-
-class UnmatchedListing(Struct, frozen=True):
-    rows: list[Row]
-    total: int
+    problem: str | None = None  # Why a club's catalogue has not gained all that it should.
 
 
 @dataclass
@@ -80,24 +100,27 @@ class PreviewImport(Call[ImportPreview], frozen=True):
     restore_forgotten: bool = False
 
     async def run(self, service: Service) -> ImportPreview:
-        upload = _Upload(await asyncio.to_thread(self._read), self.restore_forgotten)
+        club = service.contributor.may_add
+        upload = _Upload(await asyncio.to_thread(self._read, club), self.restore_forgotten)
         log = service.node.log
+        await service.contributor.refresh()
         await service.unmatched.rematch()
         async with service.node.store.write_lock:
             merged = await _merge(service, upload)
-            catalogue, held, changes = log.catalogue, dict(log.ratings), merged.changes
-        shelved = (await asyncio.to_thread(shelf_after, catalogue, held, changes)).products
-        shown = [entry_of(catalogue, at, changes[at], "shelf") for at in shelved if at in changes]
+            new = await _new_rows(service, upload)
+            catalogue, held = log.catalogue, dict(log.ratings)
+        shown = await asyncio.to_thread(_shelved, catalogue, held, merged.changes, new)
         service.state(_Uploads).put(preview := secrets.token_hex(8), upload)
-        return ImportPreview(preview, _summary(upload, merged), shown)
+        return ImportPreview(preview, _foreseen(_summary(upload, merged, club), upload, new), shown)
 
-    def _read(self) -> Export:
+    def _read(self, club: bool) -> Export:
         """A verdict that has run out since it was exported counts as unrated."""
         export, now = read_export(self.data, self.name, self.scale, self.good_from), time.time()
         rows = [it for it in export.rows if it.rating.expires is None or it.rating.expires > now]
         if self.private:
             rows = [replace(row, rating=replace(row.rating, private=True)) for row in rows]
-        return replace(export, rows=rows, unrated=export.unrated + len(export.rows) - len(rows))
+        unrated = export.unrated + len(export.rows) - len(rows)
+        return replace(export, rows=told_apart(rows) if club else rows, unrated=unrated)
 
 
 class ApplyImport(Call[Imported], frozen=True):
@@ -109,23 +132,34 @@ class ApplyImport(Call[Imported], frozen=True):
     async def run(self, service: Service) -> Imported:
         if (upload := service.state(_Uploads).use(self.preview)) is None:
             raise TipoffError("That preview has lapsed, and nothing was imported. Import again.")
-        node = service.node
+        node, club, problem, added = service.node, service.contributor.may_add, None, 0
+        shelf = node.log.shelf()
+        if club:
+            async with node.store.write_lock:
+                await _merge(service, upload)
+                new = await _new_rows(service, upload)
+                informative = await _informative_rows(service, upload)
+            problem, added = await service.contributor.add(new + informative), len(new)
         # Taken first, so that a catalogue which arrives meanwhile is still tried afterwards.
         digest = service.unmatched.catalogue_digest()
         await service.unmatched.rematch()
         async with node.store.write_lock:
-            shelf = node.log.shelf()
             merged = await _merge(service, upload)
-            await service.unmatched.add(upload.matched[1])
+            marked = upload.export.marked
+            marks, unmarked = await service.lookup.run(lambda it: match_marks(it, marked))
+            await service.unmatched.add([*_waiting(upload, club), *unmarked])
             if merged.changes:
                 await node.record(merged.changes)
+            await add_marks(node.store, marks)
             await node.store.save(matched=digest)
+        if problem:
+            added -= len(set(new).intersection(upload.matched[1]))
         delivery = None if node.log.shelf() is shelf else await service.deliver()
-        return Imported(_summary(upload, merged), delivery)
+        return Imported(replace(_summary(upload, merged, club), added=added), delivery, problem)
 
 
 class ExportLog(Call[bytes], frozen=True):
-    """The whole log as CSV, with private ratings and unmatched rows."""
+    """The whole log as CSV, with private ratings, unmatched rows and marks."""
 
     path = "export"
 
@@ -133,45 +167,67 @@ class ExportLog(Call[bytes], frozen=True):
         await service.unmatched.rematch()
         async with service.node.store.write_lock:
             rows = await service.unmatched.rows()
-            logs = service.lookup.snapshot()
+            logs, facts = service.lookup.snapshot(), service.lookup.matcher.facts
+            marks = service.node.store.marks.items()
+            rows += (
+                replace(facts.row(at, GOOD), mark=it) for at, it in marks if at not in logs[0][1]
+            )
+            rows += await service.unmatched.rows(marked=True)
         return await asyncio.to_thread(_export, logs, rows)
-
-
-class ListUnmatched(Call[UnmatchedListing], frozen=True):
-    path = "unmatched.list"
-    count: Count | None = None
-
-    async def run(self, service: Service) -> UnmatchedListing:
-        await service.unmatched.rematch()
-        rows = await service.unmatched.rows()
-        return UnmatchedListing(rows[: self.count], len(rows))
-
-
-class ForgetUnmatched(Call[int], frozen=True):
-    """Drop the rows with this title or id, or all. Returns how many there were."""
-
-    path = "unmatched.forget"
-    title: str | None = None
-
-    async def run(self, service: Service) -> int:
-        await service.unmatched.rematch()
-        async with service.node.store.write_lock:
-            rows = await service.unmatched.rows()
-            if self.title is not None:
-                wanted = self.title.strip().casefold()
-                rows = [it for it in rows if wanted == (it.title or it.id).casefold()]
-            await service.unmatched.drop(rows)
-        return len(rows)
 
 
 async def _merge(service: Service, upload: _Upload) -> Merge:
     service.lookup.require_ratings()
     store = service.node.store
     if upload.catalogue is not (catalogue := store.log.catalogue):
-        upload.matched = await service.lookup.run(lambda it: match(it, upload.export.rows))
+        rows = as_settled(upload.export.rows, store)
+        upload.matched = await service.lookup.run(lambda it: match(it, rows))
         upload.catalogue = catalogue
     forgotten = set() if upload.restore_forgotten else forgotten_products(store)
     return await asyncio.to_thread(merge, dict(store.log.ratings), upload.matched[0], forgotten)
+
+
+async def _new_rows(service: Service, upload: _Upload) -> list[Row]:
+    """Those for which a club's catalogue gains a product."""
+    if not service.contributor.may_add:
+        return []
+    # A row that is waiting in private stays private when it is imported again.
+    secret = {row.key for row in await service.unmatched.rows() if row.rating.private}
+    rows = [row for row in upload.matched[1] if row.key not in secret]
+    return await service.lookup.run(lambda it: [row for row in rows if is_new(it, row)])
+
+
+async def _informative_rows(service: Service, upload: _Upload) -> list[Row]:
+    """Public rows that can fill in their products, or may reinstate them."""
+    log = service.node.log
+    hidden = {at for it in (log.ratings, upload.matched[0]) for at in it if it[at].private}
+    hidden |= forgotten_products(service.node.store)
+
+    def informs(matcher: Matcher, row: Row) -> bool:
+        if (product := matcher.match(row)) is None or product in hidden or not is_titled(row):
+            return False
+        return product in log.catalogue.retired or bool(matcher.facts.lacking(product, row))
+
+    left = set(upload.matched[1])
+    rows = [row for row in upload.export.rows if not (row.rating.private or row in left)]
+    return await service.lookup.run(lambda it: [row for row in rows if informs(it, row)])
+
+
+def _waiting(upload: _Upload, club: bool) -> list[Row]:
+    return [row for row in upload.matched[1] if not (club and row.kind == "episode")]
+
+
+def _shelved(
+    catalogue: Catalogue, held: dict[int, Rating], changes: dict[int, Rating], new: list[Row]
+) -> list[LogEntry]:
+    """What the shelf would gain, with a product appended for each of the new rows."""
+    if new:
+        titles = [derived_id(row.title, str(row.year or "")) for row in new]
+        changes = changes | {at: row.rating for at, row in enumerate(new, catalogue.size)}
+        columns = {"id": [*catalogue.ids, *titles], "title": [*catalogue.titles, *titles]}
+        catalogue = Catalogue(columns, catalogue.retired)
+    shelved = shelf_after(catalogue, held, changes).products
+    return [entry_of(catalogue, at, changes[at], "shelf") for at in shelved if at in changes]
 
 
 def _export(logs: list[tuple[Catalogue, dict[int, Rating]]], unmatched: list[Row]) -> bytes:
@@ -180,8 +236,22 @@ def _export(logs: list[tuple[Catalogue, dict[int, Rating]]], unmatched: list[Row
     return write_export(*present, [*(facts.row(*it) for it in waiting.items()), *unmatched])
 
 
-def _summary(upload: _Upload, merged: Merge) -> ImportSummary:
-    export, unmatched = upload.export, upload.matched[1]
+def _foreseen(summary: ImportSummary, upload: _Upload, new: list[Row]) -> ImportSummary:
+    """As it will be once the catalogue has gained the new rows."""
+    if not (gained := set(new)):
+        return summary
+    return replace(
+        summary,
+        imported=summary.imported + len(new),
+        changed=summary.changed + len(new),
+        added=len(new),
+        unmatched=summary.unmatched - len(new),
+        unmatched_rows=[row for row in _waiting(upload, True) if row not in gained][:EXAMPLES],
+    )
+
+
+def _summary(upload: _Upload, merged: Merge, club: bool) -> ImportSummary:
+    export, unmatched = upload.export, _waiting(upload, club)
     return ImportSummary(
         source=export.source,
         imported=len(merged.changes) + merged.unchanged,
@@ -195,4 +265,7 @@ def _summary(upload: _Upload, merged: Merge) -> ImportSummary:
         unreadable=len(export.odd),
         odd=export.odd[:EXAMPLES],
         unmatched_rows=unmatched[:EXAMPLES],
+        episodes=len(upload.matched[1]) - len(unmatched),
+        seen=sum(row.mark == "seen" for row in export.marked),
+        wanted=sum(row.mark == "wanted" for row in export.marked),
     )

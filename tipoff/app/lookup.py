@@ -12,8 +12,9 @@ from peer.errors import TipoffError
 from peer.rating import Rating
 from peer.ratings import RatingLog
 from peer.storage.rating_store import RatingStore
-from tipoff.files.exports import Matcher
-from tipoff.files.tables import names, quoted, squeezed
+from peer.storage.state import Mark
+from tipoff.files.exports import Facts, Matcher, readable
+from tipoff.files.tables import quoted
 
 Result = TypeVar("Result")
 
@@ -28,14 +29,14 @@ class Shown(Struct, frozen=True):
 # A string is an id or title as a person would type it.
 Naming = Shown | str
 
-_DETAILS = (names.AUTHOR, names.YEAR, ("genre", "genres", "category"))
-
 
 class ProductInfo(Struct, frozen=True):
     id: str
     title: str
+    label: str  # The title as people say it.
     details: str  # Author, year and genre, as far as the catalogue has them.
     rating: Rating | None  # This member's own.
+    mark: Mark | None = None
 
 
 class ProductGone(TipoffError):
@@ -45,15 +46,19 @@ class ProductGone(TipoffError):
 class Lookup:
     def __init__(self, store: RatingStore) -> None:
         self._store = store
-        self._indexed: tuple[Catalogue, Matcher] | None = None
+        self._matcher = Matcher(store.log.catalogue)
         self._lock = asyncio.Lock()  # Or each keystroke of a search would build the same index.
+
+    @property
+    def matcher(self) -> Matcher:
+        """Of the present catalogue. Whatever needs its indexes belongs in `run`."""
+        if self._matcher.facts.catalogue is not self._store.log.catalogue:
+            self._matcher = Matcher(self._store.log.catalogue)
+        return self._matcher
 
     async def run(self, work: Callable[[Matcher], Result]) -> Result:
         async with self._lock:
-            catalogue = self._store.log.catalogue
-            if self._indexed is None or self._indexed[0] is not catalogue:
-                self._indexed = catalogue, Matcher(catalogue)
-            return await asyncio.to_thread(work, self._indexed[1])
+            return await asyncio.to_thread(work, self.matcher)
 
     async def resolve(self, product: Naming) -> tuple[RatingLog, int]:
         """The product's index, in the log or among the waiting ratings.
@@ -74,7 +79,7 @@ class Lookup:
 
     def locate(self, name: ProductName) -> tuple[RatingLog, int]:
         if (product := self._store.log.catalogue.find(name)) is not None:
-            return self._store.log, product
+            return self._store.log, self._store.log.catalogue.canonical(product)
         waiting = self._store.waiting
         for product in waiting.ratings:
             if waiting.catalogue.is_named(product, name):
@@ -94,10 +99,9 @@ class Lookup:
             )
 
     def describe(self, product: int, log: RatingLog | None = None) -> ProductInfo:
+        present = log in (None, self._store.log)
         log = log or self._store.log
-        row = log.catalogue.row(product)
-        cells = {squeezed(name): cell for name, cell in row.items() if cell}
-        facts = (next((cells[it] for it in wanted if it in cells), "") for wanted in _DETAILS)
-        details = (fact.removesuffix(".0").replace("|", ", ") for fact in facts)
-        shown = " · ".join(it for it in details if it and f"({it})" not in row["title"])
-        return ProductInfo(row["id"], row["title"], shown, log.ratings.get(product))
+        facts = self.matcher.facts if present else Facts(log.catalogue)
+        title, mark = log.catalogue.titles[product], self._store.marks.get(product)
+        about = readable(title), facts.details(product), log.ratings.get(product)
+        return ProductInfo(log.catalogue.ids[product], title, *about, mark if present else None)

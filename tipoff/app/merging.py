@@ -18,6 +18,7 @@ from peer.rating import Rating
 from peer.ratings import RatingLog
 from peer.shelf import Shelf
 from peer.storage.rating_store import RatingStore
+from peer.storage.state import Mark
 from tipoff.app.lookup import Lookup
 from tipoff.files.exports import Matcher, Row
 from tipoff.files.tables import limits
@@ -84,8 +85,40 @@ def shelf_after(
 
 
 def forgotten_products(store: RatingStore) -> set[int]:
-    index = store.log.catalogue.index
-    return {index[it] for it in store.state.get("forgotten", ()) if it in index}
+    catalogue, forgotten = store.log.catalogue, store.state.get("forgotten", ())
+    return {catalogue.canonical(catalogue.index[it]) for it in forgotten if it in catalogue.index}
+
+
+def match_marks(matcher: Matcher, rows: Sequence[Row]) -> tuple[dict[int, Mark], list[Row]]:
+    """The mark of each matched product, and the rows left over. Seen outranks wanted."""
+    marks: dict[int, Mark] = {}
+    unmatched = []
+    for row in rows:
+        if (product := matcher.match(row)) is None:
+            unmatched.append(row)
+        elif row.mark and marks.get(product) != "seen":
+            marks[product] = row.mark
+    return marks, unmatched
+
+
+async def add_marks(store: RatingStore, marks: Mapping[int, Mark]) -> None:
+    """A mark says less than a rating, and wanting a product does not make it unseen."""
+    held, rated = store.marks, store.log.ratings
+    new = {at: it for at, it in marks.items() if held.get(at) not in (it, "seen")}
+    if new := {at: it for at, it in new.items() if at not in rated}:
+        await store.mark(new)
+
+
+def as_settled(rows: Sequence[Row], store: RatingStore) -> list[Row]:
+    """A row that the member has once placed by hand names that product from then on."""
+    settled, catalogue = store.state.get("settled", {}), store.log.catalogue
+
+    def named(row: Row) -> Row:
+        if row.key not in settled or (product := catalogue.find(settled[row.key])) is None:
+            return row
+        return Row(row.rating, catalogue.titles[product], id=catalogue.ids[product])
+
+    return list(map(named, rows) if settled else rows)
 
 
 class UnmatchedRows:
@@ -96,8 +129,10 @@ class UnmatchedRows:
         self._lookup = lookup
         self._empty = False  # Known to be, which spares most peers a query at every change.
 
-    async def rows(self) -> list[Row]:
-        return list(map(_ROW.decode, (await self._store.unmatched.items()).values()))
+    async def rows(self, marked: bool = False) -> list[Row]:
+        """Those with a grade, or else those with a mark."""
+        rows = map(_ROW.decode, (await self._store.unmatched.items()).values())
+        return [row for row in rows if bool(row.mark) == marked]
 
     async def add(self, rows: Sequence[Row]) -> None:
         """Each replaces an earlier row for the same work, but stays private if that was."""
@@ -141,7 +176,10 @@ class UnmatchedRows:
             if ratings:
                 unapproved = store.state.get("unmatched_unapproved", False)
                 await store.record(ratings, time.time(), unapproved=unapproved)
-            await self.drop(done)
+            marked = await self.rows(marked=True)
+            marks, left = await self._lookup.run(lambda it: match_marks(it, marked))
+            await add_marks(store, marks)
+            await self.drop({*done, *marked}.difference(left))
             await store.save(matched=digest)
 
 

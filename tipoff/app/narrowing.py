@@ -58,7 +58,7 @@ class StartNarrowing(Call[Question], frozen=True):
     async def run(self, service: Service) -> Question:
         node, sessions = service.node, service.state(_Sessions)
         if node.log.catalogue.size == len(node.log.catalogue.retired):
-            raise TipoffError("The catalogue is empty. Suggest a title with `tipoff propose`.")
+            raise TipoffError("The catalogue is empty. Import a history, or use `tipoff propose`.")
         held = sorted((await node.survey()).shelves(), key=lambda each: each[0])
         catalogue = node.log.catalogue
         productmap = await sessions.map(catalogue, [(shelf, weight) for _, shelf, weight in held])

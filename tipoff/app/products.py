@@ -1,40 +1,48 @@
-"""The catalogue as a member uses it: searching it, and proposing what it lacks."""
+"""The catalogue as a member uses it: searching it, and adding what it lacks."""
 
-import asyncio
-from collections.abc import Iterable, Iterator, Sequence
+from typing import Annotated, Literal
 
-import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
+from msgspec.structs import replace
 
-from peer import limits
-from peer.errors import RemoteRefusal, TipoffError, Unreachable, UsageError
-from peer.node import Node, explain
-from peer.protocol.messages import Propose
+from peer.errors import TipoffError, UsageError
 from peer.rating import GOOD
-from tipoff.app.lookup import Naming, ProductInfo
+from peer.storage.state import Mark
+from tipoff.app.contributing import is_titled
+from tipoff.app.lookup import Naming, ProductInfo, Shown
+from tipoff.app.ratings import Rate, RatingChange
 from tipoff.app.service import Call, Service
-from tipoff.files.exports import Row, namesakes
+from tipoff.app.suggestions import SetMark
+from tipoff.files.exports import Row, Unclear, parse_grade, title_and_year
 from tipoff.files.tables import quoted
 from tipoff.files.tables.limits import TITLE_CHARS
 
 # A screenful many times over.
 RESULTS = 200
-# The rest of a question is left for its envelope and, on a new link, the member's credentials.
-BATCH_BYTES = limits.QUESTION_BYTES - 4096
 
-Cells = list[tuple[str, str]]
+Year = Annotated[int, Meta(ge=1, le=9999)]
 
 
-class Proposed(Struct, frozen=True):
-    proposed: int
-    withheld: int = 0  # Private rows.
-    ambiguous: int = 0  # The catalogue has a product, or several, that the row could be.
-    untitled: int = 0  # With no title, or one too long to be a title.
-    deferred: int = 0  # The owner has as many proposals waiting as the tracker holds.
+class Identified(Struct, frozen=True):
+    product: ProductInfo | None
+    candidates: list[ProductInfo] = []  # If it is no one product, those that may be meant.
+    problem: str = ""
+    is_known: bool = True  # The text names each of the candidates, and is not just like them.
+    may_add: bool = False
+
+
+class Added(Struct, frozen=True):
+    """ "known": the catalogue had it. "waiting": its rating or mark is kept until it does."""
+
+    outcome: Literal["added", "known", "proposed", "waiting"]
+    row: Row
+    product: ProductInfo | None = None
+    change: RatingChange | None = None
+    problem: str | None = None
 
 
 class FindProducts(Call[list[ProductInfo]], frozen=True):
-    """By id, or by the first letters of words of the title and author."""
+    """By id, or by the first letters of words of the title, author and year."""
 
     path = "products.search"
     query: str
@@ -57,77 +65,103 @@ class GetProduct(Call[ProductInfo], frozen=True):
             return service.lookup.describe(index, log)
 
 
-class ProposeTitle(Call[Proposed], frozen=True):
-    path = "products.propose"
-    title: str
-    year: int | None = None
+class Identify(Call[Identified], frozen=True):
+    """As `GetProduct`, for a caller that can ask which of the candidates is meant."""
+
+    path = "products.identify"
+    text: str
+    year: Year | None = None
     author: str = ""
 
-    async def run(self, service: Service) -> Proposed:
-        row = Row(GOOD, self.title.strip(), self.year, self.author.strip())
-        if not _is_titled(row):
+    async def run(self, service: Service) -> Identified:
+        lookup, may_add = service.lookup, service.contributor.may_add
+        await service.contributor.refresh()
+        async with service.node.store.write_lock:
+            try:
+                if self.year or self.author:
+                    row = Row(GOOD, self.text.strip(), self.year, self.author.strip())
+                    return Identified(
+                        lookup.describe(await lookup.run(lambda it: it.identify(row)))
+                    )
+                log, index = await lookup.resolve(self.text)
+                return Identified(lookup.describe(index, log))
+            except Unclear as unclear:
+                candidates = list(map(lookup.describe, unclear.candidates))
+                return Identified(None, candidates, str(unclear), unclear.is_known, may_add)
+
+
+class AddProduct(Call[Added], frozen=True):
+    """A club has it at once, and any other swarm's owner is asked. A grade waits for it if need be.
+
+    With a private grade or a mark, the tracker is told nothing.
+    """
+
+    path = "products.add"
+    title: str
+    year: Year | None = None
+    author: str = ""
+    kind: Literal["", "book", "film", "series"] = ""
+    distinct: bool = False  # It is none of the products that it resembles.
+    grade: str | None = None
+    private: bool | None = None
+    mark: Mark | None = None
+
+    async def run(self, service: Service) -> Added:
+        contributor, row = service.contributor, await self._row(service)
+        await contributor.refresh()
+        if product := await _product_of(service, row):
+            return await self._with(service, Added("known", row, product))
+        added, shared = Added("waiting", row), not (row.rating.private or row.mark)
+        if shared and contributor.may_add:
+            problem = await contributor.add([row])
+            if product := await _product_of(service, row):
+                return await self._with(service, Added("added", row, product))
+            if not self.grade:
+                raise TipoffError(problem or f"The tracker did not add {quoted(row.title)}.")
+            added = replace(added, problem=problem)
+        elif shared:
+            if not await contributor.propose([row]):
+                raise TipoffError(
+                    "Too many proposals are waiting. Ask the owner to go through them."
+                )
+            added = replace(added, outcome="proposed")
+        if self.grade or row.mark:
+            async with service.node.store.write_lock:
+                await service.unmatched.drop([row])
+                await service.unmatched.add([row])
+                await service.node.store.save(matched=b"")
+        return added
+
+    async def _row(self, service: Service) -> Row:
+        title, year = (self.title.strip(), self.year) if self.year else title_and_year(self.title)
+        rating = parse_grade(self.grade) if self.grade else GOOD
+        row = Row(rating, title, year, self.author.strip(), kind=self.kind, mark=self.mark)
+        if not is_titled(row):
             raise UsageError(f"Give a title, and an author if any, of up to {TITLE_CHARS} letters.")
-        catalogue = service.node.log.catalogue
-        if known := (await asyncio.to_thread(namesakes, catalogue, [row]))[0]:
-            has = "has retired" if known[0] in catalogue.retired else "already has"
-            raise TipoffError(
-                f"The catalogue {has} {quoted(catalogue.titles[known[0]])}. "
-                "If you mean another, give its year or author."
-            )
-        if not await _send(service.node, [row]):
-            raise TipoffError("Too many proposals are waiting. Ask the owner to go through them.")
-        return Proposed(1)
+        private = self.private
+        if private is None:  # A new grade is as private as the one it replaces.
+            waiting = await service.unmatched.rows()
+            private = any(it.key == row.key and it.rating.private for it in waiting)
+        return replace(row, rating=replace(rating, private=private), distinct=self.distinct)
+
+    async def _with(self, service: Service, added: Added) -> Added:
+        assert added.product
+        shown = Shown(added.product.id, added.product.title)
+        if self.mark:
+            return replace(added, product=await SetMark(shown, self.mark).run(service))
+        if self.grade:
+            private = added.row.rating.private or self.private
+            change = await Rate(shown, self.grade, private).run(service)
+            return replace(added, product=change.product, change=change)
+        return added
 
 
-class ProposeUnmatched(Call[Proposed], frozen=True):
-    """The owner sees titles and no grades. Private rows are proposed only with `private`."""
-
-    path = "products.propose_unmatched"
-    private: bool = False
-
-    async def run(self, service: Service) -> Proposed:
-        await service.unmatched.rematch()
-        rows = await service.unmatched.rows()
-        allowed = [row for row in rows if self.private or not row.rating.private]
-        titled = list(filter(_is_titled, allowed))
-        known = await asyncio.to_thread(namesakes, service.node.log.catalogue, titled)
-        new = [row for row, products in zip(titled, known, strict=True) if not products]
-        sent = await _send(service.node, new)
-        return Proposed(
-            proposed=sent,
-            withheld=len(rows) - len(allowed),
-            ambiguous=len(titled) - len(new),
-            untitled=len(allowed) - len(titled),
-            deferred=len(new) - sent,
-        )
-
-
-async def _send(node: Node, rows: Sequence[Row]) -> int:
-    """Returns how many the tracker had room for."""
-    sent = 0
-    try:
-        for batch in _batches(list(row.proposal().items()) for row in rows):
-            await node.ask_tracker(Propose(batch))
-            sent += len(batch)
-    except Unreachable as error:
-        if not (isinstance(error, RemoteRefusal) and error.reason == "too_many_proposals"):
-            raise TipoffError(f"Proposed {sent} of {len(rows)}. {explain(error)}") from None
-    return sent
-
-
-def _is_titled(row: Row) -> bool:
-    return 0 < len(row.title) <= TITLE_CHARS and len(row.author) <= TITLE_CHARS
-
-
-def _batches(products: Iterable[Cells]) -> Iterator[list[Cells]]:
-    batch: list[Cells] = []
-    room = BATCH_BYTES
-    for cells in products:
-        size = len(msgspec.msgpack.encode(cells))
-        if size > room:
-            yield batch
-            batch, room = [], BATCH_BYTES
-        batch.append(cells)
-        room -= size
-    if batch:
-        yield batch
+async def _product_of(service: Service, row: Row) -> ProductInfo | None:
+    async with service.node.store.write_lock:
+        try:
+            product = await service.lookup.run(lambda it: it.identify(row))
+        except Unclear as unclear:
+            if unclear.is_known:
+                raise
+            return None
+        return service.lookup.describe(product)

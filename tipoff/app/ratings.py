@@ -1,4 +1,4 @@
-"""Suggestions, ratings, and the history that says which of them members can see."""
+"""Ratings, and the history that says which of them members can see."""
 
 import asyncio
 import time
@@ -9,15 +9,13 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from peer.catalogue import Catalogue
-from peer.errors import TipoffError, UsageError
+from peer.errors import TipoffError
 from peer.node import MembershipState
-from peer.rating import Rating, Scale
+from peer.rating import GOOD, Rating, Scale
 from tipoff.app.lookup import Naming, ProductGone, ProductInfo, Shown
 from tipoff.app.service import SUPERSEDED, Call, Delivery, Service
-from tipoff.files.exports import parse_grade
+from tipoff.files.exports import Facts, parse_grade, readable, spaced
 
-# More than anyone reads, and few enough to rank without holding up the peer's answers.
-SUGGESTIONS = 1000
 # "Not now" is not "never".
 SKIP_SECONDS = 30 * 24 * 3600
 
@@ -25,11 +23,6 @@ Count = Annotated[int, Meta(ge=0)]
 # Only "private" is private. "overflow" has no room on the shelf, "waiting" has a product that the
 # catalogue lacks, "withdrawn" is a former member's, and "unshared" is in a superseded copy.
 Visibility = Literal["shelf", "overflow", "retired", "private", "waiting", "withdrawn", "unshared"]
-
-
-class Suggestion(Struct, frozen=True):
-    product: ProductInfo
-    why: str
 
 
 class RatingChange(Struct, frozen=True):
@@ -50,25 +43,16 @@ class LogEntry(Struct, frozen=True, gc=False):
     scale: Scale
     good: bool
     visibility: Visibility
+    label: str = ""  # The title as people say it.
+    details: str = ""
 
 
 class LogListing(Struct, frozen=True):
     entries: list[LogEntry]  # Latest first.
     matching: int  # Before `start` and `count` were applied.
+    start: int
     counts: dict[Visibility, int]  # Of the whole log.
     notice: str | None  # Why members are not shown this shelf, if they are not.
-
-
-class Suggest(Call[list[Suggestion]], frozen=True):
-    path = "ratings.suggest"
-    count: int = 10
-
-    async def run(self, service: Service) -> list[Suggestion]:
-        if not 1 <= self.count <= SUGGESTIONS:
-            raise UsageError(f"Cannot list {self.count} suggestions. Ask for 1 to {SUGGESTIONS:,}.")
-        await service.unmatched.rematch()
-        ranked = (await service.node.survey()).rank(self.count)
-        return [Suggestion(service.lookup.describe(it.product), it.why) for it in ranked]
 
 
 class Rate(Call[RatingChange], frozen=True):
@@ -86,7 +70,21 @@ class Rate(Call[RatingChange], frozen=True):
             private = bool(before and before.private) if self.private is None else self.private
             return replace(given, private=private)
 
-        return await _delivered(service, await _change(service, self.product, rated))
+        change = await _change(service, self.product, rated)
+        await _reinstate(service, change)
+        return await _delivered(service, change)
+
+
+class RestoreRating(Call[RatingChange], frozen=True):
+    """Undo a change, given the rating from before it."""
+
+    path = "ratings.restore"
+    product: Shown
+    rating: Rating | None
+
+    async def run(self, service: Service) -> RatingChange:
+        change = await _change(service, self.product, lambda _: self.rating, forgets=False)
+        return await _delivered(service, change)
 
 
 class RecordVerdict(Call[None], frozen=True):
@@ -132,7 +130,7 @@ class SetPrivate(Call[RatingChange], frozen=True):
 
 
 class Forget(Call[RatingChange], frozen=True):
-    """Remove a rating or a skip. A later import does not bring the rating back unasked."""
+    """Remove a rating, a skip or a mark. A later import does not bring the rating back unasked."""
 
     path = "ratings.forget"
     product: Naming
@@ -163,6 +161,8 @@ class History(Call[LogListing], frozen=True):
     words: str = ""  # Each must be in the title.
     visibility: Visibility | None = None
     start: Count = 0
+    # The id of the entry to start with. Entries move as they are changed, which `start` misses.
+    first: str | None = None
     count: Count | None = None
 
     async def run(self, service: Service) -> LogListing:
@@ -201,19 +201,34 @@ class History(Call[LogListing], frozen=True):
                 counts[visibility] += 1
                 if (self.private or not rating.private) and self.visibility in (None, visibility):
                     listed.append((catalogue, index, rating, visibility))
-        for word in self.words.casefold().split():
-            listed = [it for it in listed if word in it[0].titles[it[1]].casefold()]
-        entries = [entry_of(*it) for it in listed[self.start :][: self.count]]
-        return LogListing(entries, len(listed), counts, notice)
+        if words := spaced(self.words).split():
+            titles = (spaced(catalogue.titles[index]) for catalogue, index, *_ in listed)
+            listed = [
+                it
+                for it, title in zip(listed, titles, strict=True)
+                if all(map(title.__contains__, words))
+            ]
+        places = (at for at, it in enumerate(listed) if it[0].ids[it[1]] == self.first)
+        start = next(places, self.start) if self.first else self.start
+        facts = {catalogue: Facts(catalogue) for catalogue, _ in logs}
+        entries = [
+            replace(entry_of(*it), details=facts[it[0]].details(it[1]))
+            for it in listed[start:][: self.count]
+        ]
+        return LogListing(entries, len(listed), start, counts, notice)
 
 
 def entry_of(catalogue: Catalogue, index: int, rating: Rating, visibility: Visibility) -> LogEntry:
     product_id, title = catalogue.ids[index], catalogue.titles[index]
-    return LogEntry(product_id, title, rating.grade, rating.scale, rating.good, visibility)
+    grade = rating.grade, rating.scale, rating.good
+    return LogEntry(product_id, title, *grade, visibility, readable(title))
 
 
 async def _change(
-    service: Service, product: Naming, edit: Callable[[Rating | None], Rating | None]
+    service: Service,
+    product: Naming,
+    edit: Callable[[Rating | None], Rating | None],
+    forgets: bool = True,
 ) -> RatingChange:
     """Every first-hand rating is written here, whether a person or a judge gave it."""
     node = service.node
@@ -224,7 +239,9 @@ async def _change(
         before = described.rating
         after = edit(before)
         if after is None:
-            if before:
+            if described.mark and forgets and not (before or skipped):
+                await node.store.mark({index: None})
+            if before and forgets:
                 forgotten = node.store.state.get("forgotten", set())
                 await node.store.save(forgotten=forgotten | {described.id})
             await node.store.forget([index], log.catalogue)
@@ -232,6 +249,14 @@ async def _change(
         elif after != before or (after.private and after is not before):
             await node.rate(index, after, log.catalogue)
     return RatingChange(replace(described, rating=after), before, skipped)
+
+
+async def _reinstate(service: Service, change: RatingChange) -> None:
+    """A product that went with one member's additions returns when another rates it in public."""
+    facts, rating = service.lookup.matcher.facts, change.product.rating
+    product = facts.catalogue.index.get(change.product.id)
+    if product in facts.catalogue.retired and service.contributor.may_add and _is_public(rating):
+        await service.contributor.add([facts.row(product, GOOD)])
 
 
 async def _delivered(service: Service, change: RatingChange) -> RatingChange:

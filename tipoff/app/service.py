@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 from msgspec import Struct
 
 from peer.node import MembershipState, Node, PublishResult
+from tipoff.app.contributing import Contributor
 from tipoff.app.lookup import Lookup
 from tipoff.app.merging import UnmatchedRows
 
@@ -45,9 +46,11 @@ class Service:
         self.node = node
         self.lookup = Lookup(node.store)
         self.unmatched = UnmatchedRows(node.store, self.lookup)
+        self.contributor = Contributor(node, self.lookup, self.unmatched)
         self.stopping = asyncio.Event()  # Set by `tipoff stop`.
         self._state: dict[type, Any] = {}
         node.add_job(self.unmatched.rematch)
+        node.add_job(self.contributor.add_waiting)
 
     async def call(self, call: Call[Value]) -> Value:
         return await call.run(self)

@@ -41,6 +41,8 @@ class Status(Struct, frozen=True):
     rejected: dict[str, int]
     superseded: bool  # Another copy of this home has the shelf now.
     unapproved: int  # Ratings that are private only until the member approves them.
+    membership: MembershipState = MembershipState.ACTIVE
+    may_add: bool = False  # This is a club, whose members add to the catalogue.
 
 
 class GetStatus(Call[Status], frozen=True):
@@ -66,8 +68,8 @@ class GetStatus(Call[Status], frozen=True):
             route_detail=detail,
             keeper=joined_with.keeper,
             strategy=joined_with.strategy,
-            members=reply.members if reply else 0,
-            online=reply.live if reply else 0,
+            members=reply.members - reply.own_keepers if reply else 0,
+            online=reply.live - reply.own_keepers if reply else 0,
             keepers=status.keepers,
             products=catalogue.size - len(catalogue.retired),
             ratings=len(node.log.ratings) + len(node.store.waiting.ratings),
@@ -78,6 +80,8 @@ class GetStatus(Call[Status], frozen=True):
             rejected={str(cause): count for cause, count in status.rejected.items()},
             superseded=node.publisher.superseded and status.membership is MembershipState.ACTIVE,
             unapproved=len(await node.store.unapproved()),
+            membership=status.membership,
+            may_add=service.contributor.may_add,
         )
 
 

@@ -9,9 +9,10 @@ import typer
 
 from peer.errors import TipoffError, UsageError
 from peer.storage.home import Home
+from tipoff.cli.choosing import choose, label
 from tipoff.cli.common import HomeOption, JsonOption, YesOption, blocking, service_at
-from tipoff.cli.ratings import as_text, graded, row_name, warn
-from tipoff.cli.terminal import ask, note, say, say_json
+from tipoff.cli.ratings import AuthorOption, YearOption, as_text, graded, row_name, warn
+from tipoff.cli.terminal import ask, note, say, say_json, say_table
 from tipoff.text import counted
 
 if TYPE_CHECKING:
@@ -39,7 +40,9 @@ class ScaleOption(StrEnum):
 @commands.command("import")
 @blocking
 async def import_(
-    file: Annotated[Path, typer.Argument(help="An export, or a table of product and grade.")],
+    file: Annotated[
+        Path, typer.Argument(help="An export or its folder, or a table of product and grade.")
+    ],
     yes: YesOption = False,
     private: Annotated[
         bool, typer.Option("--private", help="Guide your suggestions, and share nothing.")
@@ -64,11 +67,11 @@ async def import_(
     from peer.node import Settings
     from tipoff.app import open_service
     from tipoff.app.import_export import ApplyImport, PreviewImport
-    from tipoff.files.tables import limits, read_file
+    from tipoff.files.exports import read_history
 
     if good_from is not None and not math.isfinite(good_from):
         raise UsageError(f"--good-from is {good_from}. Give a grade, such as 3.5.")
-    data = read_file(file, limits.EXPORT_BYTES)
+    data = read_history(file)
     name = typer.format_filename(file)
     # While this waits for an answer, other commands must be able to call it.
     async with open_service(Home.at(home), Settings(serve=False), control=not yes) as service:
@@ -83,12 +86,16 @@ async def import_(
         if shares and not yes:
             await _confirm(preview)
         done = await service.call(ApplyImport(preview.id))
+        if not as_json:
+            _report(done.summary)
+            if done.summary.unmatched and not yes and sys.stdin.isatty():
+                await _settle_by_asking(service)
     if as_json:
         from msgspec.structs import asdict
 
         say_json(asdict(done.summary) | {"delivery": done.delivery})
-    else:
-        _report(done.summary)
+    if done.problem:
+        note(f"Not all were added to the catalogue, so their ratings wait. {done.problem}")
     warn(done.delivery)
     if _is_empty(done.summary):
         raise TipoffError(f"{name} has no row with a product and a grade. Check the file.")
@@ -128,8 +135,8 @@ async def propose(
     title: Annotated[
         str | None, typer.Argument(help="A title, in quotes.", callback=as_text)
     ] = None,
-    year: Annotated[int | None, typer.Option(min=1, max=9999, metavar="Y")] = None,
-    author: Annotated[str, typer.Option(metavar="NAME", callback=as_text)] = "",
+    year: YearOption = None,
+    author: AuthorOption = "",
     unmatched: Annotated[
         bool, typer.Option("--unmatched", help="Propose the titles that imports left unmatched.")
     ] = False,
@@ -140,7 +147,8 @@ async def propose(
     as_json: JsonOption = False,
 ) -> None:
     """Ask the swarm's owner to add products. The owner gets titles, and no grades."""
-    from tipoff.app.products import ProposeTitle, ProposeUnmatched
+    from tipoff.app.products import AddProduct
+    from tipoff.app.unmatched import Proposed, ProposeUnmatched
 
     if unmatched == (title is not None) or ((year or author) if unmatched else private):
         raise UsageError("Give either a title, perhaps with --year and --author, or --unmatched.")
@@ -148,14 +156,26 @@ async def propose(
         if title is None:
             sent = await service.call(ProposeUnmatched(private))
         else:
-            sent = await service.call(ProposeTitle(title, year, author))
+            added = await service.call(AddProduct(title, year, author))
+            if added.product and added.outcome == "known":
+                raise TipoffError(
+                    f"The catalogue already has, or has retired, {label(added.product)}. "
+                    "If you mean another, give its year or author."
+                )
+            sent = Proposed(1, added=added.outcome == "added")
     if as_json:
         say_json(sent)
+    elif sent.added:
+        say(f"Added {counted(sent.proposed, 'title')} to the catalogue.")
     else:
         say(f"Proposed {counted(sent.proposed, 'title')} to the swarm's owner.")
     for count, reason in (
         (sent.withheld, "private. --include-private shows the owner their titles"),
-        (sent.ambiguous, "the catalogue has more than one candidate, or a namesake. Rate by id"),
+        (
+            sent.ambiguous,
+            "the catalogue has more than one candidate, or a namesake. See `tipoff settle`",
+        ),
+        (sent.episodes, "episodes stay out of the catalogue"),
         (sent.untitled, "no usable title"),
         (
             sent.deferred,
@@ -168,12 +188,59 @@ async def propose(
         raise typer.Exit(1)
 
 
+@commands.command()
+@blocking
+async def settle(home: HomeOption = None, as_json: JsonOption = False) -> None:
+    """Say which product each doubtful imported row is. With no terminal, list them."""
+    from peer.node import Settings
+    from tipoff.app import open_service
+    from tipoff.app.unmatched import LOOKED_AT, ListUnmatched
+
+    asking = sys.stdin.isatty() and not as_json
+    async with open_service(Home.at(home), Settings(serve=False), control=asking) as service:
+        if asking and await _settle_by_asking(service):
+            return None
+        doubts = (await service.call(ListUnmatched(0, LOOKED_AT))).doubts
+    if as_json:
+        return say_json(doubts)
+    if not doubts:
+        return note("No waiting row is like any product.")
+    rows = ((row_name(doubt.row), it.id, label(it)) for doubt in doubts for it in doubt.candidates)
+    return say_table(("ROW", "ID", "CANDIDATE"), rows)
+
+
+async def _settle_by_asking(service: "ServiceClient") -> bool:
+    """Says whether there was anything to ask."""
+    from tipoff.app.unmatched import LOOKED_AT, ListUnmatched, SettleRow
+
+    listing = await service.call(ListUnmatched(0, LOOKED_AT))
+    for number, doubt in enumerate(listing.doubts, 1):
+        row = doubt.row
+        note(f"{number} of {len(listing.doubts):,}. {row_name(row)}: {graded(row.rating)}")
+        then = (
+            "Keep it waiting"
+            if row.rating.private
+            else "Add it"
+            if listing.may_add
+            else "Propose it"
+        )
+        chosen = await choose(doubt.candidates, f"None of these. {then}", "Enter skips, q quits")
+        if chosen == "quit":
+            break
+        try:
+            if chosen:
+                warn(await service.call(SettleRow(doubt.key, None if chosen == "add" else chosen)))
+        except TipoffError as error:
+            note(str(error))
+    return bool(listing.doubts)
+
+
 def _shares(summary: "ImportSummary") -> bool:
     return summary.changed > summary.private or summary.unmatched > summary.unmatched_private
 
 
 def _is_empty(summary: "ImportSummary") -> bool:
-    left_out = summary.overruled + summary.forgotten
+    left_out = summary.overruled + summary.forgotten + summary.episodes + summary.wanted
     return not (summary.imported or summary.unmatched or summary.unrated or left_out)
 
 
@@ -202,6 +269,8 @@ def _show(preview: "ImportPreview") -> None:
         _show_shelf(shown)
     if spare := summary.changed - summary.private - len(shown):
         note(f"Not on your shelf for now, but not private: {counted(spare, 'rating')}.")
+    if summary.added:
+        note(f"New in the catalogue, which every member reads: {counted(summary.added, 'title')}.")
     if waiting := summary.unmatched - summary.unmatched_private:
         note(f"Shared later, if the catalogue gains them: {counted(waiting, 'unmatched rating')}.")
     note("Members get no grades or dates. Reviews and notes are never stored.")
@@ -228,15 +297,23 @@ def _report(summary: "ImportSummary") -> None:
     details += [f"{same:,} already in your log"] * bool(same)
     imported = f"{summary.imported:,}" + (f" ({', '.join(details)})" if details else "")
     say(f"Imported {imported}, unrated {summary.unrated:,}, unmatched {summary.unmatched:,}.")
+    if summary.added:
+        note(f"Added {counted(summary.added, 'product')} to the catalogue.")
+    if summary.seen:
+        note(f"Seen without a grade, so never suggested: {summary.seen:,}. See `tipoff seen`.")
+    if summary.wanted:
+        note(f"On your want-to-try list: {summary.wanted:,}. See `tipoff want`.")
     if summary.unmatched:
         some = "; ".join(map(row_name, summary.unmatched_rows[:3]))
         note(f"Unmatched rows, such as {some}, wait until the catalogue has them.")
-        note("`tipoff history --unmatched` lists them, and `tipoff propose --unmatched` asks.")
+        note("`tipoff settle` shows their candidates, and `tipoff propose --unmatched` asks.")
 
 
 def _note_left_out(summary: "ImportSummary") -> None:
     if summary.overruled:
         note(f"Kept your own grade for {counted(summary.overruled, 'product')} rated in Tipoff.")
+    if summary.episodes:
+        note(f"Left out {counted(summary.episodes, 'episode')}, since the catalogue takes none.")
     if summary.forgotten:
         forgotten = counted(summary.forgotten, "rating")
         note(f"Left out {forgotten} that you had forgotten. --restore-forgotten imports them.")

@@ -6,6 +6,7 @@ import typer
 
 from peer.errors import UsageError
 from peer.storage.home import Home
+from tipoff.cli.choosing import label
 from tipoff.cli.common import HomeOption, JsonOption, blocking
 from tipoff.cli.ratings import rated, warn
 from tipoff.cli.terminal import ask, note, say, say_json
@@ -52,7 +53,7 @@ async def narrow(home: HomeOption = None, as_json: JsonOption = False) -> None:
         elif question.guesses:
             note("The likeliest so far:")
             for guess in question.guesses:
-                note(f"  {_label(guess)} (id {guess.id})")
+                note(f"  {label(guess)} (id {guess.id})")
         if found is None:
             raise typer.Exit(1)
         await _offer_to_rate(service, found)
@@ -69,7 +70,7 @@ async def _converse(
         shown = question.pair or (() if question.answered else question.guesses[:1])
         note("")
         for number, product in enumerate(shown, 1):
-            note(f"  {number}  {_label(product)}")
+            note(f"  {number}  {label(product)}")
         if question.pair:
             prompt = f"Question {question.answered + 1}. Which is closer? "
         else:
@@ -107,7 +108,3 @@ async def _offer_to_rate(service: "ServiceClient", product: "ProductInfo") -> No
             note(rated(change))
             return warn(change.delivery)
     return None
-
-
-def _label(product: "ProductInfo") -> str:
-    return f"{product.title}  [{product.details}]" if product.details else product.title

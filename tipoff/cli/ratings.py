@@ -1,19 +1,24 @@
 """Suggestions, verdicts, and what the other members can see of them."""
 
+import re
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from peer.errors import TipoffError, UsageError
+from tipoff.cli.choosing import named
 from tipoff.cli.common import HomeOption, JsonOption, blocking, service_at
 from tipoff.cli.terminal import note, say, say_json, say_table
 from tipoff.text import counted
 
 if TYPE_CHECKING:
     from peer.rating import Rating
+    from peer.storage.state import Mark
     from tipoff.app import ServiceClient
     from tipoff.app.ratings import LogEntry, LogListing, RatingChange
     from tipoff.app.service import Delivery
+    from tipoff.app.suggestions import MarkListing
     from tipoff.files.exports import Row
 
 commands = typer.Typer()
@@ -26,7 +31,13 @@ def as_text(typed: str | None) -> str | None:
 
 PRODUCT = typer.Argument(help="An id, or a title in quotes.", callback=as_text)
 Named = Annotated[str, PRODUCT]
+YearOption = Annotated[int | None, typer.Option(min=1, max=9999, metavar="Y", help="Its year.")]
+AuthorOption = Annotated[str, typer.Option(metavar="NAME", help="Its author.", callback=as_text)]
+AddOption = Annotated[
+    bool, typer.Option("--add", help="If the catalogue lacks it, add or propose it unasked.")
+]
 
+MARKED = {"seen": "marked as seen", "wanted": "on your want-to-try list"}
 SEEN = {
     "shelf": "on your shelf",
     "overflow": "no room on your shelf",
@@ -42,15 +53,21 @@ SEEN = {
 @blocking
 async def suggest(
     count: Annotated[int, typer.Option("--count", "-n", min=1, metavar="N")] = 10,
+    kind: Annotated[
+        str, typer.Option(metavar="K", help="Such as film or book.", callback=as_text)
+    ] = "",
+    genre: Annotated[str, typer.Option(metavar="G", help="Such as comedy.", callback=as_text)] = "",
+    decade: Annotated[str, typer.Option(metavar="D", help="Such as 1990s.")] = "",
     home: HomeOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """List products that you may like, and why."""
-    from tipoff.app.ratings import Suggest
+    from tipoff.app.suggestions import Suggest
     from tipoff.app.swarm import GetStatus
 
+    asked = Suggest(count, kind, genre, _decade(decade) if decade else None)
     async with service_at(home) as service:
-        found = await service.call(Suggest(count))
+        found = await service.call(asked)
         now = await service.call(GetStatus())
     if now.tracker_problem:
         note(f"{now.tracker_problem} These come from the members that this peer remembers.")
@@ -64,6 +81,10 @@ async def suggest(
     elif found:
         say_table(("ID", "TITLE", "WHY"), rows)
         note("Tried one? `tipoff rate ID GRADE`. Not now? `tipoff skip ID`.")
+    if not found and (kind or genre or decade):
+        raise TipoffError("No member that could be asked likes anything new that fits the filter.")
+    if not found and now.members == 1 and not now.tracker_problem:
+        raise TipoffError("You are the only member so far. Tips come once others have joined.")
     if not found:
         away = "" if now.keepers else " Members who are offline count only if one runs a keeper."
         raise TipoffError(
@@ -87,15 +108,108 @@ async def rate(
             "By default a grade is public, unless it replaces a private one.",
         ),
     ] = None,
+    year: YearOption = None,
+    author: AuthorOption = "",
+    add: AddOption = False,
     home: HomeOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Grade a product, or change its grade."""
+    """Grade a product, or change its grade. One that a club's catalogue lacks is added."""
+    from tipoff.app.products import AddProduct
     from tipoff.app.ratings import Rate
+    from tipoff.files.exports import parse_grade
 
+    given = parse_grade(grade)
+    wanted = AddProduct(product, year, author, distinct=add, grade=grade, private=private)
     async with service_at(home) as service:
-        change = await service.call(Rate(product, grade, private))
-    _report(change, rated(change), as_json)
+        if not isinstance(chosen := await named(service, wanted, add), AddProduct):
+            change = await service.call(Rate(chosen, grade, private))
+            return _report(change, rated(change), as_json)
+        added = await service.call(chosen)
+    if added.change:
+        news = f"Added {row_name(added.row)}. " * (added.outcome == "added")
+        return _report(added.change, news + rated(added.change), as_json)
+    if as_json:
+        waiting = {"id": None, "title": added.row.title, "grade": given.grade, "good": given.good}
+        say_json(waiting | {"private": added.row.rating.private, "delivery": None})
+    else:
+        news = "Proposed it to the owner. " * (added.outcome == "proposed")
+        privacy = " It is private, so it adds nothing." * added.row.rating.private
+        say(f"{news}Your grade waits until the catalogue has {row_name(added.row)}.{privacy}")
+    return note(added.problem) if added.problem else None
+
+
+@commands.command()
+@blocking
+async def want(
+    product: Annotated[str | None, PRODUCT] = None,
+    year: YearOption = None,
+    author: AuthorOption = "",
+    add: AddOption = False,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Put a product on your want-to-try list, or show the list. No member learns of it."""
+    await _mark("wanted", product, year, author, add, home, as_json)
+
+
+@commands.command()
+@blocking
+async def seen(
+    product: Annotated[str | None, PRODUCT] = None,
+    year: YearOption = None,
+    author: AuthorOption = "",
+    add: AddOption = False,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Never suggest a product that you know and have not graded, or list those."""
+    await _mark("seen", product, year, author, add, home, as_json)
+
+
+async def _mark(
+    mark: "Mark",
+    product: str | None,
+    year: int | None,
+    author: str,
+    add: bool,
+    home: Path | None,
+    as_json: bool,
+) -> None:
+    from tipoff.app.products import AddProduct
+    from tipoff.app.suggestions import ListMarked, SetMark
+
+    async with service_at(home, online=product is not None) as service:
+        if product is None:
+            return _list_marked(await service.call(ListMarked(mark)), mark, as_json)
+        wanted = AddProduct(product, year, author, distinct=add, mark=mark)
+        if isinstance(chosen := await named(service, wanted, add), AddProduct):
+            added = await service.call(chosen)
+            product_id, title = added.product and added.product.id, row_name(added.row)
+        else:
+            marked = await service.call(SetMark(chosen, mark))
+            product_id, title = marked.id, marked.title
+    if as_json:
+        return say_json({"id": product_id, "title": title, "mark": mark})
+    return say(f"{title} is {MARKED[mark]}. `tipoff forget` takes it off.")
+
+
+def _list_marked(listing: "MarkListing", mark: "Mark", as_json: bool) -> None:
+    rows: list[tuple[str | None, str]] = [(it.id, it.title) for it in listing.products]
+    rows += ((None, row_name(row)) for row in listing.rows)
+    if as_json:
+        return say_json([{"id": product_id, "title": title} for product_id, title in rows])
+    if not rows:
+        return note(f"Nothing is {MARKED[mark]}. Name a product, or import a history.")
+    return say_table(("ID", "TITLE"), ((it or "not in the catalogue", title) for it, title in rows))
+
+
+def _decade(text: str) -> int:
+    """Of 1990s, 1990, 1994 or 90s."""
+    if not (found := re.fullmatch(r"'?([0-9]{2}|[0-9]{4})'?s?", text.strip())):
+        raise UsageError(f"--decade is {text!r}. Give one such as 1990s.")
+    year = int(found[1])
+    return (year if len(found[1]) == 4 else year + (2000 if year < 30 else 1900)) // 10 * 10
 
 
 @commands.command()
@@ -128,9 +242,9 @@ async def forget(
     home: HomeOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Remove a rating or a skip, and withdraw it from your shelf."""
-    from tipoff.app.import_export import ForgetUnmatched
+    """Remove a rating, a skip or a mark, and withdraw it from your shelf."""
     from tipoff.app.ratings import Forget
+    from tipoff.app.unmatched import ForgetUnmatched
 
     if unmatched:
         async with service_at(home, online=False) as service:
@@ -142,11 +256,18 @@ async def forget(
     if product is None:
         raise UsageError("Name a product to forget, or give --unmatched.")
     async with service_at(home) as service:
-        change = await service.call(Forget(product))
+        try:
+            change = await service.call(Forget(product))
+        except TipoffError:
+            if not await service.call(ForgetUnmatched(product)):
+                raise
+            return say_json({"dropped": 1}) if as_json else say(f"Forgot {product}.")
     title = change.product.title
-    if not (change.before or change.skipped):
+    if not (change.before or change.skipped or change.product.mark):
         raise TipoffError(f"You have not rated or skipped {title!r}. See `tipoff history --all`.")
     was = graded(change.before) if change.before else "skipped"
+    if change.product.mark and not (change.before or change.skipped):
+        was = MARKED[change.product.mark]
     return _report(change, f"Forgot {title} ({was}).", as_json)
 
 
@@ -239,7 +360,7 @@ def row_name(row: "Row") -> str:
 
 
 async def _list_unmatched(service: "ServiceClient", as_json: bool) -> None:
-    from tipoff.app.import_export import ListUnmatched
+    from tipoff.app.unmatched import ListUnmatched
 
     rows = (await service.call(ListUnmatched())).rows
     if as_json:
@@ -253,7 +374,9 @@ async def _list_unmatched(service: "ServiceClient", as_json: bool) -> None:
             for it in rows
         ),
     )
-    return note("`tipoff propose --unmatched` asks the owner to add them.")
+    return note(
+        "`tipoff settle` shows their candidates. `tipoff propose --unmatched` asks for them."
+    )
 
 
 def _explain(listing: "LogListing", everything: bool) -> None:

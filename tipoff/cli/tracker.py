@@ -56,6 +56,10 @@ async def tracker(
         bool,
         typer.Option("--keeper", help="Also run a keeper, to pass on offline members' shelves."),
     ] = False,
+    club: Annotated[
+        bool,
+        typer.Option("--club", help="Let members add products with no approval, and run a keeper."),
+    ] = False,
     store: StoreOption = None,
     home: HomeOption = None,
     as_json: JsonOption = False,
@@ -90,12 +94,17 @@ async def tracker(
             await admin.load(products, with_file)
         if AUTO in (public_url or ()):
             await admin.forget_public_urls()
-        running = serving(admin, asked, catalogue_of, urls, policy)
+        editor = None
+        if club:
+            from tipoff.files.exports import CatalogueEditor
+
+            editor = CatalogueEditor
+        running = serving(admin, asked, catalogue_of, urls, policy, editor)
         _, endpoint = await stack.enter_async_context(running)
         if not store:
             listening = asked._replace(port=endpoint.port)
             await admin.store.set_setting("listen", str(listening).encode())
-        if keeper:
+        if keeper or club:
             from tipoff.keeper import run_keeper  # A tracker alone has no use for a peer's code.
 
             await stack.enter_async_context(run_keeper(admin, folder, endpoint))
@@ -103,6 +112,8 @@ async def tracker(
             where = "the store" if store else folder
             note(f"Founded a new swarm, {fingerprint(admin.identity.swarm)}, in {where}.")
         note(f"Listening on {endpoint}. Members will dial {', '.join(await admin.urls())}.")
+        if club:
+            note("Members add to the catalogue. `tipoff catalog added` shows who added what.")
         if as_json or sys.stdout.isatty():
             invite = await admin.printed_invite(time.time())
             note("This line admits one friend. `tipoff invite` makes more.")

@@ -15,7 +15,7 @@ from peer.transport.addresses import Endpoint
 from tests.e2e.browser.browser import HOSTILE, fits, reads, tab
 from tests.support.waiting import eventually
 from tipoff.app import run_peer
-from tipoff.app.ratings import Suggest
+from tipoff.app.suggestions import Suggest
 from tipoff.app.swarm import LeaveSwarm
 from tipoff.lab.attacks import ATTACKS
 from tipoff.lab.cluster.client import command

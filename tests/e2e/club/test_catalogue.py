@@ -1,11 +1,9 @@
-import pytest
-
 from bootstrap import limits
 from peer.catalogue import Catalogue
-from peer.errors import TipoffError
 from tests.support.club import FILMS, bring, seen_by, suggested, table
-from tipoff.app.products import ProposeTitle, ProposeUnmatched
+from tipoff.app.products import AddProduct
 from tipoff.app.ratings import History
+from tipoff.app.unmatched import ProposeUnmatched
 from tipoff.cli.catalog import with_file
 
 
@@ -40,8 +38,7 @@ async def test_private_and_ambiguous_rows_are_not_proposed_unasked(swarm):
     assert [it.id for it in await swarm.admin.store.proposals()] == ["Brazil (1985)"]
     await service.call(ProposeUnmatched(private=True))
     assert len(await swarm.admin.store.proposals()) == 2
-    with pytest.raises(TipoffError, match="already has"):
-        await service.call(ProposeTitle("Heat", 1995))
+    assert (await service.call(AddProduct("Heat", 1995))).outcome == "known"
 
 
 async def test_many_long_titles_go_in_batches_until_the_tracker_is_full(swarm, monkeypatch):

@@ -5,8 +5,8 @@ import pytest
 from peer.catalogue import Catalogue
 from tests.support.club import FILMS, bring, seen_by, table, terminal, tipoff
 from tests.support.swarm import run_search
-from tipoff.app.import_export import ListUnmatched
 from tipoff.app.ratings import Rate
+from tipoff.app.unmatched import ListUnmatched
 
 HISTORY = table("The Matrix,1999,5", "Heat,1995,2", "Alien,1979,", "Brazil,1985,4.5")
 

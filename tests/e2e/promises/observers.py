@@ -24,8 +24,8 @@ from peer.search import Search
 from peer.storage.home import Home
 from peer.strategies import Ask, Probe, load_strategy
 from tipoff.app import open_service
-from tipoff.app.ratings import Suggest
 from tipoff.app.searching import NextProbe
+from tipoff.app.suggestions import Suggest
 
 WITNESS = f"{__name__}:Witness"
 

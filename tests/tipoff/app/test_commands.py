@@ -13,7 +13,8 @@ from tests.support.waiting import eventually
 from tipoff.app import AlreadyRunning, open_service
 from tipoff.app.background import start_in_background, stop_peer
 from tipoff.app.hosting import read_endpoint
-from tipoff.app.ratings import History, Suggest
+from tipoff.app.ratings import History
+from tipoff.app.suggestions import Suggest
 from tipoff.app.swarm import GetStatus, LeaveSwarm
 from tipoff.cli.common import service_at
 

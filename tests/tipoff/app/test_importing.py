@@ -5,14 +5,9 @@ from peer.errors import TipoffError
 from peer.rating import Rating
 from tests.support.club import FILMS, bring, seen_by, table
 from tests.support.waiting import eventually
-from tipoff.app.import_export import (
-    ApplyImport,
-    ExportLog,
-    ForgetUnmatched,
-    ListUnmatched,
-    PreviewImport,
-)
+from tipoff.app.import_export import ApplyImport, ExportLog, PreviewImport
 from tipoff.app.ratings import Forget, History, Rate
+from tipoff.app.unmatched import ForgetUnmatched, ListUnmatched
 
 HISTORY = table("The Matrix,1999,5", "Heat,1995,2", "Alien,1979,", "Brazil,1985,4.5")
 BRAZIL = 6

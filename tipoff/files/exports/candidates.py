@@ -1,164 +1,51 @@
-"""Which products a row could be: by id, then by title with year or author."""
+"""Which products a row could be: by id, then by title with year or author.
 
-import re
-from collections.abc import Callable, Iterable, Sequence
+Importing, adding to a catalogue and listing duplicates all ask here whether two things are one
+work. A wrong yes moves a rating and a wrong no only leaves a question, so the rules lean to no.
+"""
+
+from collections.abc import Iterable
 from enum import IntEnum
-from functools import cached_property
-from typing import NamedTuple
+from itertools import product as pairs
 
-from peer.catalogue import Catalogue
-from peer.rating import Rating
+from rapidfuzz import fuzz, process
+from rapidfuzz.distance import OSA
+
+from tipoff.files.exports.facts import UNKNOWN_YEAR, Facts, Work
 from tipoff.files.exports.rows import Row
 from tipoff.files.exports.spelling import (
+    LONG_TITLE,
     ParsedTitle,
-    goodreads_id,
-    imdb_id,
-    isbn_13,
-    parse_title,
-    people,
+    Shortening,
+    is_abridged,
+    is_respelling,
+    major_words,
+    numbers_in,
     share_a_person,
+    shortenings,
+    subtitle_words,
 )
-from tipoff.files.tables import limits, names, squeezed, year_in
+from tipoff.files.tables import limits
 
-_PLAINLY_IMDB = re.compile(r"tt\d{7,8}|https?://[\w.]*imdb\.com/title/.*")
-
-# Unrelated films a year apart often share a short title, such as "Home" or "Hunger".
-_DISTINCTIVE_LETTERS = 15
-
-
-class _KeyIndex:
-    """Key to products. A list for each key would cost more than all the rest of an import."""
-
-    def __init__(self, pairs: Iterable[tuple[str, int]]) -> None:
-        self._first: dict[str, int] = {}
-        self._more: dict[str, set[int]] = {}
-        for key, product in pairs:
-            if key and self._first.setdefault(key, product) != product:
-                self._more.setdefault(key, {self._first[key]}).add(product)
-
-    def __getitem__(self, key: str) -> set[int]:
-        return self._more.get(key) or ({self._first[key]} if key in self._first else set())
-
-
-class Work(NamedTuple):
-    """What a row and a product are compared by."""
-
-    names: list[str]
-    aliases: list[str]
-    year: int | None
-    volume: str
-    people: list[tuple[str, str]]
-
-    @property
-    def is_bare(self) -> bool:
-        return not (self.year or self.people)
-
-
-def work_of(title: str, original_title: str, year: int | None, author: str) -> Work:
-    own, aliases, its_year, volume = _both_titles(title, original_title)
-    return Work(own, aliases, year or its_year, volume, people(author) if author else [])
-
-
-def _both_titles(title: str, original_title: str) -> ParsedTitle:
-    parsed = parse_title(title)
-    if original_title and original_title != title:
-        parsed.aliases.extend(parse_title(original_title).names)
-    return parsed
-
-
-class Facts:
-    """What a catalogue's columns say of each product. An index is built when first needed."""
-
-    def __init__(self, catalogue: Catalogue) -> None:
-        self.catalogue = catalogue
-        self._years = self._columns(names.YEAR)
-        self._authors = self._columns(names.AUTHOR)
-        self._originals = self._columns(names.ORIGINAL_TITLE)
-        self._imdb = self._columns(names.IMDB)
-        self._isbns = self._columns(names.ISBN)
-        self._goodreads = self._columns(names.GOODREADS)
-
-    def work(self, product: int) -> Work:
-        title, original = self.catalogue.titles[product], _first(self._originals, product)
-        return work_of(title, original, self.year(product), self.author(product))
-
-    def year(self, product: int) -> int | None:
-        return year_in(_first(self._years, product))
-
-    def author(self, product: int) -> str:
-        return _first(self._authors, product)
-
-    def imdb(self, product: int) -> str:
-        product_id = self.catalogue.ids[product]
-        plain = _PLAINLY_IMDB.fullmatch(product_id)
-        return imdb_id(product_id) if plain else _first(self._imdb, product, imdb_id)
-
-    def is_book(self, product: int) -> bool:
-        return bool(_first(self._isbns, product) or _first(self._goodreads, product))
-
-    def row(self, product: int, rating: Rating) -> Row:
-        return Row(
-            rating,
-            id=self.catalogue.ids[product],
-            title=self.catalogue.titles[product],
-            year=self.year(product),
-            author=self.author(product),
-            imdb=self.imdb(product),
-            isbn=_first(self._isbns, product, isbn_13),
-            goodreads=_first(self._goodreads, product, goodreads_id),
-        )
-
-    @cached_property
-    def ids_look_like_imdb(self) -> bool:
-        """Mostly of seven or eight digits, and scattered, as serial numbers are not."""
-        ids = self.catalogue.ids
-        numbers = {int(each) for each in ids if len(each) in (7, 8) and each.isdecimal()}
-        serial = sum(each + 1 in numbers for each in numbers)
-        return 2 * len(numbers) > len(ids) and 2 * serial < len(numbers)
-
-    @cached_property
-    def by_title(self) -> _KeyIndex:
-        originals = self._originals[0] if self._originals else [""] * self.catalogue.size
-        titles = enumerate(map(_both_titles, self.catalogue.titles, originals))
-        return _KeyIndex((key, at) for at, title in titles for key in title.names + title.aliases)
-
-    @cached_property
-    def by_imdb(self) -> _KeyIndex:
-        return _KeyIndex((self.imdb(product), product) for product in range(self.catalogue.size))
-
-    @cached_property
-    def by_isbn(self) -> _KeyIndex:
-        # A shorter id is not padded, since one number in eleven would then pass for an ISBN.
-        ids = [each if len(each) >= 10 else "" for each in self.catalogue.ids]
-        return _index([*self._isbns, ids], isbn_13)
-
-    @cached_property
-    def by_goodreads(self) -> _KeyIndex:
-        return _index(self._goodreads, goodreads_id)
-
-    def _columns(self, wanted: Sequence[str]) -> list[Sequence[str]]:
-        columns = self.catalogue.columns
-        return [columns[has] for name in wanted for has in columns if squeezed(has) == name]
-
-
-def _first(columns: Sequence[Sequence[str]], product: int, read: Callable[[str], str] = str) -> str:
-    for cells in columns:
-        if cells[product] and (value := read(cells[product])):
-            return value
-    return ""
-
-
-def _index(columns: Sequence[Sequence[str]], read: Callable[[str], str]) -> _KeyIndex:
-    return _KeyIndex((read(cell), at) for cells in columns for at, cell in enumerate(cells) if cell)
+# Unrelated films a year apart often share a short title, such as "Hunger" or "Bad Karma".
+_DISTINCTIVE_LETTERS = 9
+# A book's subtitle of this many words describes it. A shorter one may name a sequel.
+_BLURB_WORDS = 5
+# RapidFuzz's scores, of 100, from which a title is looked at as a respelling, and is offered.
+_RESPELLED, _ALIKE = 80, 85
+# A film can be released this many years after its festival.
+_NEAR_YEARS = 3
+_MOST_ALIKE = 8
 
 
 class Fit(IntEnum):
     NONE = 0
-    TITLE_ALONE = 1  # One side has no year and no author, as in a bare list.
-    YEAR_APART = 2  # Services date a film by its festival or by its release.
-    ALIAS = 3
-    TITLE = 4
-    ID = 5
+    NEAR = 1  # Only a person can tell.
+    TITLE_ALONE = 2  # One side has no year and no author, as in a bare list.
+    CLOSE = 3  # A year apart, shortened or respelled.
+    ALIAS = 4
+    TITLE = 5
+    ID = 6
 
 
 class MatchRules:
@@ -168,7 +55,7 @@ class MatchRules:
 
     def candidates(self, row: Row) -> tuple[Fit, list[int]]:
         """The products that fit best. A retired one counts only where no other fits as well."""
-        work = work_of(row.title, row.original_title, row.year, row.author)
+        work = Work.of(row.title, row.original_title, row.year, row.author)
         fit, products = Fit.ID, self._by_id(row, work) or self._by_code(row, work)
         # In a column of ids and titles, "1984" may be one product's id and another's title.
         either = row.id == row.title and row.id.isdecimal()
@@ -179,7 +66,15 @@ class MatchRules:
             fit, products = Fit.ID if products else fit, products | titled
         elif len(products) > 1:
             products = products & self._by_title(row, work)[1] or products
+        products = set(map(self._catalogue.canonical, products))
         return fit, sorted(products - self._catalogue.retired or products)
+
+    def resembling(self, row: Row, *, widely: bool = True) -> dict[int, Fit]:
+        """Every product that the row's title could name, the likeliest first."""
+        work = Work.of(row.title, row.original_title, row.year, row.author)
+        products = self._sharing_a_key(row, work) | self._spelled_alike(row, work, widely)
+        fits = {each: self._fit(row, work, each) for each in sorted(products)}
+        return {at: fit for at, fit in sorted(fits.items(), key=lambda it: -it[1]) if fit}
 
     def _by_id(self, row: Row, work: Work) -> set[int]:
         product = self._catalogue.index.get(row.id) if row.id else None
@@ -190,8 +85,8 @@ class MatchRules:
             return {product}
         # The id may come from another swarm's catalogue, so the rest of the row must agree.
         theirs = self._facts.work(product)
-        agrees = _share_a_title(work, theirs) and _years_apart(work, theirs) in (None, 0, 1)
-        return {product} if agrees else set()
+        agrees = _share_a_title(work.title, theirs.title)
+        return {product} if agrees and _years_apart(work, theirs) in (None, 0, 1) else set()
 
     def _by_code(self, row: Row, work: Work) -> set[int]:
         products: set[int] = set()
@@ -209,49 +104,166 @@ class MatchRules:
         if product is None or self._facts.imdb(product) or not self._facts.ids_look_like_imdb:
             return set()
         theirs = self._facts.work(product)
-        agrees = _share_a_title(work, theirs) or _years_apart(work, theirs) in (0, 1)
+        agrees = _share_a_title(work.title, theirs.title) or _years_apart(work, theirs) in (0, 1)
         return {product} if agrees or work.is_bare else set()
 
     def _by_title(self, row: Row, work: Work) -> tuple[Fit, set[int]]:
-        # An episode often bears the name of a film.
-        if not row.title or row.kind == "episode":
-            return Fit.NONE, set()
-        namesakes = [self._facts.by_title[key] for key in work.names + work.aliases]
-        if any(len(each) > limits.NAMESAKES for each in namesakes):
-            return Fit.NONE, set()
-        fits = {each: self._fit(row, work, each) for each in set().union(*namesakes)}
+        fits = {each: self._fit(row, work, each) for each in self._sharing_a_key(row, work)}
+        if max(fits.values(), default=Fit.NONE) <= Fit.CLOSE and not work.is_bare:
+            fits |= {at: self._fit(row, work, at) for at in self._spelled_alike(row, work, False)}
         best = max(fits.values(), default=Fit.NONE)
-        return best, {product for product, fit in fits.items() if fit and fit == best}
+        if best < (Fit.ALIAS if row.distinct else Fit.TITLE_ALONE):
+            return Fit.NONE, set()
+        return best, {product for product, fit in fits.items() if fit == best}
+
+    def _sharing_a_key(self, row: Row, work: Work) -> set[int]:
+        if not row.title or row.kind == "episode":  # An episode often bears the name of a film.
+            return set()
+        namesakes = [self._facts.titles.by_key[key] for key in work.keys]
+        if len(namesakes[0]) > limits.NAMESAKES:
+            return set()
+        return set().union(*(each for each in namesakes if len(each) <= limits.NAMESAKES))
+
+    def _spelled_alike(self, row: Row, work: Work, widely: bool) -> set[int]:
+        if not row.title or row.kind == "episode":
+            return set()
+        groups = self._facts.titles.groups
+        wanted: Iterable[int | str | None] = work.groups
+        if widely and work.is_bare:
+            wanted = [group for group in groups if not isinstance(group, str)]
+        elif widely and work.year:
+            wanted = [*wanted, work.year - 1, work.year + 1, None]
+        # A title within a longer one is looked for only where the year or author narrows it down.
+        scorer = fuzz.ratio if work.is_bare else fuzz.token_set_ratio
+        return {
+            products[at]
+            for spellings, products in filter(None, map(groups.get, wanted))
+            for own in work.title.spellings
+            for _, _, at in process.extract(
+                own, spellings, scorer=scorer, score_cutoff=_RESPELLED, limit=_MOST_ALIKE
+            )
+        }
 
     def _fit(self, row: Row, ours: Work, product: int) -> Fit:
-        theirs, imdb = self._facts.work(product), self._facts.imdb(product)
-        if imdb and (row.imdb or row.kind == "book"):
+        facts = self._facts
+        theirs, imdb, kind = facts.work(product), facts.imdb(product), facts.kind(product)
+        if imdb and (row.imdb not in ("", imdb) or row.kind == "book"):
             return Fit.NONE
-        if row.kind in ("film", "series") and self._facts.is_book(product):
+        is_book = facts.is_book(product)
+        if row.kind and (kind in ("film", "series") if row.kind == "book" else is_book):
             return Fit.NONE
-        if ours.volume and theirs.volume and ours.volume != theirs.volume:
+        if ours.people and theirs.people:
+            fit = _fit_of_books(ours, theirs)
+        elif ours.year and theirs.year:
+            fit = _fit_of_films(ours, theirs)
+        else:
+            # A service leaves out the year of a film that is not yet released: a remake, perhaps.
+            listed = theirs.is_bare and facts.cell("year", product) != UNKNOWN_YEAR
+            bare = listed or (ours.is_bare and (theirs.is_bare or not row.kind))
+            same = not set(ours.title.names).isdisjoint(theirs.title.names)
+            fit = Fit.TITLE_ALONE if same and bare else _nearness(ours.title, theirs.title)
+            if same and row.distinct and ours.is_bare and theirs.is_bare:
+                fit = Fit.TITLE  # It is the product that was added for this row.
+        if _are_volumes_of_one_series(ours.title, theirs.title):
             return Fit.NONE
-        if not _share_a_title(ours, theirs):
-            return Fit.NONE
-        same_title = not set(ours.names).isdisjoint(theirs.names)
-        confirmed = Fit.TITLE if same_title else Fit.ALIAS
-        if ours.people and theirs.people:  # A book's year is often that of an edition.
-            return confirmed if share_a_person(ours.people, theirs.people) else Fit.NONE
-        if (apart := _years_apart(ours, theirs)) == 0:
-            return confirmed
-        distinctive = same_title and len(ours.names[0]) >= _DISTINCTIVE_LETTERS
-        if apart == 1 and distinctive and row.kind in ("", "film"):
-            return Fit.YEAR_APART
-        # A service leaves out the year of a film that is not yet released: a remake, perhaps.
-        bare = theirs.is_bare or (ours.is_bare and not row.kind)
-        return Fit.TITLE_ALONE if same_title and bare else Fit.NONE
+        # Letterboxd calls a short series a film, so only an exact match joins those two kinds.
+        other_kind = "series" in (row.kind, kind) and "film" in (row.kind, kind)
+        return Fit.NEAR if fit == Fit.CLOSE and other_kind else fit
 
 
-def _share_a_title(ours: Work, theirs: Work) -> bool:
-    """Two aliases are not enough: "Saga: A Start" and "Saga: An End" share one."""
-    return any(name in theirs.names or name in theirs.aliases for name in ours.names) or any(
-        alias in theirs.names for alias in ours.aliases
+def _fit_of_books(ours: Work, theirs: Work) -> Fit:
+    """A book's year is often that of an edition, so it can confirm and never rule out."""
+    if not share_a_person(ours.people, theirs.people):
+        return Fit.NONE
+    mine, other, same_year = ours.title, theirs.title, _years_apart(ours, theirs) == 0
+    if not set(mine.names).isdisjoint(other.names):
+        in_two_series = mine.series not in other.series and other.series not in mine.series
+        return Fit.NEAR if in_two_series and _years_apart(ours, theirs) else Fit.TITLE
+    if mine.volume and other.volume and mine.volume != other.volume:
+        return Fit.NONE
+    if _share_a_title(mine, other):
+        return Fit.ALIAS
+    shortening = _shortening(mine, other)
+    if shortening is not None:
+        words = max(subtitle_words(mine.stem), subtitle_words(other.stem))
+        shorter, longer = sorted((mine.names[0], other.names[0]), key=len)
+        if longer == f"the{shorter}" or shortening is Shortening.SAFE:
+            return Fit.ALIAS
+        if words >= _BLURB_WORDS or (same_year and (words or shortening is Shortening.LIKELY)):
+            return Fit.CLOSE
+    return Fit.CLOSE if _is_respelled(mine, other) else _nearness(mine, other)
+
+
+def _fit_of_films(ours: Work, theirs: Work) -> Fit:
+    mine, other, apart = ours.title, theirs.title, _years_apart(ours, theirs) or 0
+    if shared := _shared_title(mine, other):
+        if not apart:
+            return Fit.ALIAS if set(mine.names).isdisjoint(other.names) else Fit.TITLE
+        # Services date a film by its festival or by its release.
+        if apart == 1 and _is_distinctive(shared, mine, other):
+            return Fit.CLOSE
+        return Fit.NEAR if apart <= _NEAR_YEARS else Fit.NONE
+    abridged = any(is_abridged(*pair) for pair in pairs(mine.spellings, other.spellings))
+    if not apart and (abridged or _shortening(mine, other) or _is_respelled(mine, other)):
+        return Fit.CLOSE
+    return _nearness(mine, other) if apart <= 1 else Fit.NONE
+
+
+def _is_distinctive(key: str, *titles: ParsedTitle) -> bool:
+    if any(key in title.aliases for title in titles):  # It is in the film's own language.
+        return len(key) >= _DISTINCTIVE_LETTERS - 2
+    # A translated title is often a plain one.
+    if any(key not in alias for title in titles for alias in title.aliases):
+        return len(key) >= LONG_TITLE
+    words = next((it for it in titles[0].spellings if it.replace(" ", "") == key), key).split()
+    return len(key) >= _DISTINCTIVE_LETTERS + (len(major_words(words)) == 1)
+
+
+def _nearness(ours: ParsedTitle, theirs: ParsedTitle) -> Fit:
+    if _share_a_title(ours, theirs) or _shortening(ours, theirs) is not None:
+        return Fit.NEAR
+    for mine, other in pairs(ours.spellings, theirs.spellings):
+        shorter, longer = sorted((major_words(mine.split()), major_words(other.split())), key=len)
+        within = len("".join(shorter)) >= _DISTINCTIVE_LETTERS and set(shorter) <= set(longer)
+        keys = "".join(shorter), "".join(longer)
+        alike = fuzz.ratio(*keys) >= _ALIKE or (len(keys[0]) > 4 and OSA.distance(*keys) == 1)
+        if (within or alike) and numbers_in(mine) == numbers_in(other):
+            return Fit.NEAR
+    return Fit.NONE
+
+
+def _shared_title(ours: ParsedTitle, theirs: ParsedTitle) -> str:
+    """Two aliases are not enough: the volumes of a series often share an original title."""
+    shared = [name for name in ours.names if name in theirs.names or name in theirs.aliases]
+    return next(iter(shared or [alias for alias in ours.aliases if alias in theirs.names]), "")
+
+
+def _share_a_title(ours: ParsedTitle, theirs: ParsedTitle) -> bool:
+    return bool(_shared_title(ours, theirs))
+
+
+def _shortening(ours: ParsedTitle, theirs: ParsedTitle) -> Shortening | None:
+    """Two shortenings are not enough: "Saga: A Start" and "Saga: An End" share one."""
+    found = [
+        sure
+        for whole, longer in ((ours, theirs), (theirs, ours))
+        for key, sure in shortenings(longer.stem).items()
+        if key in whole.names or key in whole.aliases
+    ]
+    return max(found, default=None)
+
+
+def _is_respelled(ours: ParsedTitle, theirs: ParsedTitle) -> bool:
+    return any(is_respelling(*pair) for pair in pairs(ours.spellings, theirs.spellings))
+
+
+def _are_volumes_of_one_series(ours: ParsedTitle, theirs: ParsedTitle) -> bool:
+    """A series can be renumbered, so the number decides only where the title is the series'."""
+    differ = ours.volume and theirs.volume and ours.volume != theirs.volume
+    named = ours.series != theirs.series or any(
+        it.series in ("", *it.names) for it in (ours, theirs)
     )
+    return bool(differ) and named
 
 
 def _years_apart(ours: Work, theirs: Work) -> int | None:

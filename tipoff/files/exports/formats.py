@@ -14,11 +14,11 @@ from typing import cast, get_args
 from peer.catalogue import Catalogue
 from peer.errors import TipoffError
 from peer.rating import Rating, Scale
-from tipoff.files.exports.candidates import Facts
+from tipoff.files.exports.facts import Facts
 from tipoff.files.exports.rows import Kind, Row, grade_in
 from tipoff.files.tables import NOTHING, ParsedTable, names, number, quoted, squeezed, year_in
 
-_ABOUT = ("year", "author", "original_title", "imdb", "isbn", "goodreads", "kind")
+_ABOUT = ("year", "author", "original_title", "imdb", "isbn", "goodreads", "kind", "genres", "mark")
 _HEADER = ("id", "title", "grade", "scale", "good", "private", "imported", "expires", *_ABOUT)
 
 # Where the list separator is ";" or a tab, a spreadsheet starts a cell after those too.
@@ -70,6 +70,10 @@ class ColumnPlaces:
     date: int | None = None
     user: int | None = None
     private: int | None = None
+    genres: int | None = None
+    status: int | None = None  # Read, or to be read.
+    deleted: int | None = None
+    added: int | None = None  # The date that counts when there is no other.
     scale: Scale | None = None  # Where the name of the grade's column tells.
 
 
@@ -95,7 +99,7 @@ def fields_of(table: ParsedTable, source: ExportFormat) -> ColumnPlaces:
         product=place(*names.PRODUCT, *names.ADDRESS) if own_ids else None,
         original_title=place(*names.ORIGINAL_TITLE),
         year=place(*names.YEAR),
-        author=place(*names.AUTHOR),
+        author=names.author_place(header),
         imdb=place(*names.IMDB),
         goodreads=place("bookid") if source is GOODREADS else place(*names.GOODREADS),
         isbns=names.places(header, names.ISBN),
@@ -103,6 +107,10 @@ def fields_of(table: ParsedTable, source: ExportFormat) -> ColumnPlaces:
         date=place(*_DATE),
         user=place(*names.USER),
         private=place("private"),
+        genres=place("genres", "genre"),
+        status=place("mark", "exclusiveshelf", "readstatus", "shelf", "status"),
+        deleted=place("deleted", "isdeleted", "removed", "trashed"),
+        added=place("dateadded"),
         scale=None if grade is None else _scale_named(squeezed(header[grade])),
     )
     named = (fields.id, fields.title, fields.product, fields.imdb, fields.goodreads, *fields.isbns)
@@ -168,7 +176,8 @@ def _own_cells(row: Row) -> list[str]:
     flags = ("yes" if flag else "no" for flag in (rating.good, rating.private, rating.imported))
     expires = "" if rating.expires is None else _exact(rating.expires)
     about = (str(getattr(row, name) or "") for name in _ABOUT)
-    cells = (row.id, row.title, _exact(rating.grade), rating.scale, *flags, expires, *about)
+    graded = (_exact(rating.grade), rating.scale, *flags, expires)
+    cells = (row.id, row.title, *("" if row.mark else cell for cell in graded), *about)
     return [_FORMULA.sub(r"\1'", cell) if cell else "" for cell in cells]
 
 

@@ -1,106 +1,58 @@
 """Finds the product that a row or a person means, and never guesses between two."""
 
 import re
-from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
-from difflib import SequenceMatcher
+import time
+from collections.abc import Iterable
 from functools import cached_property
-from itertools import accumulate, islice
 
 from peer.catalogue import Catalogue
 from peer.errors import TipoffError
 from peer.rating import GOOD, Rating
-from tipoff.files.exports.candidates import Facts, Fit, MatchRules, work_of
+from tipoff.files.exports.candidates import Fit, MatchRules
+from tipoff.files.exports.facts import Facts
 from tipoff.files.exports.rows import Row
-from tipoff.files.exports.spelling import spaced
-from tipoff.files.tables import limits, quoted
+from tipoff.files.exports.search import TitleSearch
+from tipoff.files.exports.spelling import parse_title
+from tipoff.files.tables import quoted
 
 _LISTED = 5
-_TRAILING_YEAR = re.compile(r"(.+) (\d{4})")
-
-# Each way of searching ranks this many hits, so that one letter costs no more than a word.
-_HITS = 500
-_WORDS = 12
-_ALIKE = 0.6
-_RUNS_OF_SPACES = re.compile("  +")
-_ARTICLES = ("the", "a", "an")
+_TRAILING_YEAR = re.compile(r"(.+?),? (?:\((\d{4})\)|((?:18|19|20)\d\d))")
 
 
-class _TitleSearch:
-    """Search as you type. Titles are folded into one string, which `str.find` scans quickly."""
+class Unclear(TipoffError):
+    """What a person typed is no one product's id or title."""
 
-    def __init__(self, titles: Sequence[str], authors: Sequence[str], hidden: frozenset[int]):
-        self._hidden = hidden
-        lines = (
-            f" {spaced(title)} | {author and spaced(author)} ".replace("\n", " ")
-            for title, author in zip(titles, authors, strict=True)
-        )
-        self._text = _RUNS_OF_SPACES.sub(" ", "\n".join(("", *lines, "")))
-        sizes = (len(line) + 1 for line in self._text[1:-1].split("\n"))
-        self._starts = list(accumulate(sizes, initial=0))
+    def __init__(self, message: str, candidates: list[int], is_known: bool) -> None:
+        super().__init__(message)
+        self.candidates = candidates
+        self.is_known = is_known  # It is the name of each candidate, and not just like it.
 
-    def find(self, query: str, limit: int) -> list[int]:
-        """Products in which every word of the query starts a word, the closest first."""
-        words = _words(query)
-        if not words:
-            return []
-        phrase = " ".join(words)
-        needles = [f" {word}" for word in words]
-        rarest = min(needles, key=self._text.count) if len(needles) > 1 else needles[0]
-        most = max(_HITS, limit)
-        hits = set(islice(self._having(rarest, needles), most))
-        if len(hits) == most:
-            for start in (f"\n {phrase} |", f"\n {phrase} ", f"\n the {phrase} ", f"\n {phrase}"):
-                hits.update(islice(self._having(start), most))
 
-        def rank(product: int) -> tuple[bool, bool, bool, int, int]:
-            title = self._title(product)
-            bare = title.removeprefix(" the")
-            starts = title.startswith(f" {phrase}") or bare.startswith(f" {phrase}")
-            inside = all(needle in title for needle in needles)
-            return f" {phrase} " not in title, not starts, not inside, len(title), product
-
-        return sorted(hits, key=rank)[: max(limit, 0)]
-
-    def near(self, query: str, limit: int) -> list[int]:
-        """Products that the query may be a misspelling of."""
-        words = _words(query)
-        pieces = {piece for word in words for piece in (f" {word} ", f" {word[:3]}", word[-4:])}
-        hits = {hit for piece in pieces for hit in islice(self._having(piece), _HITS)}
-        phrase = " ".join(words)
-        comparer = SequenceMatcher(b=phrase, autojunk=False)
-        scored = []
-        for product in hits:
-            comparer.set_seq1(" ".join(_words(self._title(product)))[: len(phrase) + 2])
-            if comparer.quick_ratio() >= _ALIKE and (ratio := comparer.ratio()) >= _ALIKE:
-                scored.append((-ratio, len(self._title(product)), product))
-        return [product for *_, product in sorted(scored)[:limit]]
-
-    def _having(self, needle: str, others: Sequence[str] = ()) -> Iterator[int]:
-        at = self._text.find(needle)
-        while at >= 0:
-            product = bisect_right(self._starts, at) - 1
-            line = self._line(product)
-            if product not in self._hidden and all(other in line for other in others):
-                yield product
-            at = self._text.find(needle, self._starts[product + 1])
-
-    def _line(self, product: int) -> str:
-        return self._text[self._starts[product] + 1 : self._starts[product + 1]]
-
-    def _title(self, product: int) -> str:
-        return self._line(product).partition("|")[0]
+def title_and_year(text: str) -> tuple[str, int | None]:
+    """Of "Dune 2021" or "Dune (2021)". The number in "Blade Runner 2049" is no year yet."""
+    found = _TRAILING_YEAR.fullmatch(text := text.strip())
+    if found and (year := int(found[2] or found[3])) <= time.gmtime().tm_year + 2:
+        return found[1], year
+    return text, None
 
 
 class Matcher:
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue = catalogue
-        self._facts = Facts(catalogue)
-        self._rules = MatchRules(self._facts)
+        self.facts = Facts(catalogue)
+        self.rules = MatchRules(self.facts)
 
     def match(self, row: Row) -> int | None:
-        _, products = self._rules.candidates(row)
+        _, products = self.rules.candidates(row)
         return products[0] if len(products) == 1 else None
+
+    def near(self, row: Row) -> list[int]:
+        """The products on offer among which a person might find the one that a row means."""
+        catalogue = self._catalogue
+        found = map(
+            catalogue.canonical, [*self.rules.candidates(row)[1], *self.rules.resembling(row)]
+        )
+        return [at for at in dict.fromkeys(found) if at not in catalogue.retired][:_LISTED]
 
     def match_all(self, rows: Iterable[Row]) -> tuple[dict[int, Rating], list[Row]]:
         """The rating of each matched product, and the rows left over.
@@ -111,7 +63,7 @@ class Matcher:
         claims: dict[int, list[tuple[Fit, Row]]] = {}
         unmatched = []
         for row in rows:
-            fit, products = self._rules.candidates(row)
+            fit, products = self.rules.candidates(row)
             if len(products) == 1:
                 claims.setdefault(products[0], []).append((fit, row))
             else:
@@ -119,46 +71,68 @@ class Matcher:
         ratings = {}
         for product, rivals in claims.items():
             sure = [claim for claim in rivals if claim[0] >= Fit.ALIAS]
-            if not sure and len({(row.year, row.author) for _, row in rivals}) == 1:
+            if not sure and len({_edition(row) for _, row in rivals}) == 1:
                 sure = rivals
             if sure:
-                ratings[product] = max(reversed(sure), key=lambda claim: claim[0])[1].rating
+                # Of a book's editions the latest counts, whichever of them the catalogue has.
+                best = max(reversed(sure), key=lambda it: Fit.ID if it[1].author else it[0])
+                ratings[product] = best[1].rating
             if sure is not rivals:
                 unmatched += (row for fit, row in rivals if fit < Fit.ALIAS)
         return ratings, unmatched
 
     def resolve(self, text: str) -> int:
         """An id or a title. "id:" in front says which, for a 1984 that is both."""
-        text = text.strip()
+        return self._catalogue.canonical(self._resolve(text.strip()))
+
+    def _resolve(self, text: str) -> int:
         if text.startswith("id:") and (product := self._with_id(text[3:])) is not None:
             return product
         if (product := self._with_id(text)) is not None:
             return self._unless_a_title(text, product)
-        products = self._titled_exactly(text) or self._rules.candidates(Row(GOOD, text))[1]
-        if not products and text:  # A title typed without "The", or in another language.
-            keys = work_of(text, "", None, "")
-            named = set() if keys.year else self._facts.by_title[keys.names[0]]
-            products = sorted(named - self._catalogue.retired)
-        if not products and (dated := _TRAILING_YEAR.fullmatch(text)):
-            products = self._rules.candidates(Row(GOOD, dated[1], int(dated[2])))[1]
+        products = self._titled_exactly(text) or self.rules.candidates(Row(GOOD, text))[1]
+        title, year = title_and_year(text)
+        if not products and year:
+            products = self.rules.candidates(Row(GOOD, title, year))[1]
+        if not products and text and not parse_title(text).year:
+            products = self._also_called(text)
         if len(products) == 1:
             return products[0]
         if products:
             raise self._ambiguous(text, products)
-        near = self.find(text, _LISTED) or self._title_search.near(text, _LISTED)
+        found = self.find(text, _LISTED) if not year or "(" not in text else []
+        raise self._unknown(text, found + self.near(Row(GOOD, title, year)))
+
+    def identify(self, row: Row) -> int:
+        """As `match`, but raises `Unclear` if the row is no one product."""
+        _, products = self.rules.candidates(row)
+        if len(products) == 1:
+            return products[0]
+        if products:
+            raise self._ambiguous(row.title, products)
+        raise self._unknown(row.title, self.near(row))
+
+    def _unknown(self, text: str, near: list[int]) -> Unclear:
+        near = list(dict.fromkeys(near))[:_LISTED]
         advice = f"Did you mean {self._listed(near)}?" if near else "Check the spelling."
-        raise TipoffError(f"No product has the id or title {quoted(text)}. {advice}")
+        return Unclear(f"No product has the id or title {quoted(text)}. {advice}", near, False)
+
+    def _also_called(self, text: str) -> list[int]:
+        """A title typed without "The", or in another language."""
+        key = parse_title(text).names[0]
+        named = self.facts.titles.by_key[key] - self._catalogue.retired
+        titles = ((at, self.facts.work(at).title) for at in sorted(named))
+        return [at for at, it in titles if key in it.aliases or f"the{key}" in it.names]
 
     def find(self, query: str, limit: int) -> list[int]:
-        """By words of the title and author, after the product with that id. None is retired."""
+        """By words of the title, author and year, after a product with that id. None is retired."""
         exact = self._catalogue.index.get(query.strip())
         first = [] if exact is None or exact in self._catalogue.retired else [exact]
         return list(dict.fromkeys(first + self._title_search.find(query, limit)))[: max(limit, 0)]
 
     @cached_property
-    def _title_search(self) -> _TitleSearch:
-        authors = list(map(self._facts.author, range(self._catalogue.size)))
-        return _TitleSearch(self._catalogue.titles, authors, self._catalogue.retired)
+    def _title_search(self) -> TitleSearch:
+        return TitleSearch(self.facts)
 
     def _with_id(self, text: str) -> int | None:
         # One scan is far quicker than building the catalogue's index for one command.
@@ -183,30 +157,22 @@ class Matcher:
             raise self._ambiguous(text, [*sorted(others), product])
         return product
 
-    def _ambiguous(self, text: str, products: list[int]) -> TipoffError:
+    def _ambiguous(self, text: str, products: list[int]) -> Unclear:
         more = f" or {len(products) - _LISTED:,} more" if len(products) > _LISTED else ""
         example = quoted(f"id:{self._catalogue.ids[products[0]]}")
-        return TipoffError(
-            f"{quoted(text)} could be {self._listed(products)}{more}. Give an id, as in {example}."
-        )
+        could_be = f"{quoted(text)} could be {self._listed(products)}{more}."
+        return Unclear(f"{could_be} Give an id, as in {example}.", products[:_LISTED], True)
 
     def _listed(self, products: list[int]) -> str:
         def described(product: int) -> str:
             title, product_id = self._catalogue.titles[product], self._catalogue.ids[product]
-            about = (self._facts.author(product), str(self._facts.year(product) or ""))
+            about = (self.facts.author(product), str(self.facts.year(product) or ""))
             label = quoted(", ".join((title, *(each for each in about if each not in title))))
             return label if product_id == title else f"{label} (id {quoted(product_id)})"
 
         return " or ".join(map(described, products[:_LISTED]))
 
 
-def namesakes(catalogue: Catalogue, rows: Iterable[Row]) -> list[list[int]]:
-    """For each row, the products that it could be, retired ones included."""
-    rules = MatchRules(Facts(catalogue))
-    return [rules.candidates(row)[1] for row in rows]
-
-
-def _words(query: str) -> list[str]:
-    """Without a leading article, which catalogues move to the end or drop."""
-    words = spaced(query[: limits.TITLE_CHARS]).split()[:_WORDS]
-    return words[1:] if len(words) > 1 and words[0] in _ARTICLES else words
+def _edition(row: Row) -> tuple[int | None, str, str]:
+    """Loose fits that agree in this are one work twice. Others may be namesakes."""
+    return row.year, row.author, parse_title(row.title).names[0]

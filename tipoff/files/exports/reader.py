@@ -1,18 +1,21 @@
 """Reads an export, whichever service made it. An odd row is noted, and the rest go on."""
 
+import io
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import cast, get_args
+from zipfile import ZipFile
 
 from msgspec.structs import replace
 
 from peer.errors import TipoffError, UsageError
 from peer.limits import CELL_CHARS
 from peer.rating import BAD, Rating, Scale
+from peer.storage.state import Mark
 from tipoff.files.exports.formats import (
     KNOWN,
     OWN,
@@ -39,29 +42,34 @@ from tipoff.files.exports.rows import (
 from tipoff.files.exports.spelling import goodreads_id, imdb_id, isbn_13
 from tipoff.files.tables import (
     NOTHING,
+    SUMMARIES,
     NumberedRow,
     ParsedTable,
     are_floated,
     is_zip,
     limits,
-    number,
     quoted,
+    read_file,
     read_table,
+    squeezed,
+    time_order,
     too_large,
     unpack,
     year_in,
 )
 
 # A later file overrules an earlier: ratings.csv has each film's rating as it stands today.
-_LETTERBOXD = ("watched.csv", "diary.csv", "ratings.csv")
+_LETTERBOXD = ("watchlist.csv", "watched.csv", "diary.csv", "ratings.csv")
 _SET_ASIDE = re.compile(r"(?:^|/)(?:deleted|orphaned|likes|lists|__MACOSX)/")
 
 # IMDb translates its title types.
 _EPISODE = re.compile(r"[eé]pis[oó]d|folge|aflevering|avsnitt|odcinek|эпизод|エピソード", re.I)
 _SERIES = re.compile(r"s[eé]ri[ea]|game|spiel|jeu|juego|gioco", re.IGNORECASE)
-_SUMMARIES = ("total", "total:", "sum", "average", "mean")
-_ISO_DATE = re.compile(r"(\d{4})[-/](\d\d?)[-/](\d\d?)")
-_LOCAL_DATE = re.compile(r"\d\d?[-/.]\d\d?[-/.](\d{4})")
+_WANTED = re.compile(r"toread|towatch|totry|forlater|wish|want|plan|watchlist")
+_SEEN = re.compile(
+    r"(?:read|finished|watched|seen|completed|done|dnf|abandoned|unfinished)$"
+    r"|(?:currently)?reading|inprogress|didnotfinish|stoppedreading"
+)
 
 
 @dataclass
@@ -71,6 +79,26 @@ class _FileRatings:
     rated: dict[str, Row] = field(default_factory=dict)
     unrated: set[str] = field(default_factory=set)
     odd: list[OddRow] = field(default_factory=list)
+    marked: dict[str, Row] = field(default_factory=dict)
+
+
+def read_history(path: Path) -> bytes:
+    """A folder is zipped again, since Safari unpacks the zip that Letterboxd sends."""
+    if not path.is_dir():
+        return read_file(path, limits.EXPORT_BYTES)
+    tables = [it for depth in ("*", "*/*") for it in path.glob(f"{depth}.[ct]sv") if it.is_file()]
+    tables = [it for it in tables if it.name in _LETTERBOXD] or tables
+    tables = [it for it in tables if not _SET_ASIDE.search(it.relative_to(path).as_posix())]
+    known = len({it.parent for it in tables}) == 1 and tables[0].name in _LETTERBOXD
+    if not known and len(tables) != 1:
+        raise TipoffError(
+            f"The folder {path} is not a Letterboxd export, and holds {len(tables)} CSV files. "
+            "Give the file that has your ratings."
+        )
+    with ZipFile(packed := io.BytesIO(), "w") as archive:
+        for table in tables:
+            archive.writestr(table.name, read_file(table, limits.EXPORT_BYTES))
+    return packed.getvalue()
 
 
 def read_export(
@@ -82,7 +110,7 @@ def read_export(
     files = _files_in(data, name) if is_zip(data) else {name: data}
     tables = [read_table(each, at, KNOWN, most=limits.EXPORT_BYTES) for at, each in files.items()]
     ratings = [_read_ratings(table, scale, good_from) for table in tables]
-    if not any(each.has_grades for each in ratings):
+    if not any(each.has_grades or each.marked for each in ratings):
         raise unknown_columns(tables[-1])
     return _joined(ratings)
 
@@ -109,11 +137,14 @@ def _files_in(data: bytes, name: str) -> dict[str, bytes]:
 
 def _joined(files: list[_FileRatings]) -> Export:
     rows: dict[str, Row] = {}
+    marked: dict[str, Row] = {}
     for file in files:
         rows.update(file.rated)
+        marked.update(file.marked)
     unrated = set().union(*(file.unrated for file in files)).difference(rows)
     odd = [row for file in files for row in sorted(file.odd, key=lambda row: row.line)]
-    return Export(files[-1].source, list(rows.values()), len(unrated), odd)
+    marks = [row for key, row in marked.items() if key not in rows]
+    return Export(files[-1].source, list(rows.values()), len(unrated), odd, marks)
 
 
 def _read_ratings(table: ParsedTable, scale: Scale | None, good_from: float | None) -> _FileRatings:
@@ -128,7 +159,7 @@ def _read_ratings(table: ParsedTable, scale: Scale | None, good_from: float | No
         )
     ratings = _FileRatings(source.name, has_grades=fields.grade is not None)
     # Left in, a sum of 9 would turn a column of stars into grades out of ten.
-    if source is PLAIN and records and _cell(records[-1][1], 0).lower() in _SUMMARIES:
+    if source is PLAIN and records and squeezed(_cell(records[-1][1], 0)) in SUMMARIES:
         ratings.odd.append(OddRow(records.pop()[0], "it sums up the table"))
     reader = _RowReader(table, records, source, fields, scale, good_from)
     dates: dict[str, tuple[float, ...]] = {}
@@ -138,12 +169,30 @@ def _read_ratings(table: ParsedTable, scale: Scale | None, good_from: float | No
         except ValueError as reason:
             ratings.odd.append(OddRow(line, str(reason)))
             continue
-        key, date = row.key, _order(_cell(cells, fields.date))
+        key = row.key
+        date = time_order(_cell(cells, fields.date) or _cell(cells, fields.added))
         if not is_rated:
-            ratings.unrated.add(key)
+            if mark := _mark(table, source, _cell(cells, fields.status)):
+                ratings.marked[key] = replace(row, mark=mark)
+            if fields.grade is not None or mark != "wanted":
+                ratings.unrated.add(key)
         elif not date or date >= dates.get(key, ()):
             ratings.rated[key], dates[key] = row, date
+    # Two editions of a book have two keys, and only the catalogue will show that they are one.
+    ratings.rated = dict(sorted(ratings.rated.items(), key=lambda item: dates[item[0]]))
     return ratings
+
+
+def _mark(table: ParsedTable, source: ExportFormat, status: str) -> Mark | None:
+    """What a row with no grade says of its product."""
+    if status := squeezed(status):
+        return "wanted" if _WANTED.search(status) else "seen" if _SEEN.match(status) else None
+    # Letterboxd's watchlist and its list of films watched differ only by the file's name.
+    name = squeezed(re.split(r"[/\\]", table.name.partition("' in ")[0])[-1])
+    if _WANTED.search(name) or (source.name == "IMDb" and "position" in (table.header or ())):
+        return "wanted"
+    is_log = "watched" in name or "rating" in (table.header or ())
+    return "seen" if source.name == "Letterboxd" and is_log else None
 
 
 class _RowReader:
@@ -194,6 +243,8 @@ class _RowReader:
             raise ValueError(f"it has {len(cells)} cells, and the table has {width} columns")
         if self._source is OWN:
             cells = [unguarded(cell.strip()) for cell in cells]
+        if flag_in(_cell(cells, self._fields.deleted), "deleted"):
+            raise ValueError("it is marked as deleted")
         rating = self._rating(cells)
         if rating and flag_in(_cell(cells, self._fields.private), "private"):
             rating = replace(rating, private=True)
@@ -239,6 +290,7 @@ class _RowReader:
             next(filter(None, isbns), ""),
             goodreads_id(_cell(cells, fields.goodreads)),
             self._kind(_cell(cells, fields.kind)),
+            _cell(cells, fields.genres)[: limits.TITLE_CHARS],
         )
 
     def _kind(self, cell: str) -> Kind:
@@ -255,10 +307,3 @@ def _cell(cells: Sequence[str], at: int | None) -> str:
 
 def _distinct(records: Sequence[NumberedRow], at: int | None) -> set[str]:
     return set() if at is None else {_cell(cells, at) for _, cells in records} - {""}
-
-
-def _order(date: str) -> tuple[float, ...]:
-    """Of 01/02/2024 only the year is sure, so within it the later row is the later rating."""
-    if found := _ISO_DATE.match(date) or _LOCAL_DATE.match(date):
-        return tuple(map(int, found.groups()))
-    return (seconds,) if date and (seconds := number(date)) else ()

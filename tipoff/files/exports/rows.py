@@ -4,17 +4,26 @@ A row has no field that could hold a review or a note.
 """
 
 import re
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple, Self, cast, get_args
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from peer.errors import TipoffError, UsageError
-from peer.rating import Rating, Scale
-from tipoff.files.exports.spelling import folded
-from tipoff.files.tables import number, quoted
+from peer.rating import GOOD, Rating, Scale
+from peer.storage.state import Mark
+from tipoff.files.exports.spelling import folded, goodreads_id, imdb_id, isbn_13
+from tipoff.files.tables import limits, number, quoted, year_in
+from tipoff.text import CONTROLS
 
 Kind = Literal["", "book", "film", "series", "episode"]
+# All that a member may tell the tracker of a product. Any other cell, such as a URL, could end
+# up in a probe command.
+DESCRIPTIVE = (
+    *("title", "year", "author", "isbn", "imdb"),
+    *("goodreads", "original_title", "kind", "genres"),
+)
 
 _GOOD = ("good", "yes", "y", "true", "like", "liked", "👍")
 _BAD = ("bad", "no", "n", "false", "dislike", "disliked", "👎")
@@ -38,10 +47,15 @@ class Row(Struct, frozen=True, omit_defaults=True):
     isbn: str = ""  # Thirteen digits.
     goodreads: str = ""
     kind: Kind = ""
+    genres: str = ""
+    mark: Mark | None = None  # With one, `rating` means nothing.
+    distinct: bool = False  # It is known to be another work than any that it only resembles.
 
     @property
     def key(self) -> str:
         """Names the product and not the grade, so a later import replaces an earlier one."""
+        if self.mark:
+            return f"marked {replace(self, mark=None).key}"
         work = f"{' '.join(self.title.casefold().split())}|{self.year or ''}|{folded(self.author)}"
         if self.id:  # Another swarm may use the same id for another work.
             return f"id:{self.id}|{work}"
@@ -51,10 +65,31 @@ class Row(Struct, frozen=True, omit_defaults=True):
         return f"title:{work}"
 
     def proposal(self) -> dict[str, str]:
-        """What `catalogue_of` needs to add this product, if it has a title. It omits the grade."""
-        cells = {"title": self.title, "year": str(self.year or "")}
-        cells |= {"author": self.author, "isbn": self.isbn, "imdb": self.imdb}
+        """What the tracker needs to add this product. It omits the grade."""
+        cells = {name: str(getattr(self, name) or "") for name in DESCRIPTIVE}
+        cells["distinct"] = "yes" * self.distinct
         return {name: cell for name, cell in cells.items() if cell}
+
+    @classmethod
+    def of_proposal(cls, cells: Mapping[str, str]) -> Self:
+        """The cells are a member's, so each is cut down to what its column can mean."""
+
+        def text(name: str) -> str:
+            return " ".join(CONTROLS.sub(" ", cells.get(name, "")[: limits.TITLE_CHARS]).split())
+
+        return cls(
+            GOOD,
+            text("title"),
+            year_in(text("year")),
+            text("author"),
+            text("original_title"),
+            imdb=imdb_id(text("imdb")),
+            isbn=isbn_13(text("isbn")),
+            goodreads=goodreads_id(text("goodreads")),
+            kind=cast(Kind, text("kind")) if text("kind") in get_args(Kind) else "",
+            genres=text("genres"),
+            distinct=bool(text("distinct")),
+        )
 
 
 class OddRow(Struct, frozen=True):
@@ -64,9 +99,10 @@ class OddRow(Struct, frozen=True):
 
 class Export(Struct, frozen=True):
     source: str
-    rows: list[Row]  # One for each key.
+    rows: list[Row]  # One for each key, the latest last.
     unrated: int
     odd: list[OddRow]
+    marked: list[Row] = []  # Seen without a grade, or wanted.
 
 
 class ParsedGrade(NamedTuple):

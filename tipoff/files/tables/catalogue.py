@@ -9,7 +9,16 @@ from peer.catalogue import Catalogue
 from peer.errors import TipoffError
 from tipoff.files.tables import names, personal
 from tipoff.files.tables.table import ParsedTable, read_file, read_table
-from tipoff.files.tables.text import are_floated, column_name, is_url, number, quoted, year_in
+from tipoff.files.tables.text import (
+    SUMMARIES,
+    are_floated,
+    column_name,
+    is_url,
+    number,
+    quoted,
+    squeezed,
+    year_in,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -103,6 +112,9 @@ def _columns(table: ParsedTable) -> tuple[Columns, list[int]]:
             raise _too_many(table.name, f"{limits.PRODUCTS:,} products")
     if not lines:
         raise TipoffError(f"{table.name} has a header and no products. Add one a line.")
+    if len(lines) > 1 and _sums_up([cell.strip() for cell in flat[-width:]], flat[:width]):
+        logger.warning("Left out line %d of %s, which sums up the table.", lines.pop(), table.name)
+        del flat[-width:]
     cells = [list(map(str.strip, flat[at::width])) for at in range(width)]
     if table.header is None:
         cells = [column for column in cells if any(column)]
@@ -114,6 +126,16 @@ def _columns(table: ParsedTable) -> tuple[Columns, list[int]]:
                 name += "_2"
             columns[name] = column
     return columns, lines
+
+
+def _sums_up(last: Sequence[str], first: Sequence[str]) -> bool:
+    """It has only a label and figures. A film called "Total" has a year, or no cell but that."""
+    label, *figures = [cell for cell in last if cell]
+    if squeezed(label) not in SUMMARIES or any(number(cell) is None for cell in figures):
+        return False
+    has_gaps = any(cell.strip() and not own for own, cell in zip(last, first, strict=True))
+    is_dated = any(len(cell) == 4 and "1000" < cell < "2200" for cell in figures)
+    return not is_dated and (has_gaps or bool(figures))
 
 
 def _filled(row: Sequence[str]) -> list[int]:

@@ -1,6 +1,7 @@
 """What people call their columns, squeezed, with the most telling name first."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 from tipoff.files.tables.text import squeezed
 
@@ -20,7 +21,13 @@ YEAR = (
     *("year", "originalpublicationyear", "releaseyear", "publicationyear", "yearpublished"),
     *("startyear", "jahr", "année", "año"),
 )
-AUTHOR = ("author", "authors", "authortext", "writer", "artist", "autor", "auteur")
+AUTHOR = (
+    *("author", "authors", "authortext", "writer", "artist", "autor", "auteur", "authorname"),
+    *("authornames", "primaryauthor", "bookauthor", "writers", "writtenby", "by", "creator"),
+    *("creators", "authorlf", "autoren", "autorin", "verfasser", "auteurs", "autore", "autores"),
+)
+KIND = ("kind", "titletype")
+GENRES = ("genres", "genre", "category")
 ISBN = ("isbn13", "isbn", "isbn10", "isbnuid")
 IMDB = ("imdb", "imdbid", "const", "tconst")
 GOODREADS = ("goodreads", "goodreadsid", "goodreadsbookid", "goodreadskey", "bestbookid")
@@ -55,3 +62,9 @@ def places(header: Sequence[str], names: Iterable[str]) -> list[int]:
 
 def place(header: Sequence[str], names: Iterable[str]) -> int | None:
     return next(iter(places(header, names)), None)
+
+
+def author_place(header: Sequence[str]) -> int | None:
+    """Without its author a row could be a namesake, so any column that says "author" will do."""
+    saying = (at for at, name in enumerate(header) if "author" in name.split("_"))
+    return next(chain(places(header, AUTHOR), saying), None)

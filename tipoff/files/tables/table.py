@@ -129,7 +129,18 @@ def _from_text(
     ]
     best = max(tables, key=lambda each: _evidence(layouts[each], each), default=WHOLE_LINE)
     layout = layouts.get(best) or _layout_of(split(lines, best, name), known)
+    if layout.width > 1 and layout.known and _are_wrapped(layout, best, name):
+        raise TipoffError(
+            f"Each row of {name} is one quoted cell, as when a spreadsheet has opened a file with "
+            "the wrong separator and saved it. Use the file as it was downloaded."
+        )
     return layout, split(lines, best, name)
+
+
+def _are_wrapped(layout: _Layout, separator: str, name: str) -> bool:
+    alone = [row[0] for row in layout.sample if not any(row[1:])]
+    whole = sum(len(cells) == layout.width for _, cells in split(alone, separator, name))
+    return layout.width > 2 and 2 * whole > len(layout.sample)
 
 
 def _is_table(layout: _Layout) -> bool:

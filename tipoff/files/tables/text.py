@@ -20,10 +20,18 @@ _ENCODINGS = ("utf_8", "utf_16", "utf_32", "cp1252", "cp1251")
 _NUMBER = re.compile(r"[-+]?(?:\d{1,20}(?:[.,]\d{0,30})?|[.,]\d{1,30})(?:[eE][-+]?\d{1,2})?")
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*://\S+")
 _YEAR = re.compile(r"(-?\d{1,4})(?:[.,]0+)?(?:\s*[-\u2013/].*)?|\d\d?[./-]\d\d?[./-](\d{4})")
+_ISO_DATE = re.compile(r"(\d{4})[-/](\d\d?)[-/](\d\d?)(?:[T ](\d\d?):(\d\d)(?::(\d\d))?)?")
+_LOCAL_DATE = re.compile(r"\d\d?[-/.]\d\d?[-/.](\d{4})")
+# RecBole gives each column its type in the header.
+_TYPE = re.compile(r":(?:token|float)(?:_seq)?$")
 _PUNCTUATION = re.compile(r"[\W_]+")
 
 # How people and programs write that a cell has no value.
 NOTHING = frozenset(("", "-", "\u2013", "\u2014", "na", "n/a", "#n/a", "nan", "null", "none"))
+# What a spreadsheet calls a last row that sums up the others.
+SUMMARIES = frozenset(
+    ("total", "totals", "grandtotal", "sum", "average", "mean", "summe", "gesamt")
+)
 
 
 def lines_of(data: bytes, name: str) -> list[str]:
@@ -103,6 +111,14 @@ def year_in(cell: str) -> int | None:
     return (int(found[1] or found[2]) or None) if found else None
 
 
+def time_order(date: str) -> tuple[float, ...]:
+    """Of 01/02/2024 only the year is sure, so within it the later row is the later rating."""
+    date = date.strip()
+    if found := _ISO_DATE.match(date) or _LOCAL_DATE.match(date):
+        return tuple(map(int, filter(None, found.groups())))
+    return (seconds,) if date and (seconds := number(date)) else ()
+
+
 def are_floated(ids: Iterable[str]) -> bool:
     """Whether whole numbers were written as 12.0, as a data frame does."""
     return all(each.endswith(".0") and each[:-2].isdecimal() for each in ids if each)
@@ -114,12 +130,12 @@ def is_url(cell: str) -> bool:
 
 def column_name(cell: str) -> str:
     """Lower case with underscores, so that it can be a placeholder in a command."""
-    return _PUNCTUATION.sub("_", cell.lower()).strip("_")
+    return _PUNCTUATION.sub("_", _TYPE.sub("", cell.lower())).strip("_")
 
 
 def squeezed(cell: str) -> str:
-    """The form in which "Movie ID", "movieId" and "movie_id" are one name."""
-    return _PUNCTUATION.sub("", cell.lower())
+    """The form in which "Movie ID", "movieId", "movie_id" and "movie_id:token" are one name."""
+    return _PUNCTUATION.sub("", _TYPE.sub("", cell.lower()))
 
 
 def quoted(cell: str) -> str:

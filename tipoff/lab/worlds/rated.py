@@ -1,9 +1,10 @@
 """A world of real tastes, from a file of user, product and rating."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from operator import itemgetter
 from pathlib import Path
 from random import Random
 
@@ -12,6 +13,7 @@ from peer.errors import TipoffError
 from peer.rating import Rating, Scale
 from tipoff.files.tables import (
     NOTHING,
+    NumberedRow,
     ParsedTable,
     are_floated,
     names,
@@ -20,14 +22,18 @@ from tipoff.files.tables import (
     read_catalogue,
     read_file,
     read_table,
+    time_order,
 )
 from tipoff.lab.worlds.world import World
 
 _PRODUCT = names.ID[1:] + names.PRODUCT + names.ISBN + names.IMDB + names.TITLE
-_KNOWN = frozenset((*names.USER, *_PRODUCT, *names.GRADE, "timestamp"))
 # Where MovieLens and MovieTweetings describe their films.
 _DESCRIPTIONS = ("movies.csv", "movies.dat")
 _YEAR = re.compile(r"\((\d{4})\)$")
+_TIME = ("timestamp", "time", "date", "datetime", "createdat", "unixreviewtime")
+_KNOWN = frozenset((*names.USER, *_PRODUCT, *names.GRADE, *_TIME))
+# In 1973. No rating is as large.
+_LEAST_UNIX_TIME = 10**8
 
 
 def rated_world(
@@ -46,7 +52,7 @@ def rated_world(
     """
     index: dict[str, int] = {}
     grades: dict[str, dict[int, float]] = {}
-    for user, product, grade in read_ratings(path):
+    for user, product, grade in read_ratings(path, good_from):
         grades.setdefault(user, {})[index.setdefault(product, len(index))] = grade
     rows = [
         rated
@@ -131,24 +137,31 @@ def _described(ids: list[str], described: Catalogue) -> Catalogue:
     )
 
 
-def read_ratings(path: Path) -> Iterator[tuple[str, str, float]]:
-    """A row with an empty rating is left out. Any other odd row is an error."""
+def read_ratings(path: Path, like: float = 1) -> Iterator[tuple[str, str, float]]:
+    """A repeat is later than what it repeats. With no ratings, each row has the grade `like`.
+
+    A row with an empty rating is left out. Any other odd row is an error.
+    """
     table = read_table(read_file(path), str(path), _KNOWN)
-    user_at, product_at, grade_at = _places(table)
+    user_at, product_at, grade_at, time_at = _places(table)
     grade_in = lru_cache(maxsize=1024)(number)
     floated = are_floated(row[product_at] for row in table.sample if len(row) > product_at)
-    for line, cells in table.rows:
+    rows: Iterable[NumberedRow] = table.rows
+    if time_at is not None:
+        rows = _repeats_by_time(rows, itemgetter(user_at, product_at), time_at, table.width)
+    for line, cells in rows:
         if len(cells) != table.width:
             table.check_width(line, cells, table.width)
-            if len(cells) <= max(user_at, product_at, grade_at):
+            if len(cells) <= max(user_at, product_at, grade_at or 0):
                 raise _incomplete(path, line)
         user, product = cells[user_at].strip(), cells[product_at].strip()
         if floated:
             user, product = user.removesuffix(".0"), product.removesuffix(".0")
-        grade = grade_in(cells[grade_at])
         if not user or not product:
             raise _incomplete(path, line)
-        if grade is not None:
+        if grade_at is None:
+            yield user, product, like
+        elif (grade := grade_in(cells[grade_at])) is not None:
             yield user, product, grade
         elif cells[grade_at].strip().lower() not in NOTHING:
             raise TipoffError(
@@ -157,15 +170,42 @@ def read_ratings(path: Path) -> Iterator[tuple[str, str, float]]:
             )
 
 
-def _places(table: ParsedTable) -> list[int]:
-    """Columns by name. Those with no known name are taken in order from what is left."""
-    if table.width < 3:
-        raise TipoffError(f"{table.name} needs three columns: user, product and rating.")
+def _repeats_by_time(
+    rows: Iterable[NumberedRow], key: Callable[[list[str]], object], time_at: int, width: int
+) -> Iterator[NumberedRow]:
+    """Leaves out a rating if an earlier line has a later one, by that user of that product."""
+    times: dict[object, str] = {}
+    for row in rows:
+        if len(cells := row[1]) == width:
+            pair, time = key(cells), cells[time_at]
+            if pair in times and time_order(time) < time_order(times[pair]):
+                continue
+            times[pair] = time
+        yield row
+
+
+def _places(table: ParsedTable) -> tuple[int, int, int | None, int | None]:
+    """Of user, product, rating and time. Those with no known name are taken in order."""
     header = table.header or []
-    named = [names.place(header, each) for each in (names.USER, _PRODUCT, names.GRADE)]
-    spare = [at for at in range(table.width) if at not in named]
-    spare.sort(key=lambda at: bool(header) and header[at] in ("", "id", "timestamp"))
-    return [spare.pop(0) if at is None else at for at in named]
+    user, product, grade, time = (
+        names.place(header, each) for each in (names.USER, _PRODUCT, names.GRADE, _TIME)
+    )
+    spare = [at for at in range(table.width) if at not in (user, product, grade, time)]
+    spare.sort(key=lambda at: bool(header) and header[at] in ("", "id"))
+    if len(spare) < (user is None) + (product is None):
+        raise TipoffError(f"{table.name} needs columns for user and product, and perhaps rating.")
+    user, product = (spare.pop(0) if at is None else at for at in (user, product))
+    if time is None:
+        time = next((at for at in spare if _holds_times(table, at)), None)
+    if grade is None:
+        spare = [at for at in spare if not (header and header[at] in ("", "id"))]
+        grade = next((at for at in spare if at != time), None)
+    return user, product, grade, time
+
+
+def _holds_times(table: ParsedTable, at: int) -> bool:
+    times = [time_order(row[at]) for row in table.sample if len(row) > at]
+    return all(len(time) > 1 or time > (_LEAST_UNIX_TIME,) for time in times)
 
 
 def _incomplete(path: Path, line: int) -> TipoffError:

@@ -3,8 +3,7 @@ import pytest
 from peer.catalogue import Catalogue
 from peer.errors import TipoffError
 from peer.rating import BAD, GOOD
-from tipoff.files.exports import Matcher, Row, read_export
-from tipoff.files.tables import catalogue_of
+from tipoff.files.exports import Matcher, Row, read_export, readable
 
 TITLES = {
     "1": "Matrix, The (1999)",
@@ -78,6 +77,88 @@ def test_a_book_matches_by_id_or_by_title_and_author(fields, expected):
     assert matched(BOOKS, kind="book", **fields) == expected
 
 
+def same(ours, theirs):
+    """Whichever of the two the catalogue has. Each is a title, a year and perhaps an author."""
+    found = set()
+    for has, row in ((ours, theirs), (theirs, ours)):
+        cells = dict(zip(("title", "year", "author"), map(str, has), strict=False))
+        found.add(
+            matched(Catalogue.of_rows([{"id": "x", **cells}]), *row[:2], author="".join(row[2:]))
+        )
+    (answer,) = found
+    return answer == "x"
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (("Star Wars", 1977), ("Star Wars: Episode IV - A New Hope", 1977)),
+        (
+            ("The Empire Strikes Back", 1980),
+            ("Star Wars: Episode V - The Empire Strikes Back", 1980),
+        ),
+        (("Return of the Jedi", 1983), ("Star Wars: Episode VI - Return of the Jedi", 1983)),
+        (("Ex Machina", 2014), ("Ex Machina", 2015)),
+        (("Life of Brian", 1979), ("Monty Python's Life of Brian", 1979)),
+        (("Death Wish II", 1982), ("Death Wish 2", 1982)),
+        (("Ice Age: The Meltdown", 2006), ("Ice Age 2: The Meltdown", 2006)),
+        (("The Shawshank Redemtion", 1994), ("Shawshank Redemption, The", 1994)),
+        (("Æon Flux", 2005), ("Aeon Flux", 2005)),
+        (("Bad Blood", 2018, "J. Carreyrou"), ("Bad Blood: Secrets and Lies", 2018, "Carreyrou")),
+        (
+            ("Quiet", 0, "Susan Cain"),
+            ("Quiet: The Power of Introverts in a World", 0, "Susan Cain"),
+        ),
+        (
+            ("The Last Wish (Witcher, #1)", 0, "A. S."),
+            ("The Last Wish (Witcher, #0.5)", 0, "A. S."),
+        ),
+        (("The Idiot", 1869, "Fyodor Dostoevsky"), ("Idiot", 2004, "Fyodor Dostoyevsky")),
+    ],
+)
+def test_one_work_is_known_however_it_is_spelled(ours, theirs):
+    assert same(ours, theirs)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (("Gift", 2015), ("The Gift", 2015)),
+        (("Nine", 2009), ("9", 2009)),
+        (("Alien", 1979), ("Aliens", 1979)),
+        (("Revolution", 2012), ("Resolution", 2012)),
+        (("War", 2007), ("Charlie Wilson's War", 2007)),
+        (("Kill Bill: Vol. 1", 2003), ("Kill Bill: Vol. 2", 2003)),
+        (("The Girl with the Dragon Tattoo", 2009), ("The Girl with the Dragon Tattoo", 2011)),
+        (("Kung Fu Panda", 2008), ("Kung Fu Panda: Secrets of the Furious Five", 2008)),
+        (("Eleanor Rigby: Him", 2013), ("Eleanor Rigby: Her", 2013)),
+        (("Twilight", 2005, "S. Meyer"), ("Twilight: The Graphic Novel", 2005, "S. Meyer")),
+        (("Saga (Saga, #1)", 2012, "B. Vaughan"), ("Saga (Saga, #2)", 2012, "B. Vaughan")),
+    ],
+)
+def test_two_works_that_look_alike_stay_two(ours, theirs):
+    assert not same(ours, theirs)
+
+
+def test_a_near_or_double_match_has_its_candidates():
+    def near(*row):
+        return [FILMS.ids[at] for at in Matcher(FILMS).near(Row(GOOD, *row))]
+
+    assert near("Hunger", 2009) == ["8"]
+    assert near("Emma", 1996) == ["4", "5"]
+    assert near("The Matrx") == ["1"]
+    assert near("Brazil", 1985) == near("Dune", 2000) == []
+
+
+def test_of_two_editions_the_one_read_last_counts():
+    shelf = (
+        b"Book Id,Title,Author,My Rating,Date Read\n"
+        b"78,Dune,Frank Herbert,2,2024/01/02\n77,Dune,Frank Herbert,5,2019/05/06\n"
+    )
+    ratings, _ = Matcher(BOOKS).match_all(read_export(shelf, "f").rows)
+    assert ratings[0].grade == 2
+
+
 def test_an_episode_or_a_book_is_not_the_film_of_that_name():
     assert matched(FILMS, "Dune", 1984, kind="episode") is None
     assert matched(FILMS, "Dune", author="Frank Herbert", kind="book") is None
@@ -115,16 +196,6 @@ def test_a_number_among_titles_is_not_taken_for_an_id():
 def test_two_films_that_claim_one_bare_title_both_wait():
     rows = [Row(BAD, "Dune", 1984), Row(GOOD, "Dune", 2021), Row(GOOD, "Heat", 1995)]
     assert Matcher(Catalogue.of(["Dune", "Heat"])).match_all(rows) == ({1: GOOD}, rows[:2])
-
-
-def test_an_unmatched_row_matches_once_its_proposal_is_approved():
-    rows = [
-        Row(GOOD, "Dune", 2000, kind="film"),
-        Row(BAD, "Pilot", imdb="tt0583459", kind="episode"),
-    ]
-    grown = FILMS.merged(catalogue_of(row.proposal() for row in rows))
-    assert Matcher(FILMS).match_all(rows) == ({}, rows)
-    assert Matcher(grown).match_all(rows) == ({FILMS.size: GOOD, FILMS.size + 1: BAD}, [])
 
 
 def test_a_retired_twin_gives_way():
@@ -176,6 +247,40 @@ def test_search_ranks_the_closest_first_and_hides_the_retired():
     assert Matcher(FILMS.retiring(["1"])).find("matr", 5) == [10]
     assert Matcher(BOOKS).find("herb", 5) == [0]
     assert Matcher(Catalogue.of([])).find("a", 5) == Matcher(FILMS).find(" ", 5) == []
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        *(("Shawshank Redemtion", 0), ("Godfater", 1), ("Spiderman", 2), ("godfather 2", 3)),
+        *(("dune 2021", 5), ("bat man", 6)),
+    ],
+)
+def test_search_forgives_typing_and_reads_the_year(query, expected):
+    titles = [
+        "Shawshank Redemption, The",
+        "Godfather, The",
+        "Spider-Man",
+        "Godfather: Part II, The",
+    ]
+    titles += ["Dune", "Dune", "Batman"]
+    years = ["1994", "1972", "2002", "1974", "1984", "2021", "1989"]
+    catalogue = Catalogue({"id": list("abcdefg"), "title": titles, "year": years})
+    assert Matcher(catalogue).find(query, 1) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("title", "expected"),
+    [
+        ("Matrix, The (1999)", "The Matrix (1999)"),
+        ("Good, the Bad and the Ugly, The (1966)", "The Good, the Bad and the Ugly (1966)"),
+        ("Atalante, L' (1934)", "L'Atalante (1934)"),
+        ("Paris, Texas", "Paris, Texas"),
+        ("Withnail and I", "Withnail and I"),
+    ],
+)
+def test_a_title_is_shown_as_people_say_it(title, expected):
+    assert readable(title) == expected
 
 
 def test_search_finds_the_exact_title_behind_many_longer_ones():

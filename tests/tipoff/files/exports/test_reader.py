@@ -4,7 +4,7 @@ import pytest
 from peer.errors import TipoffError, UsageError
 from peer.rating import BAD, GOOD, Rating
 from tests.tipoff.files.tables.workbooks import sheet, workbook, zipped
-from tipoff.files.exports import Row, parse_grade, read_export
+from tipoff.files.exports import Row, parse_grade, read_export, read_history
 
 GOODREADS = '''\
 Book Id,Title,Author,ISBN,ISBN13,My Rating,Average Rating,Exclusive Shelf,My Review,Private Notes
@@ -89,7 +89,7 @@ def test_an_old_imdb_export_has_other_names():
 
 
 @pytest.mark.parametrize("folder", ["", "letterboxd-export/"])
-def test_a_letterboxd_zip_gives_current_ratings_only(folder):
+def test_a_letterboxd_zip_gives_current_ratings_only(folder, tmp_path):
     members = {
         "deleted/ratings.csv": FILMS + "2024-01-01,Gone,2000,u,5",
         "ratings.csv": FILMS + "2020-01-01,Heat,1995,u,4",
@@ -99,6 +99,32 @@ def test_a_letterboxd_zip_gives_current_ratings_only(folder):
     }
     data = zipped({folder + path: content for path, content in members.items()})
     assert (grades(data), read(data).unrated) == ({"Heat": 4}, 1)
+    assert {it.title: it.mark for it in read(data).marked} == {"Up": "seen", "Jaws": "wanted"}
+    for path, content in members.items():
+        (tmp_path / folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / folder / path).write_text(content)
+    assert read(read_history(tmp_path)) == read(data)
+
+
+def test_a_shelf_says_whether_a_book_with_no_grade_is_read_or_wanted():
+    rows = "1,Dune,0,read\n2,Emma,0,to-read\n3,Ulysses,0,currently-reading\n4,Kim,3,read\n"
+    export = read("Book Id,Title,My Rating,Exclusive Shelf\n" + rows)
+    assert [it.mark for it in export.marked] == ["seen", "wanted", "seen"]
+
+
+def test_a_deleted_row_is_left_out():
+    export = read("title,status,deleted,rating\nEmma,finished,true,4.5\nQuiet,finished,false,3\n")
+    assert ([it.title for it in export.rows], export.marked) == (["Quiet"], [])
+
+
+@pytest.mark.parametrize("column", ["Primary Author", "Author (First, Last)", "Written by"])
+def test_an_author_is_found_under_other_names(column):
+    assert read(f'title,"{column}",stars\nHome,Toni Morrison,4').rows[0].author == "Toni Morrison"
+
+
+@pytest.mark.parametrize("cell", ["9.780441172719E+12", "9,780,441,172,719", "9780441172719.00"])
+def test_a_code_that_a_spreadsheet_rewrote_is_kept_if_it_has_all_its_digits(cell):
+    assert read(f'title,isbn,stars\nDune,"{cell}",4').rows[0].isbn == "9780441172719"
 
 
 def test_the_latest_rated_rewatch_wins():
@@ -163,13 +189,14 @@ def test_odd_rows_are_listed_and_the_rest_go_on():
 @pytest.mark.parametrize(
     ("content", "message"),
     [
+        ('Title,Author,My Rating\n"Dune,Frank Herbert,5"\n', "one quoted cell"),
         ("Date,Name,Year,Letterboxd URI\n,Jaws,1975,u", "does not name a product and a grade"),
         ("foo,bar\nx,y", "does not name a product and a grade"),
         ("1,7,4\n1,8,5", "does not name a product and a grade"),
         ("userId,movieId,rating\n1,7,4\n2,7,5", "ratings of 2 users"),
         (zipped({"photo.jpg": "x"}), "not a Letterboxd export"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_the_wrong_file_is_refused_and_not_imported_as_nothing(content, message):
     with pytest.raises(TipoffError, match=message):

@@ -143,3 +143,17 @@ def test_public_catalogues_work_as_they_are(file, size, first):
     catalogue = read_catalogue(path)
     assert (catalogue.size, catalogue.ids[0]) == (size, first[0])
     assert catalogue.titles[0].startswith(first[1])
+
+
+@pytest.mark.parametrize(
+    ("last", "ids"),
+    [
+        ("Total,,,19560882312306", ["b1"]),
+        ("Sum,,,", ["b1"]),
+        (",Total,2012,", ["b1", "Total (2012)"]),
+    ],
+)
+def test_a_row_that_sums_up_the_table_is_no_product(saved, last, ids):
+    assert (
+        read_catalogue(saved(f"id,title,year,isbn\nb1,Dune,1965,9780441172719\n{last}")).ids == ids
+    )

@@ -14,6 +14,9 @@ SAVED_AS = {
     "unknown names": "wer,was,wie\n1,07,4.5\n2,8,3\n",
     "data frame": ",user,thing,rating\n0,1.0,07.0,4.5\n1,2.0,8.0,3.0\n",
     "unrated rows": "My ratings\nuser,item,rating\n1,07,4.5\n1,9,\n\n1,6,n/a\n2,8,3\n",
+    "typed header": "item_id:token\tuser_id:token\ttimestamp:float\trating:float\n"
+    "07\t1\t964982701\t4.5\n8\t2\t964982702\t3\n",
+    "time first": "1,07,964982701,4.5\n2,8,964982702,3\n",
     "xlsx": workbook(sheet([[1, "07", 4.5], [2, 8, 3]])),
 }
 
@@ -30,7 +33,7 @@ def test_ratings_read_the_same_however_they_were_saved(saved, form):
         ("1,7,4\n2,8,inf\n", "line 2: the rating 'inf'"),
         ("user,item,rating\n1,7,4\n2,8\n", "line 3 lacks"),
         ("user,item,rating\n1,7,4,5\n", "line 2 has 4 cells"),
-        ("1,7\n2,8\n", "three columns"),
+        ("1\n2\n", "columns for user and product"),
     ],
 )
 def test_an_odd_rating_is_named_with_its_line(saved, content, message):
@@ -71,3 +74,15 @@ def test_a_history_has_the_files_grades_on_their_scale(tmp_path, low, high, scal
     history = Scenario(ratings=str(tmp_path / "ratings.csv"), min_likes=1).world().history(0)
     assert [(it.good, it.scale) for it in history.values()] == [(False, scale), (True, scale)]
     assert [it.merit for it in history.values()] == pytest.approx(merits)
+
+
+@pytest.mark.parametrize("content", ["1,7\n2,8\n", "1,7,964983724\n2,8,964983725\n"])
+def test_with_no_ratings_each_row_is_a_like(saved, content):
+    assert list(read_ratings(saved(content), 4)) == [("1", "7", 4), ("2", "8", 4)]
+
+
+def test_of_repeats_the_latest_counts(saved):
+    rows = read_ratings(
+        saved("1,7,5,964983730\n1,7,2,964983720\n1,8,1,964983720\n1,8,3,964983730\n")
+    )
+    assert {product: grade for _, product, grade in rows} == {"7": 5, "8": 3}

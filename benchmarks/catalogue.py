@@ -1,0 +1,150 @@
+"""A club builds its catalogue from real histories, through the real commands.
+
+    python -m benchmarks.catalogue DATA [--seed N]
+
+DATA has movielens-small, movietweetings and goodbooks. Twelve members import into an empty club,
+four at a time. Letterboxd exports have MovieLens's titles, and IMDb exports have MovieTweetings',
+which are IMDb's own. Each book is in one of four forms, with or without its series and subtitle.
+"""
+
+import argparse
+import json
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from benchmarks.files import LETTERBOXD, as_csv, spoken
+from peer.catalogue import Catalogue
+from tipoff.files.exports import Matcher, read_export
+from tipoff.files.tables import read_catalogue
+from tipoff.lab.worlds import read_ratings
+
+MEMBERS, AT_ONCE = 12, 4
+IMDB = ("Const", "Title", "Year", "Title Type", "Your Rating")
+GOODREADS = ("Book Id", "Title", "Author", "ISBN", "Original Publication Year", "My Rating")
+TIPOFF = (sys.executable, "-m", "tipoff")
+
+# An export's header, and each of its rows with the work that it truly names.
+History = tuple[Sequence[str], list[tuple[str, Sequence[object]]]]
+
+
+def tipoff(home: Path, *arguments: object) -> Any:
+    command = [*TIPOFF, "--home", str(home), *map(str, arguments), "--json"]
+    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+
+
+@contextmanager
+def club(folder: Path) -> Iterator[Path]:
+    owner = folder / "owner"
+    command = [*TIPOFF, "--home", str(owner), "tracker", "--club", "--listen", "127.0.0.1:0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as tracker:
+        try:
+            assert tracker.stdout
+            tracker.stdout.readline()
+            yield owner
+        finally:
+            tracker.terminate()
+
+
+def imported(home: Path, invite: str, history: History) -> tuple[Any, float]:
+    """What `import` reports, and how long the command takes."""
+    (file := home.with_suffix(".csv")).write_bytes(as_csv(history[0], (it for _, it in history[1])))
+    try:
+        tipoff(home, "join", invite, "--background")
+        began = time.monotonic()
+        return tipoff(home, "import", file, "--yes"), time.monotonic() - began
+    finally:
+        tipoff(home, "stop")
+
+
+def grow(label: str, histories: Sequence[History]) -> None:
+    with tempfile.TemporaryDirectory() as folder, club(Path(folder)) as owner:
+        invite = tipoff(owner, "invite", "--uses", len(histories))["invite"]
+        homes = [Path(folder, f"member{number}") for number in range(len(histories))]
+        with ThreadPoolExecutor(AT_ONCE) as pool:
+            done = list(pool.map(imported, homes, [invite] * len(homes), histories))
+        matcher = Matcher(Catalogue.of_rows(tipoff(owner, "catalog", "list")))
+        listed = len(tipoff(owner, "catalog", "duplicates"))
+    products_of, works_of = defaultdict(set), defaultdict(set)
+    for header, rows in histories:
+        for work, cells in rows:
+            product = matcher.match(read_export(as_csv(header, [cells]), label).rows[0])
+            products_of[work].add(product)
+            works_of[product].add(work)
+    twice = sum(len(products) > 1 for products in products_of.values())
+    print(
+        f"{label}: {sum(len(rows) for _, rows in histories):,} rows, "
+        f"{sum(summary['unmatched'] for summary, _ in done)} stranded; {len(products_of):,} works, "
+        f"{twice} twice ({twice / len(products_of):.2%}), {listed} pairs listed as alike, "
+        f"{sum(len(works) > 1 for works in works_of.values())} products with two works; "
+        f"slowest import {max(seconds for _, seconds in done):.1f} s"
+    )
+
+
+def film_histories(data: Path, rng: Random) -> tuple[list[History], History]:
+    """Twelve users' ratings, and one history of 3,000 films."""
+    films = read_catalogue(data / "movielens-small/movies.csv")
+    links = read_catalogue(data / "movielens-small/links.csv")
+    tweets = read_catalogue(data / "movietweetings/movies.dat")
+    imdb_of = dict(zip(links.ids, links.columns["imdbid"], strict=True))
+    rated = defaultdict(list)
+    for user, film, stars in read_ratings(data / "movielens-small/ratings.csv"):
+        rated[user].append((film, stars))
+
+    def letterboxd(ratings: Sequence[tuple[str, float]]) -> History:
+        rows = ((it, (*spoken(films.titles[films.index[it]]), "", stars)) for it, stars in ratings)
+        return LETTERBOXD, list(rows)
+
+    def imdb(ratings: Sequence[tuple[str, float]]) -> History:
+        rows = []
+        for film, stars in ratings:
+            code, title = imdb_of[film], films.titles[films.index[film]]
+            title = tweets.titles[tweets.index[code]] if code in tweets.index else title
+            rows.append((film, (f"tt{code}", *spoken(title), "Movie", int(2 * stars))))
+        return IMDB, list(rows)
+
+    users = rng.sample(sorted(rated), MEMBERS)
+    histories = [(letterboxd, imdb)[at % 2](rated[user]) for at, user in enumerate(users)]
+    return histories, letterboxd([(film, 4) for film in rng.sample(films.ids, 3000)])
+
+
+def book_histories(data: Path, rng: Random) -> list[History]:
+    books = read_catalogue(data / "goodbooks/books.csv")
+    popularity = list(map(float, books.columns["ratings_count"]))
+
+    def edition(book: dict[str, str]) -> Sequence[object]:
+        title, author, year = book["title"], book["authors"], book["original_publication_year"]
+        if not (form := rng.randrange(4)):
+            return book["goodreads_book_id"], title, author, book["isbn"], year, 4
+        if form > 1:
+            title = re.sub(r" \([^()]*#.*\)$", "", title)
+        if form > 2 and "#" not in book["title"]:
+            title = title.partition(": ")[0]
+        return 10**9 + rng.randrange(10**9), title, author.split(",")[0], "", year, 4
+
+    shelves = (Counter(rng.choices(range(books.size), popularity, k=300)) for _ in range(MEMBERS))
+    return [(GOODREADS, [(books.ids[at], edition(books.row(at))) for at in it]) for it in shelves]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks.catalogue", description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--seed", type=int, default=1)
+    options = parser.parse_args()
+    histories, long = film_histories(options.data, rng := Random(options.seed))
+    grow("Films", histories)
+    grow("Books", book_histories(options.data, rng))
+    grow("One long history", [long])
+
+
+if __name__ == "__main__":
+    main()
