@@ -1,10 +1,12 @@
 """A club builds its catalogue from real histories, through the real commands.
 
-    python -m benchmarks.catalogue DATA [--seed N]
+    python -m benchmarks.catalogue DATA [--seed N] [--original-only]
 
 DATA has movielens-small, movietweetings and goodbooks. Twelve members import into an empty club,
-four at a time. Letterboxd exports have MovieLens's titles, and IMDb exports have MovieTweetings',
-which are IMDb's own. Each book is in one of four forms, with or without its series and subtitle.
+four at a time. Letterboxd exports have MovieLens's titles and years. IMDb exports have
+MovieTweetings' year and original title, which are IMDb's own, and MovieLens's as the English title.
+With --original-only they have no English title, so a translation cannot be recognised.
+Each book is in one of four forms, with or without its series and subtitle.
 """
 
 import argparse
@@ -29,7 +31,7 @@ from tipoff.files.tables import read_catalogue
 from tipoff.lab.worlds import read_ratings
 
 MEMBERS, AT_ONCE = 12, 4
-IMDB = ("Const", "Title", "Year", "Title Type", "Your Rating")
+IMDB = ("Const", "Title", "Original Title", "Year", "Title Type", "Your Rating")
 GOODREADS = ("Book Id", "Title", "Author", "ISBN", "Original Publication Year", "My Rating")
 TIPOFF = (sys.executable, "-m", "tipoff")
 
@@ -90,7 +92,9 @@ def grow(label: str, histories: Sequence[History]) -> None:
     )
 
 
-def film_histories(data: Path, rng: Random) -> tuple[list[History], History]:
+def film_histories(
+    data: Path, rng: Random, original_only: bool = False
+) -> tuple[list[History], History]:
     """Twelve users' ratings, and one history of 3,000 films."""
     films = read_catalogue(data / "movielens-small/movies.csv")
     links = read_catalogue(data / "movielens-small/links.csv")
@@ -108,8 +112,9 @@ def film_histories(data: Path, rng: Random) -> tuple[list[History], History]:
         rows = []
         for film, stars in ratings:
             code, title = imdb_of[film], films.titles[films.index[film]]
-            title = tweets.titles[tweets.index[code]] if code in tweets.index else title
-            rows.append((film, (f"tt{code}", *spoken(title), "Movie", int(2 * stars))))
+            original = tweets.titles[tweets.index[code]] if code in tweets.index else title
+            english = spoken(original if original_only else title)[0]
+            rows.append((film, (f"tt{code}", english, *spoken(original), "Movie", int(2 * stars))))
         return IMDB, list(rows)
 
     users = rng.sample(sorted(rated), MEMBERS)
@@ -139,8 +144,11 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.catalogue", description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--original-only", action="store_true")
     options = parser.parse_args()
-    histories, long = film_histories(options.data, rng := Random(options.seed))
+    histories, long = film_histories(
+        options.data, rng := Random(options.seed), options.original_only
+    )
     grow("Films", histories)
     grow("Books", book_histories(options.data, rng))
     grow("One long history", [long])

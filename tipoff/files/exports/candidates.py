@@ -185,11 +185,13 @@ def _fit_of_books(ours: Work, theirs: Work) -> Fit:
         return Fit.ALIAS
     shortening = _shortening(mine, other)
     if shortening is not None:
-        words = max(subtitle_words(mine.stem), subtitle_words(other.stem))
+        words = max(subtitle_words(mine.stem), subtitle_words(other.stem), key=len)
         shorter, longer = sorted((mine.names[0], other.names[0]), key=len)
         if longer == f"the{shorter}" or shortening is Shortening.SAFE:
             return Fit.ALIAS
-        if words >= _BLURB_WORDS or (same_year and (words or shortening is Shortening.LIKELY)):
+        # "Mistborn: The Final Empire" is "Mistborn", and "Magician: Master" is half of "Magician".
+        describes = len(words) >= _BLURB_WORDS - same_year or (same_year and words[:1] == ["the"])
+        if describes or (same_year and not words and shortening is Shortening.LIKELY):
             return Fit.CLOSE
     return Fit.CLOSE if _is_respelled(mine, other) else _nearness(mine, other)
 

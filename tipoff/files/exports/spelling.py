@@ -203,10 +203,10 @@ def _likely_if(condition: bool) -> Shortening:
     return Shortening.LIKELY if condition else Shortening.DOUBTFUL
 
 
-def subtitle_words(stem: str) -> int:
-    """How long the subtitle is. One that marks a work made from another counts for nothing."""
+def subtitle_words(stem: str) -> list[str]:
+    """None if it marks a work that was made from another."""
     subtitle = " ".join(_SUBTITLE.split(stem)[1:])
-    return 0 if _SPIN_OFF.search(subtitle) else len(subtitle.split())
+    return [] if _SPIN_OFF.search(subtitle) else subtitle.lower().split()
 
 
 def major_words(words: Iterable[str]) -> list[str]:

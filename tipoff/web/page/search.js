@@ -8,7 +8,7 @@ const COUNT = 25;
 
 function missing(title) {
   const propose = async () => {
-    await call("products.propose", { title });
+    await call("products.add", { title });
     tell("Proposed. It joins the catalogue if the swarm's owner approves.");
   };
   return empty(

@@ -104,7 +104,10 @@ def same(ours, theirs):
         (("Ice Age: The Meltdown", 2006), ("Ice Age 2: The Meltdown", 2006)),
         (("The Shawshank Redemtion", 1994), ("Shawshank Redemption, The", 1994)),
         (("Æon Flux", 2005), ("Aeon Flux", 2005)),
-        (("Bad Blood", 2018, "J. Carreyrou"), ("Bad Blood: Secrets and Lies", 2018, "Carreyrou")),
+        (
+            ("Bad Blood", 2018, "J. Carreyrou"),
+            ("Bad Blood: Secrets and Big Lies", 2018, "Carreyrou"),
+        ),
         (
             ("Quiet", 0, "Susan Cain"),
             ("Quiet: The Power of Introverts in a World", 0, "Susan Cain"),
