@@ -33,6 +33,7 @@ class PeerClient:
         verifier: Verifier,
         observe: Observer,
     ) -> None:
+        self.recalled = 0  # Answers that came from memory, because no keeper could be asked.
         self._request = request
         self._directory = directory
         self._sync = sync
@@ -81,10 +82,11 @@ class PeerClient:
         heard = [await asking[0]] if len(asking) == 1 else await asyncio.gather(*asking)
         answers = [answer for answer in heard if answer is not None]
         if away := [it.key for it, answer in zip(contacts, heard, strict=True) if answer is None]:
-            kept = await self._ask_keepers(away)
+            kept, heard_from = await self._ask_keepers(away)
             for member in away:
                 self._directory.mark_stale(member)
                 shelf = kept.get(member)
+                self.recalled += shelf is not None and not heard_from
                 tip = self._tip_from(shelf) if shelf and ask.what == "tip" else None
                 answers.append(Answer(member, tip, shelf if ask.what == "shelf" else None))
         # The news of a revocation may have come while its member was answering.
@@ -133,10 +135,13 @@ class PeerClient:
             self._cut_short.put(member, self._log.catalogue.size)
         return shelf
 
-    async def _ask_keepers(self, members: list[Member]) -> dict[Member, Shelf | None]:
-        """This peer names the members, so a keeper can withhold a voice but never add one."""
+    async def _ask_keepers(self, members: list[Member]) -> tuple[dict[Member, Shelf | None], bool]:
+        """Their shelves, and whether any keeper replied.
+
+        This peer names the members, so a keeper can withhold a voice but never add one.
+        """
         if not self._sync.keepers:
-            return {}
+            return {}, False
         asking = asyncio.gather(
             *(
                 self._ask_keeper(keeper, members[start : start + limits.SHELVES_PER_BATCH])
@@ -145,20 +150,22 @@ class PeerClient:
             )
         )
         # Asked afresh, because a keeper that has been away serves shelves that were withdrawn.
-        current, _ = await asyncio.gather(self._directory.versions(members), asking)
+        current, replied = await asyncio.gather(self._directory.versions(members), asking)
         held = {member: self._held(member) for member in members}
-        return {key: shelf for key, (version, shelf) in held.items() if version >= current[key]}
+        kept = {key: shelf for key, (version, shelf) in held.items() if version >= current[key]}
+        return kept, any(replied)
 
-    async def _ask_keeper(self, keeper: Contact, members: list[Member]) -> None:
+    async def _ask_keeper(self, keeper: Contact, members: list[Member]) -> bool:
         try:
             wanted = [(member, self._held(member)[0]) for member in members]
             reply = await self._request(keeper, AskKeptShelves(wanted))
             if not isinstance(reply, KeptShelves) or len(reply.shelves) != len(members):
                 raise ProtocolError(Cause.MALFORMED, "not the reply expected")
         except ProtocolError as rejected:
-            return self._observe(ProtocolErrorEvent(rejected.cause, keeper.key))
+            self._observe(ProtocolErrorEvent(rejected.cause, keeper.key))
+            return False
         except Unreachable:
-            return None
+            return False
         for member, signed in zip(members, reply.shelves, strict=True):
             try:
                 if signed is not None:
@@ -166,4 +173,4 @@ class PeerClient:
             except ProtocolError as rejected:
                 if rejected.cause is not Cause.STALE:  # An honest keeper can be behind.
                     self._observe(ProtocolErrorEvent(rejected.cause, keeper.key))
-        return None
+        return True

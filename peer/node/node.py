@@ -147,7 +147,7 @@ class Node:
             yield node
 
     def status(self) -> NodeStatus:
-        sync = self._sync
+        sync, recalled = self._sync, Counter(answers=self._client.recalled)
         return NodeStatus(
             membership=sync.state,
             tracker=self._tracker.url,
@@ -155,7 +155,7 @@ class Node:
             problem=sync.problem,
             last_reply=sync.last_reply,
             keepers=len(sync.keepers),
-            counts=self._counts + Counter(answered=self._requests.answered),
+            counts=self._counts + Counter(answered=self._requests.answered) - recalled,
             rejected=self._rejected.copy(),
         )
 

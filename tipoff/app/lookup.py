@@ -37,6 +37,7 @@ class ProductInfo(Struct, frozen=True):
     details: str  # Author, year and genre, as far as the catalogue has them.
     rating: Rating | None  # This member's own.
     mark: Mark | None = None
+    skipped: bool = False
 
 
 class ProductGone(TipoffError):
@@ -104,4 +105,5 @@ class Lookup:
         facts = self.matcher.facts if present else Facts(log.catalogue)
         title, mark = log.catalogue.titles[product], self._store.marks.get(product)
         about = readable(title), facts.details(product), log.ratings.get(product)
-        return ProductInfo(log.catalogue.ids[product], title, *about, mark if present else None)
+        own = mark if present else None, product in log.skipped
+        return ProductInfo(log.catalogue.ids[product], title, *about, *own)

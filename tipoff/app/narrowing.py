@@ -67,6 +67,18 @@ class StartNarrowing(Call[Question], frozen=True):
         return await _step(service, search, None, lambda engine: None)
 
 
+class ResumeNarrowing(Call[Question | None], frozen=True):
+    """The question on show, or None if that search has ended."""
+
+    path = "narrow.resume"
+    search: str
+
+    async def run(self, service: Service) -> Question | None:
+        if self.search not in service.state(_Sessions):
+            return None
+        return await _step(service, self.search, None, lambda engine: None)
+
+
 class AnswerQuestion(Call[Question], frozen=True):
     path = "narrow.answer"
     search: str

@@ -9,7 +9,7 @@ from msgspec import Struct
 from peer.errors import TipoffError, Unreachable
 from peer.node import MembershipState, Node, NodeStatus, expect_swarm, explain
 from peer.protocol.identity import fingerprint
-from tipoff.app.service import Call, Service
+from tipoff.app.service import Call, Delivery, Service
 
 CHECK_SECONDS = 1.0
 
@@ -106,6 +106,15 @@ class CheckTracker(Call[None], frozen=True):
             with suppress(TimeoutError):
                 async with asyncio.timeout(CHECK_SECONDS):
                     await node.announce()
+
+
+class Deliver(Call[Delivery], frozen=True):
+    """Try again to publish the shelf, and say how far it has got by now."""
+
+    path = "swarm.deliver"
+
+    async def run(self, service: Service) -> Delivery:
+        return await service.deliver()
 
 
 class LeaveSwarm(Call[None], frozen=True):

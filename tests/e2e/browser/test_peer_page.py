@@ -2,9 +2,6 @@ import asyncio
 import os
 import re
 import stat
-from contextlib import asynccontextmanager
-from itertools import count
-from types import SimpleNamespace
 
 import aiohttp
 import pytest
@@ -14,6 +11,7 @@ from playwright.async_api import expect
 from peer.catalogue import Catalogue
 from peer.rating import BAD, GOOD, Rating
 from tests.e2e.browser.browser import HOSTILE, fits, reads, tab
+from tests.e2e.browser.member import press, reader, visit
 from tests.support.swarm import Swarm
 from tests.support.waiting import eventually
 from tipoff.app.background import stop_peer
@@ -35,37 +33,7 @@ async def club(tmp_path_factory):
         await swarm.start_tracker(Catalogue.of([f"p{n}" for n in range(len(TITLES))], TITLES))
         for _ in range(3):
             await (await swarm.join()).record(dict.fromkeys(LIKED, GOOD))
-        swarm.names = (f"reader{n}" for n in count())
         yield swarm
-
-
-@asynccontextmanager
-async def reader(browser, club, ratings=(), **options):
-    """A new member, with its page open."""
-    node = await club.join(name := next(club.names), control=True)
-    try:
-        await node.record(dict(ratings))
-        await club.catch_up()
-        control = read_endpoint(club.home(name))
-        owner = {"Authorization": f"Bearer {control.token}"}
-        async with aiohttp.request(
-            "POST", control.url + f"/api/{IssuePageCode.path}", headers=owner
-        ) as reply:
-            link = f"{control.url}/#code={await reply.json()}"
-        async with tab(browser, link, **options) as page:
-            await expect(page.locator("nav")).to_be_visible()
-            yield page, SimpleNamespace(node=node, log=node.log, control=control, link=link)
-    finally:
-        if node in club._running:
-            await club.stop(node)
-
-
-def press(within, name):
-    return within.get_by_role("button", name=name, exact=True).click()
-
-
-def visit(page, name):
-    return page.get_by_role("link", name=name, exact=True).click()
 
 
 async def product_in(row):
@@ -189,7 +157,8 @@ async def test_the_page_says_when_its_token_is_stale_or_its_peer_has_stopped(bro
         await page.reload()
         await expect(page.locator("#gate")).to_contain_text("out of date")
         await page.evaluate("(token) => localStorage.token = token", me.control.token)
-        await press(page, "Try again")
+        await expect(page.locator("#gate button")).to_have_count(0)
+        await page.reload()
         await expect(page.locator("#checks")).to_be_visible()
         await club.stop(me.node)
         await page.evaluate("location.hash = '#history'")

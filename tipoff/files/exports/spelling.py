@@ -29,7 +29,7 @@ _ALIAS = re.compile(r"a\.?k\.?a\.? ", re.IGNORECASE)
 _ARTICLES = frozenset(
     ("the", "a", "an", "le", "la", "les", "l'", "un", "une", "el", "los", "las", "una", "il")
 ) | {"i", "lo", "der", "die", "das", "ein", "de", "den", "det", "het", "en", "o", "os", "as"}
-_LAST_ARTICLE = re.compile(r"(.+?), (\w{1,3}'?)(?=$|:| \()")
+_LAST_ARTICLE = re.compile(r"(?:^|(?<=\())(?!a\.k\.a)([^()]{1,200}?), (\w{1,3}'?)(?=$|[:)]| \()")
 
 _ROMAN = "i ii iii iv v vi vii viii ix x xi xii xiii"
 _SPELLED = "one two three four five six seven eight nine ten eleven twelve thirteen"
@@ -256,12 +256,15 @@ def is_slip(ours: str, theirs: str) -> bool:
 
 
 def readable(title: str) -> str:
-    """ "Matrix, The (1999)" as "The Matrix (1999)". Only catalogues of titles write it so."""
-    found = _LAST_ARTICLE.match(title)
-    if not found or found[2].lower() not in _ARTICLES or not found[2].istitle():
-        return title
-    space = "" if found[2].endswith("'") else " "
-    return f"{found[2]}{space}{found[1]}{title[found.end() :]}"
+    """Turns "Matrix, The (1999)" into "The Matrix (1999)", for showing."""
+
+    def moved(found: re.Match[str]) -> str:
+        name, article = found.groups()
+        if article.lower() not in _ARTICLES or not article.istitle():
+            return found[0]
+        return article + " " * (article[-1] != "'") + name
+
+    return _LAST_ARTICLE.sub(moved, title) if ", " in title[: limits.TITLE_CHARS] else title
 
 
 def _last_bracket(text: str) -> int:

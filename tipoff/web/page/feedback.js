@@ -1,5 +1,5 @@
 import { byId, fill, html, whileBusy } from "/shared/dom.js";
-import { Gated } from "./peer.js";
+import { call, Gated } from "./peer.js";
 
 const GLANCE_MS = 4000;
 const TYPING_MS = 120;
@@ -16,16 +16,40 @@ export function tell(text) {
   setTimeout(() => note.remove(), GLANCE_MS);
 }
 
-/** A warning that members may still see an old shelf stays until it is dismissed. */
+/** A warning that members may still see an old shelf stays for as long as that is so. */
 export function warn(delivery) {
-  if (delivery?.warning) toast(delivery.warning, "");
+  if (delivery?.warning) toast(delivery.warning, "warning");
+  else if (delivery) byId("toast").querySelector(".warning")?.remove();
+}
+
+export async function reviewWarning() {
+  const shown = byId("toast").querySelector(".warning");
+  if (!shown) return;
+  const delivery = await call("swarm.deliver");
+  if (shown.isConnected && delivery.warning !== shown.firstChild.textContent) warn(delivery);
 }
 
 export function complain(error) {
   if (!(error instanceof Gated)) toast(error.message, "failed");
 }
 
-export const attempt = (control, task) => whileBusy(control, task).catch(complain);
+export const clearFailure = () => byId("toast").querySelector(".failed")?.remove();
+
+export const attempt = (control, task) =>
+  whileBusy(control, () => (clearFailure(), task())).catch(complain);
+
+/** A key presses the first button in `node` that names it, wherever on the page the focus is. */
+export function listenForKeys(node) {
+  addEventListener("keydown", (event) => {
+    if (event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
+    if (!node.offsetParent || event.target.matches("select, input:not([type=file])")) return;
+    [...node.querySelectorAll("button")]
+      .find((it) => it.ariaKeyShortcuts === event.key.toUpperCase())
+      ?.click();
+  });
+}
+
+export const keyHint = (key) => key && html("kbd", { "aria-hidden": "true" }, key);
 
 export function button(label, task, attributes = {}) {
   const control = html("button", { ...attributes, onclick: () => attempt(control, task) }, label);

@@ -10,5 +10,6 @@ export function gradeName({ good, grade, scale }) {
 export const gradePill = (rating) =>
   html("span", { class: `pill ${rating.good ? "good" : "bad"}` }, gradeName(rating));
 
+/** To the nearest half. */
 export const starsOf = (rating) =>
-  TOPS[rating?.scale] ? Math.floor((5 * rating.grade) / TOPS[rating.scale]) : 0;
+  TOPS[rating?.scale] ? Math.round((10 * rating.grade) / TOPS[rating.scale]) / 2 : 0;

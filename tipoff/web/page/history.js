@@ -23,10 +23,11 @@ function showExposure({ counts, notice }) {
   return total;
 }
 
-function row({ id, title, visibility, ...grade }) {
+function row({ id, title, label, details, visibility, ...grade }) {
   const rating = { ...grade, private: visibility === "private" };
   const changed = () => call("ratings.history", { count: 0 }).then(showExposure, complain);
-  return new ProductRow({ id, title, rating }, { note: NOTES[visibility], changed }).node;
+  const product = { id, title, label, details, rating };
+  return new ProductRow(product, { note: NOTES[visibility], changed }).node;
 }
 
 async function download() {
@@ -40,10 +41,13 @@ async function download() {
 
 export function historyView() {
   const [list, words, visibility] = ["entries", "words", "visibility"].map(byId);
-  let start = 0;
+  // Changing an entry moves it to the top or removes it, so Older goes by the id that comes next.
+  let [start, first, following] = [0, null, null];
 
   function show(page) {
     if (start && !page.entries.length) return loadFrom(0);
+    [start, first, following] = [page.start, null, page.entries[SCREENFUL]?.id];
+    page.entries = page.entries.slice(0, SCREENFUL);
     const nothing = showExposure(page)
       ? empty("No rating matches.")
       : empty(
@@ -64,12 +68,13 @@ export function historyView() {
     words: words.value,
     visibility: visibility.value || null,
     start,
-    count: SCREENFUL,
+    first,
+    count: SCREENFUL + 1,
   });
   const load = loader(list, "Reading your log…", () => call("ratings.history", asked()), show);
 
-  function loadFrom(first) {
-    start = first;
+  function loadFrom(place, id = null) {
+    [start, first] = [place, id];
     return load();
   }
 
@@ -80,7 +85,7 @@ export function historyView() {
     byId(id).addEventListener("click", ({ target }) => {
       if (target.ariaDisabled === "true") return;
       attempt(target, async () => {
-        await loadFrom(Math.max(0, start + way * SCREENFUL));
+        await loadFrom(Math.max(0, start + way * SCREENFUL), way > 0 ? following : null);
         list.focus({ preventScroll: true });
         scrollTo(0, 0);
       });

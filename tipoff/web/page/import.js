@@ -1,10 +1,10 @@
 import { byId, fill, html } from "/shared/dom.js";
 import { figure } from "/shared/figures.js";
 import { counted, whole } from "/shared/words.js";
-import { button, listing, warn } from "./feedback.js";
+import { button, listenForKeys, listing, warn } from "./feedback.js";
 import { gradePill } from "./grades.js";
 import { call } from "./peer.js";
-import { showWaiting } from "./waiting.js";
+import { showWaiting, unmatchedListing } from "./waiting.js";
 
 // The peer's own limit. Checking here saves reading a file that it would refuse.
 const EXPORT_MEGABYTES = 64;
@@ -19,13 +19,18 @@ function base64Of(file) {
     const reader = new FileReader();
     reader.onload = () => resolve(reader.result.split(",")[1] ?? "");
     reader.onerror = () =>
-      reject(new Error(`${file.name} cannot be read. Choose a file, not a folder.`));
+      reject(new Error(`${file.name} cannot be read. If it is a folder, choose ratings.csv in it.`));
     reader.readAsDataURL(file);
   });
 }
 
 function tally(summary) {
   const asides = [
+    summary.added &&
+      `New in the catalogue, which every member can read: ${counted(summary.added, "title")}.`,
+    summary.seen && `Seen without a grade, so never suggested: ${whole(summary.seen)}.`,
+    summary.wanted && `For your want-to-try list: ${whole(summary.wanted)}.`,
+    summary.episodes && `Left out: ${counted(summary.episodes, "episode")}.`,
     summary.overruled &&
       `Your own grade stands for ${counted(summary.overruled, "product")} rated in Tipoff.`,
     summary.forgotten &&
@@ -39,7 +44,7 @@ function tally(summary) {
       { class: "figures" },
       figure("Matched", whole(summary.imported), `${whole(summary.changed)} new or changed`),
       figure("Unmatched", whole(summary.unmatched), "kept until the catalogue has them"),
-      figure("Unrated", whole(summary.unrated), "left out"),
+      figure("Unrated", whole(summary.unrated), "never shared"),
     ),
     ...asides.filter(Boolean).map((text) => html("p", { class: "soft small" }, text)),
   ];
@@ -53,7 +58,8 @@ function exposure({ summary, shown }) {
     waiting > 0 &&
       `Unmatched ratings (${whole(waiting)}) may be shown once the catalogue has them.`,
   ].filter(Boolean);
-  const entry = (it) => html("li", { class: "lead" }, html("bdi", {}, it.title), gradePill(it));
+  const entry = ({ label, good }) =>
+    html("li", { class: "lead" }, html("bdi", {}, label), gradePill({ good }));
   return [
     html(
       "p",
@@ -68,6 +74,10 @@ function exposure({ summary, shown }) {
     ),
     shown.length > 0 && listing("What members will see", shown.map(entry)),
     later.length > 0 && html("p", { class: "soft small" }, later.join(" ")),
+    summary.unmatched > 0 && [
+      html("p", {}, html("strong", {}, "No single product fits these, so they wait")),
+      unmatchedListing(summary.unmatched_rows, summary.unmatched),
+    ],
   ];
 }
 
@@ -88,11 +98,12 @@ export function importView() {
   }
 
   async function apply(id) {
-    const { summary, delivery } = await call("import.apply", { preview: id });
+    const { summary, delivery, problem } = await call("import.apply", { preview: id });
     finish();
     present(
       html("h3", {}, "Imported"),
       tally(summary),
+      problem && html("p", { class: "notice" }, `Not all were added, so they wait. ${problem}`),
       html("p", {}, html("a", { href: "#suggestions" }, "See what is suggested now")),
     );
     warn(delivery);
@@ -156,5 +167,6 @@ export function importView() {
       if (type === "drop") take([...event.dataTransfer.files]);
     });
   }
+  listenForKeys(byId("doubts"));
   return showWaiting;
 }

@@ -1,8 +1,9 @@
 import { pause } from "/shared/api.js";
 import { byId } from "/shared/dom.js";
-import { attempt, complain } from "./feedback.js";
+import { clearFailure, complain, reviewWarning } from "./feedback.js";
 import { historyView } from "./history.js";
 import { importView } from "./import.js";
+import { markedView } from "./marked.js";
 import { narrowView } from "./narrow.js";
 import { enter, isShut, lift } from "./peer.js";
 import { searchView } from "./search.js";
@@ -17,6 +18,7 @@ const views = new Map([
   ["suggestions", suggestionsView()],
   ["search", searchView()],
   ["narrow", narrowView()],
+  ["wanted", markedView()],
   ["history", historyView()],
   ["import", importView()],
   ["swarm", swarmView()],
@@ -32,6 +34,7 @@ async function route() {
     await showStatus();
     lift();
   }
+  clearFailure();
   const name = views.has(location.hash.slice(1)) ? location.hash.slice(1) : "suggestions";
   for (const link of document.querySelectorAll("nav a")) {
     const current = link.hash === `#${name}`;
@@ -43,11 +46,22 @@ async function route() {
 }
 
 addEventListener("hashchange", () => route().catch(complain));
-byId("retry").addEventListener("click", (event) => attempt(event.target, route));
+// Another tab has been opened from a fresh link to this port.
+addEventListener("storage", () => isShut() && route().catch(complain));
+// The second click of a double click would land on whatever the first has put in its place.
+addEventListener(
+  "click",
+  (event) => {
+    if (event.detail < 2 || !event.target.closest("button")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  },
+  { capture: true },
+);
 route().catch(complain);
 
 // Not once the gate is down: the port may by then belong to someone else.
 for (;;) {
   await pause(STATUS_MS);
-  if (!document.hidden && !isShut()) await showStatus().catch(complain);
+  if (!document.hidden && !isShut()) await showStatus().then(reviewWarning).catch(complain);
 }

@@ -1,43 +1,57 @@
 import { byId, fill, html } from "/shared/dom.js";
 import { counted } from "/shared/words.js";
-import { attempt } from "./feedback.js";
+import { attempt, keyHint, listenForKeys } from "./feedback.js";
 import { call } from "./peer.js";
 import { heading, ProductRow } from "./product.js";
 
+// The peer holds the answers. This tab keeps only which search it is in, to outlast a reload.
+const PLACE = "narrowing";
+
 export function narrowView() {
   const stage = byId("narrowing");
+  // `earlier` is the place that Start again left, and that Undo goes back to.
+  let place = JSON.parse(sessionStorage.getItem(PLACE));
   let question = null;
 
-  /** Every control shares one turn, so a double click cannot answer a pair unseen. */
+  function moveTo(next) {
+    place = next;
+    sessionStorage.setItem(PLACE, JSON.stringify(place));
+  }
+
+  /** Every control shares one turn, so a second press cannot answer a pair unseen. */
   function control(label, task, { key, ...attributes } = {}) {
-    const hint = key && html("kbd", { "aria-hidden": "true" }, key);
-    return html(
-      "button",
-      { ...attributes, "aria-keyshortcuts": key, onclick: () => attempt(stage, task) },
-      label,
-      hint,
-    );
+    const onclick = () => task && attempt(stage, task);
+    const state = { "aria-keyshortcuts": key, "aria-disabled": !task && "true" };
+    return html("button", { ...attributes, ...state, onclick }, label, keyHint(key));
   }
 
   function present(title, ...children) {
     const lead = html("p", { id: "question", tabindex: -1 }, html("strong", {}, title));
     fill(stage, lead, ...children);
-    lead.focus();
+    lead.focus({ preventScroll: true });
   }
 
   async function step(name, more = {}) {
-    question = await call(`narrow.${name}`, {
-      search: question.search,
-      answered: question.answered,
-      ...more,
-    });
+    const { search, answered } = question;
+    question = await call(`narrow.${name}`, { search, answered, ...more });
     ask();
   }
 
   async function start() {
-    if (question) await call("narrow.end", { search: question.search });
+    const begun = question?.answered || place?.found;
+    const earlier = begun ? { search: place.search, found: place.found } : place?.earlier;
+    if (place && !begun) await call("narrow.end", { search: place.search });
     question = await call("narrow.start");
+    moveTo({ search: question.search, earlier });
     ask();
+  }
+
+  async function resume(at) {
+    moveTo(null);
+    question = at && (await call("narrow.resume", { search: at.search }));
+    if (!question) return invite();
+    moveTo(at);
+    return at.found ? found(at.found) : ask();
   }
 
   const reply = (label, answer, attributes) =>
@@ -46,8 +60,8 @@ export function narrowView() {
   function option(product, answer, key) {
     return html(
       "div",
-      { class: "option card stack", role: "group", "aria-label": product.title },
-      html("div", {}, heading(product)),
+      { class: "option card stack", role: "group", "aria-label": product.label },
+      html("div", { title: product.label }, heading(product)),
       reply("Closer", answer, { class: "primary", key }),
       control("That's it", () => found(product)),
     );
@@ -56,10 +70,10 @@ export function narrowView() {
   function ask() {
     const { pair, answered, guesses } = question;
     const likeliest = (answered > 0 || !pair) && guesses.length > 0;
+    const undo = answered ? () => step("undo") : place.earlier && (() => resume(place.earlier));
+    moveTo({ ...place, found: null });
     present(
-      pair
-        ? `Question ${answered + 1}. Which is closer to what you want?`
-        : "There is nothing more to ask.",
+      pair ? `Question ${answered + 1}. Which is closer?` : "There is nothing more to ask.",
       pair &&
         html(
           "div",
@@ -74,7 +88,7 @@ export function narrowView() {
           reply("Neither", "neither", { key: "N" }),
           reply("Don't know these", "unknown", { key: "D" }),
         ],
-        answered > 0 && control("Undo", () => step("undo"), { class: "quiet", key: "U" }),
+        control("Undo", undo, { class: "quiet", key: "U" }),
         control("Start again", start, { class: "quiet" }),
       ),
       likeliest &&
@@ -87,41 +101,34 @@ export function narrowView() {
         html(
           "div",
           { class: "row guesses" },
-          guesses.map((guess) => control(guess.title, () => found(guess), { dir: "auto" })),
+          guesses.map((guess) => control(guess.label, () => found(guess), { dir: "auto" })),
         ),
     );
   }
 
   async function found({ id, title }) {
-    const product = await call("products.resolve", { product: { id, title } });
+    const row = new ProductRow(await call("products.resolve", { product: { id, title } }));
+    moveTo({ ...place, found: { id, title } });
     present(
       `Found in ${counted(question.answered + 1, "question")}. Rate it, if you know it.`,
-      html("ol", { class: "products card" }, new ProductRow(product).node),
+      html("ol", { class: "products card" }, row.node),
       html(
         "div",
         { class: "row" },
         control("Find another", start, { class: "primary" }),
-        control("Undo", ask, { class: "quiet", key: "U" }),
+        control("Undo", () => row.revert().then(ask), { class: "quiet", key: "U" }),
       ),
     );
   }
 
-  stage.addEventListener("keydown", (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
-    [...stage.querySelectorAll("button")]
-      .find((it) => it.ariaKeyShortcuts === event.key.toUpperCase())
-      ?.click();
-  });
-  const invitation =
-    "Think of what you are in the mood for. You will see two at a time, and say which is closer.";
-  fill(
-    stage,
-    html(
-      "div",
-      { class: "card empty" },
-      html("p", {}, invitation),
-      control("Start", start, { class: "primary" }),
-    ),
-  );
-  return () => byId("question")?.focus();
+  function invite() {
+    const text =
+      "Think of what you are in the mood for. You will see two at a time, and say which is closer.";
+    const begin = control("Start", start, { class: "primary" });
+    fill(stage, html("div", { class: "card empty" }, html("p", {}, text), begin));
+  }
+
+  listenForKeys(stage);
+  if (!place) invite();
+  return () => (stage.firstChild ? byId("question")?.focus() : resume(place).catch(invite));
 }

@@ -1,15 +1,21 @@
 import { html, refresh } from "/shared/dom.js";
-import { complain, warn } from "./feedback.js";
+import { clearFailure, complain, warn } from "./feedback.js";
 import { gradeName, gradePill, starsOf } from "./grades.js";
 import { call } from "./peer.js";
 import { Stars } from "./stars.js";
 
-export function heading({ title, details }) {
+export function heading({ label, details }) {
   return [
-    html("h3", { dir: "auto" }, title),
+    html("h3", { dir: "auto" }, label),
     details && html("p", { class: "details soft small", dir: "auto" }, details),
   ];
 }
+
+/** An imported row, which has no product to take its name from. */
+export const rowName = (row) =>
+  [row.title || row.id || row.imdb || row.isbn || row.goodreads, row.author, row.year]
+    .filter(Boolean)
+    .join(" · ");
 
 const pill = (text, tone = "") => html("span", { class: `pill ${tone}` }, text);
 
@@ -17,30 +23,39 @@ const pill = (text, tone = "") => html("span", { class: `pill ${tone}` }, text);
 export class ProductRow {
   #product;
   #rating;
+  #mark;
   #private;
   #note;
   #skippable;
-  #skipped = false;
+  #skipped;
+  #forgotten = null; // The rating that Undo brings back.
+  #original; // The rating from before this row's first change, once there has been one.
   #changed;
   #turn = Promise.resolve();
   #states = html("div", { class: "row states", "aria-live": "polite" });
-  #stars = new Stars((count) => this.#queue(() => this.#rate(String(count))));
+  #stars = new Stars((count) => this.#queue(() => this.#rate(String(count()))));
   #good = this.#button("Good", "good", () => this.#rate("good"));
   #bad = this.#button("Bad", "bad", () => this.#rate("bad"));
+  #want = this.#button("To try", "quiet mark", () => this.#toggleMark("wanted"));
+  #seen = this.#button("Seen", "quiet mark", () => this.#toggleMark("seen"));
   #hide = this.#button("Private", "quiet private", () => this.#togglePrivacy());
-  #remove = this.#button("", "quiet", () => this.#skipOrForget());
+  #remove = this.#button("", "quiet", () => this.#removeOrUndo());
 
   constructor(product, { why, note, skippable = false, changed = () => {} } = {}) {
     this.#product = { id: product.id, title: product.title };
     this.#rating = product.rating;
+    this.#mark = product.mark;
+    this.#skipped = product.skipped ?? false;
     this.#private = product.rating?.private ?? false;
     this.#note = note;
     this.#skippable = skippable;
     this.#changed = changed;
     this.#hide.title = "A private grade guides your suggestions and never leaves this machine";
+    this.#want.title = "Put it on your want-to-try list";
+    this.#seen.title = "You know it and give no grade, so it is never suggested";
     this.node = html(
       "li",
-      { class: "product", "aria-label": product.title },
+      { class: "product", "aria-label": product.label },
       html("div", { class: "about" }, heading(product), why && html("p", { class: "why" }, why)),
       this.#states,
       html(
@@ -50,9 +65,15 @@ export class ProductRow {
         this.#bad,
         this.#stars.node,
       ),
-      html("div", { class: "row aside" }, this.#hide, this.#remove),
+      html("div", { class: "row aside" }, this.#want, this.#seen, this.#hide, this.#remove),
     );
     this.#show();
+  }
+
+  /** Puts the rating back as it was before this row changed it. */
+  async revert() {
+    await this.#turn;
+    if (this.#original !== undefined) await this.#restore(this.#original);
   }
 
   #button(label, tone, task) {
@@ -63,6 +84,7 @@ export class ProductRow {
   #queue(task) {
     this.#turn = this.#turn.then(async () => {
       this.node.ariaBusy = "true";
+      clearFailure();
       await task().catch(complain);
       this.node.ariaBusy = null;
       this.#show();
@@ -81,21 +103,34 @@ export class ProductRow {
     else this.#private = asked.private;
   }
 
-  async #skipOrForget() {
-    if (this.#rating || this.#skipped) {
+  async #toggleMark(mark) {
+    const asked = { product: this.#product, mark: this.#mark === mark ? null : mark };
+    this.#mark = (await call("marks.set", asked)).mark;
+  }
+
+  async #removeOrUndo() {
+    if (this.#forgotten) {
+      await this.#restore(this.#forgotten);
+    } else if (this.#rating || this.#skipped) {
       const change = await call("ratings.forget", { product: this.#product });
       this.#take(change);
+      this.#forgotten = change.before;
       if (change.before) this.#note = `Forgotten (was ${gradeName(change.before).toLowerCase()})`;
     } else if (this.#skippable) {
       await call("ratings.skip", { product: this.#product });
-      [this.#skipped, this.#note] = [true, "Skipped for now"];
+      this.#skipped = true;
     }
   }
 
-  #take({ product, delivery }) {
+  async #restore(rating) {
+    this.#take(await call("ratings.restore", { product: this.#product, rating }));
+  }
+
+  #take({ product, before, delivery }) {
+    if (this.#original === undefined) this.#original = before;
     this.#rating = product.rating;
     this.#private = product.rating?.private ?? this.#private;
-    [this.#skipped, this.#note] = [false, null];
+    [this.#skipped, this.#note, this.#forgotten] = [false, null, null];
     warn(delivery);
     this.#changed();
   }
@@ -103,23 +138,25 @@ export class ProductRow {
   #show() {
     const rating = this.#rating;
     const verdict = rating?.scale === "verdict";
+    const undoes = this.#skipped || this.#forgotten;
     this.#good.ariaPressed = verdict && rating.good;
     this.#bad.ariaPressed = verdict && !rating.good;
+    this.#want.ariaPressed = this.#mark === "wanted";
+    this.#seen.ariaPressed = this.#mark === "seen";
     this.#hide.ariaPressed = this.#private;
     this.#stars.show(starsOf(rating));
-    this.#remove.textContent = this.#skipped
-      ? "Undo"
-      : rating || !this.#skippable
-        ? "Forget"
-        : "Skip";
-    const idle = !rating && !this.#skippable;
+    this.#remove.textContent = undoes ? "Undo" : rating || !this.#skippable ? "Forget" : "Skip";
+    const idle = !(rating || undoes || this.#skippable);
     if (idle && document.activeElement === this.#remove) this.#hide.focus();
-    this.#remove.hidden = idle;
+    // These keep their room, so that no button moves under the pointer.
+    this.#remove.classList.toggle("idle", idle);
+    for (const mark of [this.#want, this.#seen]) mark.classList.toggle("idle", Boolean(rating));
     this.node.classList.toggle("skipped", this.#skipped);
     refresh(
       this.#states,
       rating && gradePill(rating),
       rating?.private && pill("Private", "guest"),
+      this.#skipped && pill("Skipped for now"),
       this.#note && pill(this.#note),
     );
   }

@@ -2,31 +2,62 @@ import { byId, fill, html } from "/shared/dom.js";
 import { attempt, empty, loader } from "./feedback.js";
 import { call } from "./peer.js";
 import { ProductRow } from "./product.js";
+import { latestStatus } from "./swarm.js";
 
 const COUNT = 10;
 
-const nothingYet = () =>
-  empty(
-    "No member has a tip for you yet. ",
+function nothingYet(filtered) {
+  if (filtered) return empty("No member has a tip that fits these filters.");
+  const { members, online, keepers, tracker_problem } = latestStatus();
+  const alone = members === 1 && !tracker_problem;
+  return empty(
+    alone ? "You are the first member, so start the others off. " : "No member has a tip for you yet. ",
     html("a", { href: "#import" }, "Import your history"),
-    ", ",
+    " or ",
     html("a", { href: "#search" }, "rate something you know"),
-    ", or come back when more members are online.",
+    alone && ". Tips come once friends have joined",
+    !keepers && online < members && ". Members who are offline count only if one runs a keeper",
+    ".",
   );
+}
+
+/** A filter with nothing to choose between is not shown. */
+function offer(select, values, name = String) {
+  const chosen = select.value;
+  const options = values.map((value) => html("option", { value }, name(value)));
+  fill(select, html("option", { value: "" }, "Any"), options);
+  select.value = values.map(String).includes(chosen) ? chosen : "";
+  select.parentElement.hidden = values.length < 2;
+}
 
 export function suggestionsView() {
-  const list = byId("suggestions");
-  const load = loader(
-    list,
-    "Asking the swarm…",
-    () => call("ratings.suggest", { count: COUNT }),
-    (found) => {
-      const rows = found.map(
-        ({ product, why }) => new ProductRow(product, { why, skippable: true }).node,
-      );
-      fill(list, rows.length ? rows : nothingYet());
-    },
-  );
-  byId("suggest").addEventListener("click", (event) => attempt(event.target, load));
-  return load;
+  const [list, filters] = [byId("suggestions"), byId("suggestion-filters")];
+  const [kind, genre, decade] = ["kind", "genre", "decade"].map(byId);
+  const asked = () => ({
+    count: COUNT,
+    kind: kind.value,
+    genre: genre.value,
+    decade: decade.value ? Number(decade.value) : null,
+  });
+
+  function show(found) {
+    const rows = found.map(
+      ({ product, why }) => new ProductRow(product, { why, skippable: true }).node,
+    );
+    fill(list, rows.length ? rows : nothingYet(kind.value || genre.value || decade.value));
+  }
+
+  async function showFilters() {
+    const { kinds, genres, decades } = await call("ratings.filters");
+    offer(kind, kinds, (it) => it[0].toUpperCase() + it.slice(1));
+    offer(genre, genres);
+    offer(decade, decades, (it) => `${it}s`);
+    filters.hidden = [kind, genre, decade].every((it) => it.parentElement.hidden);
+  }
+
+  const load = loader(list, "Asking the swarm…", () => call("ratings.suggest", asked()), show);
+  const reload = () => Promise.all([showFilters(), load()]);
+  filters.addEventListener("change", load);
+  byId("suggest").addEventListener("click", (event) => attempt(event.target, reload));
+  return reload;
 }

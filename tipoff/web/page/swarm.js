@@ -22,9 +22,26 @@ function check(name, well, text) {
   ];
 }
 
+let status;
+
+export const latestStatus = () => status;
+
+function problemOf({ membership, tracker_reachable, reachable }) {
+  if (membership !== "active") return "No longer a member";
+  return !tracker_reachable ? "Tracker away" : !reachable && "Not reachable";
+}
+
+function keepersCheck({ keeper, keepers, tracker_problem }) {
+  if (keeper) return check("Keepers", true, "Your peer is one.");
+  if (tracker_problem) return check("Keepers", null, "Only the tracker knows if one is online.");
+  return keepers
+    ? check("Keepers", true, `${whole(keepers)} online, to pass on your shelf while you are away.`)
+    : check("Keepers", null, "None is online, so your tips count only while your peer runs.");
+}
+
 export async function showStatus(fresh = false) {
-  const now = await call("swarm.status", { refresh: fresh });
-  const problem = !now.tracker_reachable ? "Tracker away" : !now.reachable && "Not reachable";
+  const now = (status = await call("swarm.status", { refresh: fresh }));
+  const problem = problemOf(now);
   refresh(
     byId("presence"),
     problem || `${whole(now.online)} of ${counted(now.members, "member")} online`,
@@ -32,7 +49,9 @@ export async function showStatus(fresh = false) {
   byId("presence").className = `pill ${problem ? "bad" : "good"}`;
   refresh(
     byId("swarm-figures"),
-    figure("Members online", whole(now.online), `of ${whole(now.members)}`),
+    now.tracker_problem
+      ? figure("Members online", "?", "only the tracker knows")
+      : figure("Members online", whole(now.online), `of ${whole(now.members)}`),
     figure("Products", whole(now.products), `you have rated ${whole(now.ratings)}`),
     figure("Asks answered", whole(now.answers), `of ${whole(now.asks)} that you made`),
     figure("Answers given", whole(now.answered), "since your peer started"),
@@ -41,15 +60,7 @@ export async function showStatus(fresh = false) {
     byId("checks"),
     check("Tracker", !now.tracker_problem, now.tracker_problem ?? `Reachable at ${now.tracker}.`),
     check("Your peer", now.reachable, `${ROUTES[now.route]} ${now.route_detail}.`),
-    now.keepers || now.keeper
-      ? check(
-          "Keepers",
-          true,
-          now.keeper
-            ? "Your peer is one."
-            : `${whole(now.keepers)} online, to pass on your shelf while you are away.`,
-        )
-      : check("Keepers", null, "None is online, so your tips count only while your peer runs."),
+    keepersCheck(now),
     check(
       "Identity",
       null,

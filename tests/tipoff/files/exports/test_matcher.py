@@ -278,6 +278,7 @@ def test_search_forgives_typing_and_reads_the_year(query, expected):
         ("Matrix, The (1999)", "The Matrix (1999)"),
         ("Good, the Bad and the Ugly, The (1966)", "The Good, the Bad and the Ugly (1966)"),
         ("Atalante, L' (1934)", "L'Atalante (1934)"),
+        ("Night, The (Notte, La) (1960)", "The Night (La Notte) (1960)"),
         ("Paris, Texas", "Paris, Texas"),
         ("Withnail and I", "Withnail and I"),
     ],
