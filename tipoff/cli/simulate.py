@@ -110,10 +110,14 @@ def simulate(
         refuse(rules | others, "does not apply to --workload list. Drop it.")
         _compare_lists(_scenarios(scenario, sweep, rules), runs, jobs, json)
         return
+    check_rules(rules)
+    _compare(_scenarios(scenario, sweep, rules), runs, jobs, plot, trace, json)
+
+
+def check_rules(rules: Mapping[str, Any]) -> None:
     check_range("bribe", rules.get("bribe"), 0)
     check_range("cover", rules.get("cover"), 1, 1_000_000)
     check_range("gamma", rules.get("gamma"), 1e-12, 1)
-    _compare(_scenarios(scenario, sweep, rules), runs, jobs, plot, trace, json)
 
 
 def _scenarios(base: "Scenario", sweep: str | None, rules: Mapping[str, Any]) -> list["Scenario"]:

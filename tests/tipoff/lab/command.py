@@ -9,10 +9,10 @@ from unittest.mock import patch
 from tipoff.cli import main
 
 
-def run(options, *more):
+def run(options, *more, command="simulate"):
     """The exit status, stdout and stderr. Paths go in `more`, since they may hold spaces."""
     out, err = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True), io.StringIO()
-    arguments = ["tipoff", "simulate", *shlex.split(options), *map(str, more)]
+    arguments = ["tipoff", command, *shlex.split(options), *map(str, more)]
     status = 0
     with patch("sys.argv", arguments), redirect_stdout(out), redirect_stderr(err):
         try:
