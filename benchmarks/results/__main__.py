@@ -1,14 +1,17 @@
 import argparse
 import sys
 import time
-from importlib import import_module
+from functools import partial
 from pathlib import Path
 
 from benchmarks import results
+from benchmarks.results import experiments, narrow, offline, planetlab, speed
 from benchmarks.results.page import Settings, write_section
 from peer.errors import TipoffError
 
 PAGE = Path(__file__).parents[2] / "docs" / "results.md"
+WORK = Path(__file__).parents[2] / "build" / "results"
+MODULES = {"offline": offline, "planetlab": planetlab, "narrow": narrow, "speed": speed}
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -20,6 +23,9 @@ def main(arguments: list[str] | None = None) -> None:
         "--only", action="append", choices=results.SECTIONS, help="rewrite this section in place"
     )
     parser.add_argument("--out", type=Path, default=PAGE, help="the page; plots go in img/ by it")
+    parser.add_argument(
+        "--work", type=Path, default=WORK, help="each experiment's runs, from which it resumes"
+    )
     parser.add_argument("--jobs", type=int, help="worker processes (default: one a core)")
     parser.add_argument(
         "--slow-runs",
@@ -35,11 +41,12 @@ def main(arguments: list[str] | None = None) -> None:
     if any(count is not None and count < 1 for count in (options.jobs, options.slow_runs)):
         parser.error("--jobs and --slow-runs must be 1 or more")
 
-    settings = Settings(options.out, options.quick, options.slow_runs, options.jobs)
+    settings = Settings(options.out, options.work, options.quick, options.slow_runs, options.jobs)
     for name in options.only or results.SECTIONS:
         began = time.monotonic()
+        section = MODULES[name].section if name in MODULES else partial(experiments.section, name)
         try:
-            text = import_module(f"{results.__name__}.{name}").section(options.data, settings)
+            text = section(options.data, settings)
         except TipoffError as error:
             sys.exit(f"{name}: {error}")
         # Written as each ends, so that an interruption loses one section at most.

@@ -5,8 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from benchmarks.results.compare import HALF, films, tweets
-from benchmarks.results.page import Settings, paragraphs, table
+from benchmarks.results.page import Settings, films, paragraphs, table, tweets
 from tipoff.lab.narrow import NarrowReport, simulate_narrow
 from tipoff.lab.worlds import Scenario
 
@@ -91,7 +90,7 @@ def _people(measure: Measure, worlds: dict[str, Scenario]) -> str:
 
 
 def _gathered(measure: Measure, world: Scenario) -> str:
-    attacked = replace(world, malicious=HALF, attack="camouflage", padded=True)
+    attacked = replace(world, malicious=0.5, attack="camouflage", padded=True)
     peer = {"map_from": "peer"}
     cases: dict[str, tuple[Scenario, dict[str, Any]]] = {
         "The catalogue alone": (world, {"map_from": "catalogue", "runs": FEWER}),

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.results import SECTIONS
+from tipoff.lab.worlds import Scenario
 
 OPENING = """\
 # Results
 
 `python -m benchmarks.results --data DIR` writes this page, and `--only SECTION` rewrites one part.
+Most of it comes from the [experiment files](experiments.md) in `benchmarks/experiments`.
 [The simulator's reference](simulator.md) defines the workloads, attacks and baselines.
 
 | World | Source | Good |
@@ -20,10 +22,11 @@ OPENING = """\
 | types | Generated: 600 users in 4 equal types, 5,000 products | 20 products a type |
 
 A figure is the mean number of probes (products tried) per honest searcher, ± the 95% interval over
-runs. It does not depend on the machine. A bold figure is the best in its row. Liars are half of
-all members unless a row says otherwise. Padded shelves cannot affect `paper`, which asks only for
-tips. The central recommenders see all ratings. They meet only `promote`, because the other attacks
-tell each asker something different.
+runs. It does not depend on the machine. A figure is bold if it leads every other in its row by more
+than the width of the lead's interval. "Alone" is the expected cost of searching alone. Liars are
+half of all members unless a row says otherwise. Padded shelves cannot affect `paper`, which asks
+only for tips. The central recommenders see all ratings. They meet only `promote`, because the other
+attacks tell each asker something different.
 """
 MARKED = re.compile(r"^<!-- section: (\w+) -->\n", re.MULTILINE)
 
@@ -31,6 +34,7 @@ MARKED = re.compile(r"^<!-- section: (\w+) -->\n", re.MULTILINE)
 @dataclass(frozen=True)
 class Settings:
     page: Path
+    work: Path  # A folder for each experiment's runs.
     quick: bool = False  # Tiny worlds and few runs, whose figures mean nothing.
     slow_runs: int | None = None  # In place of a section's own count for the slow methods.
     jobs: int | None = None
@@ -40,6 +44,14 @@ class Settings:
         folder = self.page.parent / "img"
         folder.mkdir(parents=True, exist_ok=True)
         return folder / name
+
+
+def films(data: Path) -> Scenario:
+    return Scenario(ratings=str(data / "movielens-small" / "ratings.csv"), good_from=4)
+
+
+def tweets(data: Path) -> Scenario:
+    return Scenario(ratings=str(data / "movietweetings" / "ratings.dat"), good_from=8)
 
 
 def write_section(page: Path, name: str, text: str) -> None:

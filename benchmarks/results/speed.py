@@ -1,12 +1,11 @@
 import platform
 import time
-from dataclasses import replace as copy
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from benchmarks.results.compare import films, measure
-from benchmarks.results.page import Settings, paragraphs, table
+from benchmarks.results.page import Settings, films, paragraphs, table
+from tipoff.lab.sim.experiment import simulate
 from tipoff.lab.worlds import COHORTS, Scenario
 
 
@@ -21,8 +20,10 @@ def section(data: Path, settings: Settings) -> str:
     }
     rows = []
     for name, (scenario, runs) in work.items():
+        if settings.quick:
+            scenario = replace(scenario, peers=10, budget=6)
         began = time.process_time()
-        [report] = measure([scenario], runs, copy(settings, jobs=1))
+        [report] = simulate([scenario], runs, jobs=1)
         seconds = time.process_time() - began
         probes = report.mean_probes * report.searchers * report.runs
         rows.append((name, f"{seconds:.1f}", f"{seconds / probes * 1e6:,.0f}"))
