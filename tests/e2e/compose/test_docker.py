@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 
+from tests.e2e.compose import mounted
 from tests.e2e.compose.page import Page, fixed_ports, online
 from tests.support.paths import ROOT
 
@@ -31,6 +32,9 @@ class Compose:
             "TIPOFF_DASHBOARD_PORT": str(dashboard),
             "TIPOFF_PACE": "0.05",
         }
+
+    def set(self, **variables):
+        self._environment |= variables
 
     def __call__(self, *arguments):
         return self.docker("compose", *arguments)
@@ -112,6 +116,18 @@ async def test_the_cluster_can_be_joined_attacked_damaged_and_restarted(compose,
     compose("up", "--detach", "--wait")
     assert_unchanged(await page.settled(PEERS), whole)
     assert processes.json("suggest", "--home", "host")
+
+
+async def test_a_mounted_attack_is_injected_under_latency(compose, tmp_path):
+    plug_ins = tmp_path / "plugins"
+    plug_ins.mkdir()
+    plug_ins.chmod(0o755)
+    compose.set(TIPOFF_PLUGINS=str(plug_ins), TIPOFF_NETWORK=mounted.NETWORK, TIPOFF_PEERS="4")
+    compose("up", "--build", "--detach", "--wait")
+    await compose.page.settled(4)
+    mounted.write_attack(plug_ins)  # After the build, so the image cannot have it.
+    compose("run", "--rm", "-T", "guest", *mounted.INJECT)
+    await mounted.assert_attacked_under_latency(compose.page, 4, tmp_path)
 
 
 def assert_unchanged(view, before):
