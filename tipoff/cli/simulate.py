@@ -161,10 +161,12 @@ def _compare(
     trace: Path | None,
     json: bool,
 ) -> None:
-    from tipoff.lab.sim.experiment import simulate
+    from tipoff.lab.sim.experiment import check, simulate
     from tipoff.lab.sim.plots import check_plot, plot
     from tipoff.lab.trace.files import TraceFile
 
+    for scenario in scenarios:
+        check(scenario)  # Before an earlier trace is overwritten.
     if path:
         check_plot(path)
         if len({scenario.attack for scenario in scenarios}) > 1:

@@ -50,7 +50,7 @@ class Conditions(Struct, frozen=True, kw_only=True):
     @property
     def in_force(self) -> list[str]:
         names = [name for name in self.__struct_fields__ if getattr(self, name)]
-        return [name for name in names if name != "partition_share" or self.partition]
+        return [name for name in names if name != "partition_share"]
 
     def changed(self, texts: Mapping[str, str]) -> Self:
         """With these options, as a user would type them."""
@@ -74,8 +74,8 @@ class Conditions(Struct, frozen=True, kw_only=True):
 
     def describe(self) -> str:
         texts = self.texts()
-        parts = [f"{name.replace('_', ' ')} {texts[name]}" for name in self.in_force]
-        return ", ".join(parts) or "perfect"
+        texts["partition"] = f"of {self.partition_share:.0%} for {texts['partition']}"
+        return ", ".join(f"{name} {texts[name]}" for name in self.in_force) or "perfect"
 
 
 def duration(name: str, text: str) -> float:

@@ -3,6 +3,8 @@
 import json
 import signal
 
+import pytest
+
 from tests.e2e.compose import mounted
 from tests.e2e.compose.page import Page, assert_tips_paid, fixed_ports, online
 from tests.support.waiting import wait_until
@@ -52,6 +54,7 @@ async def test_a_restart_keeps_slots_identities_logs_and_the_run(processes):
     assert json.loads(guest.stdout)
 
 
+@pytest.mark.slow
 async def test_an_attack_in_the_working_folder_is_injected_under_latency(processes):
     ports = fixed_ports(2)
     page = Page(ports[1])

@@ -111,6 +111,7 @@ def test_tables_set_keys_together_and_their_names_stay_text(experiment, tmp_path
     assert all((tmp_path / "out" / row["trace"]).stat().st_size for row in rows)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("marker", ["hold", "fail"])
 def test_it_resumes_after_ctrl_c_or_a_plug_in_that_raises(processes, tmp_path, marker):
     (tmp_path / "counting.py").write_text(COUNTING)
@@ -162,12 +163,20 @@ def test_a_mistake_is_refused_before_anything_is_run(experiment, tmp_path, text,
     assert not (tmp_path / "out").exists()
 
 
+def test_a_longer_axis_makes_only_the_new_runs(experiment, tmp_path):
+    for seeds in ("[1, 2]", "[1, 2, 3]", "[3, 1]"):
+        experiment(f'{WORLD}strategy = "solo"\nseed = {seeds}')
+    assert [row["seed"] for row in rows_in(tmp_path)] == ["3", "1"]
+    assert len((tmp_path / "out" / ".journal").read_text().split()) == 3
+
+
 def test_someone_elses_results_are_not_overwritten(experiment, tmp_path):
     (tmp_path / "out").mkdir()
     (tmp_path / "out" / "results.csv").write_text("mine")
     assert "another --out" in experiment(WORLD, status=2)
 
 
+@pytest.mark.slow
 def test_live_runs_are_traced_and_measured(processes, tmp_path):
     (tmp_path / "e.toml").write_text(
         'live = true\npeers = 4\nproducts = 80\nlatency = "20ms"\nruns = 2\ntrace = true'

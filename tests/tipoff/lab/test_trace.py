@@ -40,8 +40,9 @@ def test_a_trace_has_all_that_its_report_counts(request, kind):
     lines = lines_of(path)
     events = Counter(line["event"] for line in lines)
     assert (events["start"], events["end"], events["answer"]) == (2, 2, report["asks"])
+    assert lines[0].keys() >= {name for line in lines for name in line}  # For DuckDB.
     assert events["probe"] == round(report["mean_probes"] * 12)
-    assert Counter(it["cause"] for it in lines if "cause" in it) == report["rejected"]
+    assert Counter(it["cause"] for it in lines if it.get("cause")) == report["rejected"]
     assert all(line["why"] and line["title"] for line in lines if line["event"] == "probe")
     assert report["mean_seconds"] > 0
     assert report["messages"] >= 2 * report["answers"]
@@ -75,6 +76,7 @@ def test_a_story_accounts_for_each_of_its_peers_probes(request, kind):
         assert sum(it.asked for it in story.steps) == sum(it["event"] == "answer" for it in own)
 
 
+@pytest.mark.slow
 def test_the_commands_tell_a_story_and_check_a_trace(live, processes):
     _, path = live
     assert "found 2 good products" in processes.run("explain", path, "--peer", 1).stdout
@@ -87,7 +89,7 @@ def test_the_commands_tell_a_story_and_check_a_trace(live, processes):
 
 def test_every_signature_is_checked(live):
     lines, found = lines_of(live[1]), verify(live[1])
-    signed = Counter(line["event"] for line in lines if "signed" in line)
+    signed = Counter(line["event"] for line in lines if line.get("signed"))
     assert found.ok
     assert found.signatures == signed["answer"] + 2 > 10
     assert found.forgeries == signed["rejection"] > 0
@@ -110,13 +112,14 @@ def flipped(text):
         ("why", lambda line: line | {"why": "a whim"}, "changed"),
         ("strategy", lambda line: line | {"strategy": "mine"}, "changed"),
         ("strategy", lambda line: None, "outside any run"),
-        ("status", lambda line: line | {"status": "failed"}, "changed"),
-        ("status", lambda line: None, "no signed end"),
+        ("end", lambda line: line | {"status": "failed"}, "changed"),
+        ("end", lambda line: None, "no signed end"),
     ],
 )
 def test_a_tampered_trace_fails(live, tmp_path, field, change, problem):
     raw = live[1].read_text("utf-8").splitlines()
-    place = next(place for place, line in enumerate(raw) if field in json.loads(line))
+    lines = enumerate(map(json.loads, raw))
+    place = next(place for place, line in lines if line.get(field) or line["event"] == field)
     changed = change(json.loads(raw[place]))
     raw[place] = json.dumps(changed) if changed else ""
     (tmp_path / "t").write_text("\n".join(raw), "utf-8")
@@ -142,7 +145,8 @@ def test_what_is_not_a_signed_trace_is_refused(simulated, tmp_path):
             verify(tmp_path / "t")
 
 
-def test_a_trace_overwrites_nothing_else(ratings):
-    before = ratings.read_bytes()
-    assert run(f"{WORLD} --trace", ratings)[0] == 2
-    assert ratings.read_bytes() == before
+def test_a_trace_overwrites_nothing_else_and_outlasts_a_mistyped_command(ratings, simulated):
+    for path, options in (ratings, WORLD), (simulated[1], "--strategy nope"):
+        before = path.read_bytes()
+        assert run(f"{options} --trace", path)[0] == 2
+        assert path.read_bytes() == before

@@ -13,6 +13,7 @@ def test_a_reader_who_follows_the_tutorial_gets_its_figures(processes):
     assert (ROOT / "examples" / "tutorial.py").read_text("utf-8").endswith(code)
     (processes.folder / "tutorial.py").write_text(code)
     commands = re.findall(r"^    tipoff (.*)", PAGE.replace("\\\n", ""), re.MULTILINE)
+    commands = [it.replace("simulate", "simulate --jobs 1") for it in commands]  # To save time.
     calm, attacked, _, story, checked = (processes.json(*shlex.split(it)) for it in commands)
     figures = [f"{report['mean_probes']:.1f}" for report in (*calm, attacked[0], *attacked[2:])]
     assert figures == re.findall(r"(?<!malicious )\b\d+\.\d\b", PAGE)

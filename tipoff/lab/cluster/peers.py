@@ -15,7 +15,7 @@ import msgspec
 from aiohttp import ClientWebSocketResponse
 
 from peer import limits
-from peer.errors import ProtocolError, Unreachable
+from peer.errors import ProtocolError, TipoffError, Unreachable
 from peer.events import Event, Probed, ProtocolErrorEvent, Received
 from peer.node import Node, Settings, SharedResources
 from peer.process import open_file_limit
@@ -253,10 +253,15 @@ class HonestGroup(PeerGroup):
                 sender.send(Traffic(plan.run, *interface.take_traffic()))
                 if not isinstance(probe, Probe):
                     return
-                rating = self.world.judge(user, probe.product)
-                await node.rate(probe.product, rating)
-            search.probed(probe.product, rating.good)
-            probed = Probed(probe.product, rating, probe.adviser, probe.why)
+                if not (isinstance(probe.why, str) and isinstance(probe.adviser, bytes | None)):
+                    raise TipoffError(
+                        f"{probe} needs text as its why, and a member as its adviser."
+                    )
+                product = int(probe.product)  # One taken from a shelf is NumPy's kind of integer.
+                rating = self.world.judge(user, product)
+                await node.rate(product, rating)
+            search.probed(product, rating.good)
+            probed = Probed(product, rating, probe.adviser, probe.why)
             sender.send(Observed(user, plan.run, probed))
             if search.end is None:
                 await sender.flush()  # Liars know every log, so they must know this probe.

@@ -103,13 +103,16 @@ class Tracer:
         elif isinstance(action, Ask):
             self._what, named = action.what, len(action.members)
             self._emit(
-                AskLine(peer=self._peer, what=action.what, strangers=action.strangers, named=named)
+                AskLine(
+                    peer=self._peer, what=action.what, strangers=int(action.strangers), named=named
+                )
             )
 
     def answered(self, answers: Sequence[Answer]) -> None:
         for answer in answers:
             member, shelf = answer.member, answer.shelf
-            line = AnswerLine(peer=self._peer, key=member, what=self._what, tip=answer.tip)
+            line = AnswerLine(peer=self._peer, key=member, what=self._what)
+            line.tip = None if answer.tip is None else int(answer.tip)
             line.signed = self._signed.get(member)
             if shelf is not None and _is_same(shelf, self._shelves.get(member)):
                 line.unchanged = True
@@ -122,8 +125,9 @@ class Tracer:
     def probed(self, product: int, good: bool) -> None:
         # The members of a committee probe without having chosen to.
         probe, self._probe = self._probe or Probe(product, "it is on the committee"), None
+        product, why = int(product), str(probe.why)  # A plug-in may give NumPy's kind of integer.
         self._emit(
-            ProbeLine(peer=self._peer, key=probe.adviser, product=product, good=good, why=probe.why)
+            ProbeLine(peer=self._peer, key=probe.adviser, product=product, good=good, why=why)
         )
 
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import msgspec
 
@@ -103,7 +103,12 @@ class RunEncoder:
             options=msgspec.to_builtins(scenario),
             swarm=self._swarm,
         )
-        return self.encode(start, 0.0)
+        # DuckDB takes its columns from the first lines, and refuses any field that comes later.
+        line = msgspec.json.decode(self.encode(start, 0.0)) | {"status": "searching"}
+        fields = [name for kind in get_args(AnyLine) for name in kind.__struct_fields__]
+        return (
+            msgspec.json.encode(line | {name: None for name in fields if name not in line}) + b"\n"
+        )
 
     def encode(self, line: AnyLine, time: float) -> bytes:
         line.run, line.time = self._run, round(time, 3)

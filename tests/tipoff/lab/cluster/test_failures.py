@@ -15,7 +15,16 @@ from tipoff.lab.cluster.server import local_cluster
 from tipoff.lab.worlds import Scenario
 
 BROKEN = """
-from tipoff import Attack, Strategy
+import numpy
+from tipoff import Attack, Probe, Strategy
+
+class WithNumPy(Strategy):
+    def next(self):
+        return Probe(numpy.int32(self.explore().product), "as from a shelf")
+
+class NoReason(Strategy):
+    def next(self):
+        return Probe(self.explore().product, None)
 
 class InLie(Attack):
     def lie(self, asker):
@@ -49,6 +58,7 @@ def assert_one_traceback(text):
     assert len(text.splitlines()) < 60
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", ["--attack broken:WrongKind", "--strategy broken:InNext"])
 def test_a_plug_in_that_raises_fails_the_cluster_with_one_traceback(processes, options):
     running = processes.start("cluster", *f"{WORLD} {options} --json".split())
@@ -80,6 +90,15 @@ async def test_broken_liars_spoil_one_run_at_most():
     assert (result.status, result.probes, result.faced) == ("budget", 32, {})
     assert [it.status for it in controller.earlier] == ["failed"]
     assert len(told) == 1
+
+
+async def test_a_probe_that_cannot_be_reported_does_not_hang_the_run():
+    async with local_cluster(SMALL, SMALL.world(), traced=True) as controller:
+        await controller.populate()
+        await controller.run_again("broken:NoReason")
+        assert "needs text as its why" in (await controller.finished()).failure
+        await controller.run_again("broken:WithNumPy")
+        assert (await controller.finished()).probes == 32
 
 
 async def test_a_dead_worker_fails_its_run_and_is_replaced_for_the_next():
@@ -116,6 +135,7 @@ async def test_a_run_may_be_replaced_at_any_stage_and_is_then_marked():
     assert [it.status for it in controller.earlier] == ["cut short"]
 
 
+@pytest.mark.slow
 async def test_a_seed_fixes_what_peers_draw_and_the_network_changes_between_runs():
     scenario = Scenario(products=300, types=1, good=9, peers=4, strategy="solo")
     async with local_cluster(scenario, scenario.world()) as controller:
