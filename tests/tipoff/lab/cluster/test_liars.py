@@ -2,7 +2,11 @@
 
 import pytest
 
+from tests.support.waiting import eventually
 from tipoff.lab.cluster.server import local_cluster
+from tipoff.lab.network import Conditions
+from tipoff.lab.trace.events import AnswerLine
+from tipoff.lab.trace.files import read
 from tipoff.lab.worlds import Scenario
 
 
@@ -36,3 +40,38 @@ async def test_four_liars_for_each_honest_peer_that_turn_late():
         await controller.run_again()
         assert_far_better_than_alone(await controller.finished())
         assert [run.run for run in controller.earlier] == [0]
+
+
+@pytest.mark.slow
+async def test_liars_answer_honestly_until_they_turn():
+    played = Scenario(products=9000, types=1, good=9, peers=2, workload="warm", want=6)
+    async with local_cluster(played, played.world(), pace=0.2, traced=True) as controller:
+        await controller.populate()
+        await controller.inject("promote", 1, turn=3600)
+        await controller.inject("promote", 1, turn=0.3)
+        await controller.search()
+        await eventually(lambda: controller.state.run.probes)
+
+        def lied():
+            """For each liar, whether it has shown the 50 products of `promote`."""
+            lines = [line for *_, line in read(controller.traces.path(0))]
+            shown = [it for it in lines if isinstance(it, AnswerLine) and it.attack and it.likes]
+            liars = sorted({it.member for it in shown})
+            return [any(len(it.likes) == 50 for it in shown if it.member == n) for n in liars]
+
+        await eventually(lambda: lied() == [False, True])
+
+
+@pytest.mark.slow
+async def test_the_controller_plays_churn_and_windows_by_its_clock():
+    network = Conditions().changed({"churn": "300ms", "partition": "300ms", "outage": "300ms-1h"})
+    played = Scenario(products=100, types=1, peers=2, strategy="solo", network=network)
+    async with local_cluster(played, played.world()) as controller:
+        await controller.populate()
+        assert not controller.network.conditions.in_force
+        await controller.search()
+        assert (controller.network.partitioned, controller.network.outage) == (True, False)
+        await eventually(lambda: 0 in controller.network.away)
+        await eventually(lambda: 0 not in controller.network.away and controller.network.outage)
+        assert not controller.network.partitioned
+        assert (await controller.finished()).satisfied == 1
