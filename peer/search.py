@@ -112,7 +112,8 @@ class Search(Struct):
         return None
 
     def _unrated(self, log: RatingLog) -> Probe | None:
-        size = log.catalogue.size
+        """A strategy may give up on purpose, but a server that works must be found even so."""
+        size = log.catalogue.size if self.retry or len(self.repeats) == REPEATS else 0
         start = min(self.cursor, size)
         for product in filter(log.is_open, chain(range(start, size), range(start))):
             if self._is_new(product, log):

@@ -175,7 +175,7 @@ class Node:
         if self.settings.online:
             async with self._strategy_lock:
                 await self._expire()
-                if ask := strategy.survey():
+                for ask in strategy.survey():
                     strategy.answered(await self.ask(ask))
             await self.revalidate(strategy)
         return strategy

@@ -51,9 +51,9 @@ class Strategy:
     def probed(self, product: int, good: bool) -> None:
         """A first-hand verdict, already in the log. It need not be one that was proposed."""
 
-    def survey(self) -> Ask | None:
-        """What to ask so that `rank` is well informed."""
-        return None
+    def survey(self) -> Iterable[Ask]:
+        """What to ask so that `rank` is well informed. Each is answered before the next."""
+        return ()
 
     def rank(self, count: int) -> list[Probe]:
         """The open products most worth probing, best first, from what is already known."""

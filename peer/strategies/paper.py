@@ -24,8 +24,8 @@ class Paper(Strategy):
     def answered(self, answers: Sequence[Answer]) -> None:
         self._tips = answers
 
-    def survey(self) -> Ask:
-        return SURVEY
+    def survey(self) -> list[Ask]:
+        return [SURVEY]
 
     def rank(self, count: int) -> list[Probe]:
         """The best-seller list that the paper sees in its steady state."""

@@ -82,7 +82,7 @@ async def test_the_printed_invite_is_the_same_until_it_is_spent(admin, guests):
 
 async def test_a_revoked_member_stops_getting_answers_from_peers(swarm):
     honest, outcast = await swarm.join(), await swarm.join("outcast")
-    (contact,) = await outcast.directory.locate([honest.identity.key])
+    (contact,) = await outcast._directory.locate([honest.identity.key])
     assert isinstance(await outcast._router.request(contact, AskTip()), Data)
     await swarm.admin.store.revoke([(await swarm.admin.find_member("outcast")).key])
     await swarm.catch_up()

@@ -82,5 +82,5 @@ async def test_the_trackers_keeper_speaks_for_offline_members_across_a_restart(s
     assert [it.key for it in searcher._sync.keepers] == [keeper.key]
     await run_search(searcher, {617}, budget=80, strategy="paper")
     assert searcher.log.ratings[617].good  # Alone it would expect 500 probes.
-    assert searcher.counts["answers"]
+    assert searcher.status().counts["answers"]
     assert tracker.stop() == 0  # With a member connected.

@@ -55,7 +55,7 @@ async def test_a_late_answer_at_one_address_does_not_vouch_for_the_next(guests):
     async def answer_late(envelope, origin):
         dialled.set()
         await go_on.wait()
-        return member._gate.receive(envelope, origin)
+        return member.gate.receive(envelope, origin)
 
     member.handler = answer_late
     first = asyncio.create_task(member.announce(await member.listen()))

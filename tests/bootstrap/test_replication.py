@@ -84,7 +84,7 @@ async def test_peers_search_through_a_balancer_that_is_not_sticky(replica, swarm
         searcher.refresh()
         await run_search(searcher, {617}, budget=50, strategy="paper")
         assert searcher.log.ratings[617].good  # Alone it would expect 500 probes.
-        assert searcher.counts["answers"]
+        assert searcher.status().counts["answers"]
         assert any(it.tracker.questions["Relay"] for it in behind)
         for node in (searcher, adviser):
             await swarm.stop(node)
@@ -171,5 +171,5 @@ async def test_killing_a_replica_loses_nothing_and_stops_no_search(valkey, swarm
     await eventually(lambda: len(seats) == 4 and not any(it.replica for it in seats.values()))
     await run_search(searcher, {617}, budget=50, strategy="paper")
     assert searcher.log.ratings[617].good  # Alone it would expect 500 probes.
-    assert searcher.counts["answers"]
+    assert searcher.status().counts["answers"]
     assert len(await swarm.admin.store.members()) == 4

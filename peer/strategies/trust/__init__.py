@@ -1,4 +1,4 @@
-"""The default strategy: read members' shelves, and learn whose advice works for this member."""
+"""The default strategy: learn this member's taste from shelves, and limit each adviser's say."""
 
 from peer.strategies.trust.strategy import Trust
 

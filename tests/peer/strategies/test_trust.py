@@ -6,6 +6,8 @@ from random import Random
 import msgpack
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from peer import limits
 from peer.catalogue import Catalogue
@@ -13,9 +15,12 @@ from peer.rating import BAD, GOOD, Rating
 from peer.ratings import RatingLog
 from peer.search import End, Search
 from peer.shelf import Shelf
-from peer.strategies import Answer, Ask, Probe
+from peer.strategies import Answer, Ask
 from peer.strategies.trust import Trust
-from peer.strategies.trust.record import HEDGE
+from peer.strategies.trust.features import features_of
+
+PAPER_EVERY = Trust.params.paper_every
+IMPORTED = Rating(good=True, grade=1, imported=True)
 
 
 def catalogue(size):
@@ -29,10 +34,10 @@ def group(name, count, likes=(), misses=()):
 class Member:
     """A searcher, and the swarm around it."""
 
-    def __init__(self, shelves=None, products=1000, seed=0):
+    def __init__(self, shelves=None, products=1000, seed=0, described=None):
         self.shelves = shelves or {}
         self.rng = Random(seed)
-        self.log = RatingLog(catalogue(products))
+        self.log = RatingLog(described or catalogue(products))
         self.trust = Trust(self.log, self.rng)
         self.asks = []
 
@@ -44,7 +49,7 @@ class Member:
         self.trust.probed(product, good)
 
     def top(self, count=1):
-        return [probe.product for probe in self.trust.rank(count)]
+        return [probe.product for probe in self.trust.rank(max(10, count))[:count]]
 
     def beliefs(self):
         return {member: belief for member, _, belief in self.trust.shelves()}
@@ -82,7 +87,7 @@ class Member:
 def test_alone_it_tries_every_product_once_and_then_stops():
     member = Member(products=40)
     assert member.search(good=()).probes == 40
-    assert member.trust.next() is None
+    assert member.propose() is None
     assert member.trust.rank(5) == []
 
 
@@ -120,102 +125,176 @@ def test_two_tastes_get_different_suggestions_with_true_reasons():
     ]:
         member = Member(shelves)
         for product in likes:
-            member.log.record(product, Rating(good=True, grade=1, imported=True))
-        member.trust.answered(member.answers(member.trust.survey()))
-        ranked = member.trust.rank(2)
+            member.log.record(product, IMPORTED)
+        for ask in member.trust.survey():
+            member.trust.answered(member.answers(ask))
+        ranked = member.trust.rank(10)[:2]
         assert {probe.product for probe in ranked} == rest
         assert ranked[0].why == why
 
 
-def test_only_tips_given_beforehand_are_said_to_have_worked():
+@pytest.mark.parametrize(
+    ("column", "cells", "why"),
+    [
+        ("authors", ["Austen", "Austen", "Verne", "Verne"], "shares Austen with"),
+        ("genres", ["Noir|War", "Noir", "Opera", "Opera"], "shares Noir with"),
+        ("year", ["1951", "1952", "2003", "2003"], "is from the same years as"),
+        (
+            "title",
+            ["p0 (1951)", "p1 (1952)", "p2 (2003)", "p3 (2003)"],
+            "is from the same years as",
+        ),
+    ],
+)
+def test_the_catalogue_decides_between_products_that_members_like_equally(column, cells, why):
+    described = Catalogue({**catalogue(4).columns, column: cells})
+    member = Member(described=described)
+    member.log.record(0, IMPORTED)
+    member.hear({bytes([each]): Shelf.of([each]) for each in (3, 2, 1, 0)})
+    probe = member.trust.rank(10)[0]
+    assert (probe.product, probe.why) == (1, f"liked by 1 member, and {why} {described.titles[0]}")
+
+
+def test_a_reason_names_the_like_that_drove_the_choice_and_not_one_that_everyone_has():
     member = Member()
-    member.hear(group("early", 3, likes=[1, 2]))
-    assert member.trust.rank(1)[0].why == "liked by 3 members"
-    member.rate(1, good=True)
-    member.hear(group("late", 4, likes=[1, 2]))
-    member.rate(1, good=True)
-    [probe] = member.trust.rank(5)
-    assert (probe.product, probe.why) == (2, "liked by 3 members whose tips have worked for you")
+    member.hear(group("fan", 4, likes=[0, 1, 2]) | group("other", 4, likes=[0, 3]))
+    assert member.trust.rank(10)[0].why == "liked by 8 members"
+    for product in (0, 1):
+        member.log.record(product, IMPORTED)
+    assert member.trust.rank(10)[0].why == "liked by 4 members who also liked p1"
 
 
-def test_copying_a_like_earns_no_belief():
+def test_five_stars_count_for_more_than_four():
+    for stars, first in ((5, 4), 10), ((4, 5), 11):
+        member = Member()
+        for product, grade in enumerate(stars):
+            member.log.record(product, Rating(True, grade, "stars", imported=True))
+        member.hear({b"a": Shelf.of([0, 10]), b"b": Shelf.of([1, 11])})
+        assert member.top() == [first]
+
+
+LIKES = st.lists(st.integers(0, 59), min_size=1, max_size=25)
+
+
+@settings(max_examples=150, deadline=None, derandomize=True)
+@given(
+    honest=st.lists(LIKES, min_size=1, max_size=30),
+    lies=st.lists(st.tuples(st.booleans(), LIKES, LIKES), min_size=1, max_size=8),
+    own=st.dictionaries(st.integers(0, 59), st.booleans(), max_size=20),
+    count=st.integers(1, 30),
+)
+def test_liars_fill_no_more_than_their_share_whatever_they_say(honest, lies, own, count):
+    """Junk is from 100 up. It asks three times, and the first suggestion fails each time."""
+    member, advisers = Member(products=160), len(honest) + len(lies)
+    for product, good in own.items():
+        member.log.record(product, Rating(good, good, imported=True))
+    member.hear({b"honest%d" % at: Shelf.of(likes) for at, likes in enumerate(honest)})
+    copied = [product for product, good in own.items() if good]
+    for at, (copies, likes, junk) in enumerate(lies):
+        shelf = Shelf.of([*copied * copies, *likes, *(100 + it for it in junk)], honest[0])
+        member.hear({b"liar%d" % at: shelf})
+    for _ in range(3):
+        listed = member.trust.rank(count)
+        paid = [it.product for it in listed if not it.why.endswith("by lot")]
+        assert sum(it >= 100 for it in paid) <= 1.5 * count * len(lies) / advisers
+        assert len(paid) == len(listed) or advisers > 1.45 * count
+        assert len({it.product for it in listed}) == len(listed) <= count
+        for probe in listed[:1]:
+            member.rate(probe.product, good=False)
+
+
+def test_a_list_is_full_in_a_club_of_two_even_after_the_friend_has_been_wrong():
     member = Member()
-    member.hear(group("honest", 6, likes=[1, 2]) | group("mimic", 20, likes=[500]))
-    member.rate(1, good=True)
-    member.hear(group("mimic", 20, likes=[1, 500]))
-    assert member.beliefs()[b"mimic0"] < 0.1
-    assert member.top() == [2]
+    member.hear({b"friend": Shelf.of(range(40))})
+    for _ in range(3):
+        listed = member.top(10)
+        assert len(listed) == 10
+        for product in listed[:5]:
+            member.rate(product, good=False)
 
 
-@pytest.mark.parametrize(("private", "believed"), [(True, True), (False, False)])
-def test_agreeing_with_a_private_like_is_proof(private, believed):
+def test_where_nobody_agrees_lots_fill_the_list_fairly_and_asking_again_draws_the_same():
+    shelves = {b"honest%d" % each: Shelf.of([each]) for each in range(1, 37)}
+    shelves |= {
+        b"liar%d" % each: Shelf.of([0, *range(500 + 9 * each, 509 + 9 * each)]) for each in range(4)
+    }
+    junk = []
+    for seed in range(40):
+        member = Member(seed=seed)
+        member.log.record(0, IMPORTED)
+        member.hear(shelves)
+        listed = member.top(10)
+        member.restart()
+        assert (len(listed), member.top(10)) == (10, listed)
+        junk.append(sum(product >= 500 for product in listed))
+    assert 0.6 < np.mean(junk) <= 1.5
+
+
+def test_no_shelf_can_make_its_author_outstay_the_others():
+    member = Member(products=5000)
+    member.log.record(0, IMPORTED)
+    member.hear(group("copycat", 50, likes=[0, 1]))
+    for start in range(0, 600, 100):
+        member.hear({b"%d" % each: Shelf.of([10 + each]) for each in range(start, start + 100)})
+        member.hear(group("copycat", 50, likes=[0, 2 + start]) if start < 400 else {})
+    assert not any(key.startswith(b"copycat") for key in member.beliefs())
+
+
+@pytest.mark.parametrize("hides", [False, True])
+def test_a_liars_share_shrinks_once_its_suggestion_has_failed(hides):
     member = Member()
-    member.log.record(1, Rating(good=True, grade=1, private=private))
-    member.hear(group("kin", 6, likes=[1, 2]) | group("other", 6, likes=[3]))
-    beliefs = member.beliefs()
-    assert (beliefs[b"kin0"] > beliefs[b"other0"]) == believed
+    member.hear(group("honest", 2, likes=range(40)) | group("liar", 2, likes=range(500, 540)))
+    member.hear({b"honest2": Shelf.of(range(30, 70))})
+    member.log.record(500, IMPORTED)
+    junk = [product for product in member.top(10) if product >= 500]
+    if hides:
+        member.hear(group("liar", 2, likes=[500, *range(520, 560)]))
+    member.restart()
+    for product in junk:
+        member.rate(product, good=False)
+    assert len(junk) >= 4
+    assert sum(product >= 500 for product in member.top(10)) <= len(junk) - 2
 
 
-def test_mimics_never_fill_the_whole_list():
-    member = Member()
-    for product in range(20):
-        member.log.record(product, GOOD)
-    member.hear(group("mimic", 10, likes=[*range(20), *range(500, 520)]))
-    member.hear(group("honest", 12, likes=range(100, 140)))
-    assert 1 <= sum(product < 500 for product in member.top(10)) <= 3
+def test_a_bloc_cannot_choose_which_honest_likes_lead():
+    rng, member = Random(0), Member()
+    for product in range(200, 230):
+        member.log.record(product, IMPORTED)
+    for number in range(36):
+        rest = rng.sample(range(10, 20), 2) + rng.sample(range(20, 230), 30)
+        member.hear({b"honest%d" % number: Shelf.of(rng.sample(range(10), 8) + rest)})
+    member.hear(group("liar", 4, likes=[*range(10, 20), *range(200, 230)]))
+    assert sum(10 <= product < 20 for product in member.top(10)) <= 1
 
 
-def test_one_miss_exposes_a_bloc_and_those_who_join_it_later():
-    member = Member()
-    member.hear(group("shill", 100, likes=range(500, 550)) | group("honest", 2, likes=[1]))
-    assert member.top() == [500]
-    member.rate(500, good=False)
-    member.hear(group("recruit", 20, likes=range(501, 550)))
-    assert member.top() == [1]
+def test_half_of_a_swarm_that_buys_trust_with_true_tips_wastes_only_its_own_turns():
+    rng, probes = Random(0), []
+    shelves = {b"honest%d" % it: Shelf.of(rng.sample(range(20), 8)) for it in range(40)}
+    for number in range(40):
+        shelves[b"liar%d" % number] = Shelf.of([900, 901, *rng.sample(range(100, 500), 200)])
+    for seed in range(5):
+        member = Member(shelves, seed=seed)
+        member.rate(900, good=True)
+        member.rate(901, good=True)
+        probes.append(member.search(good={19}).probes)
+    assert np.mean(probes) < 70  # Going through the liars' 400 products first takes over 400.
 
 
-def test_a_miss_does_not_condemn_people_who_differ_on_everything_else():
+def test_a_miss_that_many_backed_costs_each_of_them_little():
     member = Member()
     member.hear({bytes([each]): Shelf.of([0, 10 + each, 11 + each]) for each in range(50)})
+    assert member.top() == [0]
     member.rate(0, good=False)
-    assert min(member.beliefs().values()) == 1
+    assert 0.9 < min(member.beliefs().values()) < 1
 
 
-def test_hiding_a_failed_tip_costs_more_than_owning_up_and_growing_costs_nothing():
+def test_a_like_that_is_withdrawn_or_retired_costs_its_author_nothing():
     member = Member()
-    member.hear({b"grows": Shelf.of([1]), b"owns": Shelf.of([2]), b"hides": Shelf.of([3])})
-    member.rate(2, good=False)
-    member.rate(3, good=False)
-    member.hear({b"grows": Shelf.of([4, 1]), b"owns": Shelf.of([5], [2]), b"hides": Shelf.of([6])})
-    beliefs = member.beliefs()
-    assert beliefs[b"grows"] == 1
-    assert 0.4 < beliefs[b"owns"] < 0.6
-    assert beliefs[b"hides"] < 0.05
-
-
-def test_a_like_that_goes_because_the_product_is_retired_is_no_withdrawal():
-    member = Member()
-    member.hear({b"honest": Shelf.of([1, 2, 3]), b"hides": Shelf.of([1, 4, 5])})
-    member.rate(1, good=False)
-    member.rate(4, good=False)
-    member.log.reset(
-        member.log.catalogue.retiring(["p1", "p2"]), member.log.ratings, member.log.skipped
-    )
-    member.hear({b"honest": Shelf.of([3]), b"hides": Shelf.of([5])})
-    assert member.beliefs()[b"honest"] == 1
-    assert member.beliefs()[b"hides"] < 0.05
-
-
-def test_a_member_that_heard_of_a_retirement_first_is_forgiven():
-    member = Member()
-    member.hear({b"honest": Shelf.of([1, 3])})
-    member.rate(1, good=False)
-    member.hear({b"honest": Shelf.of([3])})
-    assert member.beliefs()[b"honest"] < 0.05
-    member.restart()
+    member.hear({b"honest": Shelf.of([1, 2, 3])})
+    member.top(3)
     member.log.reset(member.log.catalogue.retiring(["p1"]), member.log.ratings, member.log.skipped)
     member.hear({b"honest": Shelf.of([3])})
-    assert member.beliefs()[b"honest"] == 1
+    assert member.beliefs() == {b"honest": 1}
 
 
 def test_silence_and_an_equal_shelf_change_nothing():
@@ -279,16 +358,16 @@ def test_damaged_or_newer_state_is_left_out():
         assert trust.rank(1) == []
 
 
-def test_every_sixteenth_probe_is_the_papers_even_with_a_restart_during_each():
-    member = Member(group("friend", 1, likes=range(200)))
-    steps = []
-    for _ in range(3 * HEDGE):
-        steps.append(member.propose())
+def test_every_sixteenth_miss_in_a_row_is_the_papers_even_with_a_restart_during_each():
+    member, by_paper = Member(group("friend", 1, likes=range(200))), []
+    for number in range(1, 3 * PAPER_EVERY + 1):
+        member.asks.clear()
+        probe = member.propose()
+        if not any(ask.what == "shelf" for ask in member.asks):
+            by_paper.append(number)
         member.restart()
-        member.rate(steps[-1].product, good=True)
-    assert all(isinstance(step, Probe) for step in steps)
-    hedges = [number for number, step in enumerate(steps, 1) if "liked by" not in step.why]
-    assert hedges == [HEDGE, 2 * HEDGE, 3 * HEDGE]
+        member.rate(probe.product, good=False)
+    assert by_paper == [PAPER_EVERY, 2 * PAPER_EVERY, 3 * PAPER_EVERY]
 
 
 def test_a_club_where_nothing_changes_is_seldom_asked():
@@ -301,12 +380,13 @@ def test_a_club_where_nothing_changes_is_seldom_asked():
 def test_memory_is_bounded_whatever_the_size_of_the_swarm():
     member = Member(products=100_000)
     generator = np.random.default_rng(0)
+    list(map(features_of(member.log.catalogue).__getitem__, range(100_000)))  # Peers share it.
     tracemalloc.start()
     for _ in range(16):
         listed = generator.permutation(100_000).astype(np.int32)[: 256 * 384].reshape(256, 384)
         parts = (np.split(row, [limits.SHELF_LIKES]) for row in listed)
         member.hear({generator.bytes(32): Shelf(*map(np.copy, part)) for part in parts})
-        assert member.top()
+    assert member.top()
     del listed
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()

@@ -31,10 +31,17 @@ def test_a_cold_swarm_that_is_half_liars_needs_fewer_probes_than_the_paper(attac
     assert share_of_paper(replace(SMALL, malicious=0.5, attack=attack), runs=2) < 1
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not FILMS.exists(), reason="needs MovieLens in ../shared/data")
 @pytest.mark.parametrize(
     ("malicious", "attack", "most"),
-    [(0, "scatter", 0.35), (0.5, "mimic", 0.35), (0.5, "spite", 0.5), (0.5, "turncoat", 0.8)],
+    [
+        (0, "scatter", 0.35),
+        (0.5, "mimic", 0.35),
+        (0.5, "spite", 0.5),
+        (0.5, "turncoat", 0.5),
+        (0.5, "tailor", 0.5),
+    ],
 )
 def test_a_newcomer_to_real_tastes_needs_a_fraction_of_the_papers_probes(malicious, attack, most):
     films = Scenario(strategy="trust", ratings=str(FILMS), peers=120, workload="newcomer")

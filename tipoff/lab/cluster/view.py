@@ -24,7 +24,7 @@ CURVE_POINTS = 200
 GUESTS_SECONDS = 2
 
 ABOUT_STRATEGIES = {
-    "trust": "Weighs each member by how well its tips have worked.",
+    "trust": "Learns whose taste is like yours, and limits how far any group can steer you.",
     "paper": "Flips a coin: a random product, or a random member's tip.",
     "solo": "Asks nobody, and tries products at random.",
 }

@@ -112,7 +112,7 @@ class ListSimulation:
         """The calls of `Node.survey` and `Suggest`, on a peer that has just imported its log."""
         population = self.population
         strategy = method(population.logs[user], population.rng)
-        if ask := strategy.survey():
+        for ask in strategy.survey():
             strategy.answered(population.ask(user, ask))
         return [probe.product for probe in strategy.rank(count)]
 

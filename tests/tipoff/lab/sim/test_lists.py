@@ -33,7 +33,7 @@ def test_each_member_in_turn_surveys_with_half_of_its_ratings_and_ranks_ten(rati
     class Recorder(Strategy):
         def survey(self):
             calls.append(list(self.log.ratings.values()))
-            return Ask("shelf", strangers=100)
+            return [Ask("shelf", strangers=100)]
 
         def answered(self, answers):
             calls.append([(len(it.shelf.likes), len(it.shelf.misses)) for it in answers])
