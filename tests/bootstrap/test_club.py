@@ -95,6 +95,21 @@ async def test_rows_imported_while_the_tracker_is_away_are_added_when_it_returns
     await eventually(lambda: ann.node.log.ratings)
 
 
+async def test_products_that_a_restore_lost_come_back_from_those_who_rated_them(swarm):
+    await swarm.start_club()
+    ann, bob = await members(swarm, "ann", "bob")
+    saved = await backup.snapshot(swarm.admin)
+    await bring(ann, table("Heat,1995,5", "Cats,2019,5"))
+    await bring(bob, IMDB)
+    await ann.call(SetPrivate("Cats", private=True))
+    await backup.restore(swarm.home("tracker").tracker, None, saved)
+    await swarm.catch_up()
+    await eventually(lambda: bob.node.log.ratings)
+    await swarm.catch_up()
+    assert await logged(swarm, ann.node) == {"Heat": (5, "shelf"), "Cats": (5, "private")}
+    assert await offered(swarm) == ["Heat"]
+
+
 async def test_only_a_clubs_lasting_members_add_and_only_within_their_quota(swarm, monkeypatch):
     add = Add([[("title", "Heat")]])
     ann = await swarm.join("ann")
@@ -190,6 +205,7 @@ async def test_approval_joins_proposals_and_a_grade_waits_for_it(swarm):
     assert b"tt0113277" in await ann.call(ExportLog())
 
 
+@pytest.mark.slow
 async def test_the_commands_add_ask_merge_and_undo(swarm):
     await swarm.start_club(FILMS)
     ann = await swarm.join("ann", control=True)

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 import msgspec
+from msgspec.structs import replace
 
 from peer import limits
 from peer.errors import RemoteRefusal, TipoffError, Unreachable
@@ -15,7 +16,7 @@ from peer.node import MembershipState, Node, explain
 from peer.protocol.messages import Add, Propose
 from tipoff.app.lookup import Lookup
 from tipoff.app.merging import UnmatchedRows
-from tipoff.files.exports import Matcher, Row, title_and_year
+from tipoff.files.exports import Facts, Matcher, Row, title_and_year
 from tipoff.files.tables.limits import TITLE_CHARS
 
 # The rest of a question is left for its envelope and, on a new link, the member's credentials.
@@ -63,13 +64,19 @@ class Contributor:
         return problem or self._node.status().problem
 
     async def add_waiting(self) -> None:
-        """Rows that were imported while the tracker was away, or before it was a club's."""
+        """Rows that were imported while no club's tracker was there, and what a restore lost."""
         store, digest = self._node.store, self._unmatched.catalogue_digest()
         if not self.may_add or self._node.status().problem or digest == self._tried:
             return
         if store.read_only or store.state.get("unmatched_unapproved"):
             return
-        if rows := await self._unmatched.rows():
+        facts, lost = Facts(store.waiting.catalogue), store.waiting.ratings.items()
+        rows = [
+            replace(row, genres=facts.cell("genres", at), distinct=True)
+            for at, rating in lost
+            if (row := facts.row(at, rating)).id in row.derived_ids()
+        ]
+        if rows := rows + await self._unmatched.rows():
             new = await self._lookup.run(lambda it: [row for row in rows if is_new(it, row)])
             if await self.add(new) and self._node.status().problem:
                 return

@@ -15,14 +15,27 @@ TARGETS = 160
 # The pool: the likeliest products, a sample that spans the rest, and the most popular.
 LIKELIEST = 24
 DRAWN = 24
-POPULAR = 8
+POPULAR = 32
 # Each round tries this many products against the whole pool, and the next their best partners.
 ANCHORS = 3
-ROUNDS = 2
+ROUNDS = 3
 # Knowing the product is not yet showing it. A hit is worth this much beyond its information.
 HIT_BITS = 1.0
+# Showing a well-known product is worth this much, since it is not wasted if the search goes badly.
+KNOWN_BITS = 0.1
+# That fades over this many questions, by when the answers have shown how it is going.
+KNOWN_QUESTIONS = 45
+# Such a product is this many times as popular as the average.
+WELL_KNOWN = 2.0
 # A view with less of the probability than this does not affect the question.
 NEGLIGIBLE = 0.04
+# The map may be wrong about how this person judges. So after GRACE questions the n-th most popular
+# product is due within PACE * n more, unless the search is this sure of some other product.
+GRACE = 12
+PACE = 3
+SURE = 0.1
+# After "don't know these", both products are among this many of the most popular.
+KNOWN = 12
 
 
 class Reply(StrEnum):
@@ -107,9 +120,7 @@ class Narrowing:
         unseen = self._belief.unseen
         left = np.count_nonzero(unseen)
         if left > 1:
-            unknown = sum(reply is Reply.UNKNOWN for _, reply in self._answered)
-            unknown_share = unknown / (self.questions + 1)
-            first, second = _best_pair(self._belief, self._map.prior, unknown_share, self._rng)
+            first, second = self._best_pair()
             # People favour one side, so the likelier product must not always be on it.
             return (first, second) if self._rng.random() < 0.5 else (second, first)
         if left and self._answered:
@@ -117,25 +128,35 @@ class Narrowing:
             return last[reply is Reply.SECOND], int(unseen.argmax())
         return None
 
+    def _best_pair(self) -> tuple[int, int]:
+        """The two unseen products that best combine information with the chance of a hit.
+
+        Pairs are drawn from a small pool and scored on a sample of targets, so but for a few passes
+        over the belief, the cost does not grow with the catalogue.
+        """
+        replies, popularity = [reply for _, reply in self._answered], self._map.prior
+        unknown_share = replies.count(Reply.UNKNOWN) / (self.questions + 1)
+        known_bits = KNOWN_BITS * max(0, 1 - self.questions / KNOWN_QUESTIONS)
+        scorer = _PairScorer(self._belief, popularity, unknown_share, known_bits, self._rng)
+        popular = largest(popularity * self._belief.unseen, POPULAR)
+        if replies[-1:] == [Reply.UNKNOWN]:
+            return _best_pair(scorer, np.sort(popular[:KNOWN]), popular[:ANCHORS], ROUNDS)
+        likeliest = largest(scorer.chance, LIKELIEST)
+        drawn, _ = _draw(scorer.chance, DRAWN, self._rng)
+        pool = np.unique(np.concatenate([likeliest, drawn, popular]))
+        rank = np.count_nonzero(popularity > popularity[popular[0]])
+        well_known = popularity[popular[0]] >= WELL_KNOWN * popularity.mean()
+        if well_known and self.questions >= GRACE + PACE * rank and scorer.chance.max() < SURE:
+            return _best_pair(scorer, pool, popular[:1], 1)
+        return _best_pair(scorer, pool, likeliest[:ANCHORS], ROUNDS)
+
 
 def _best_pair(
-    belief: Belief, popularity: Floats, unknown_share: float, rng: np.random.Generator
+    scorer: "_PairScorer", pool: Indices, anchors: Indices, rounds: int
 ) -> tuple[int, int]:
-    """The two unseen products that best combine information with the chance of a hit.
-
-    Pairs are drawn from a small pool and scored on a sample of targets, so but for a few passes
-    over the belief, the cost does not grow with the catalogue. As `unknown_share`, the share of
-    "don't know" answers, rises from 0 to 1, only popular products make a question.
-    """
-    scorer = _PairScorer(belief, popularity, unknown_share, rng)
-    likeliest = largest(scorer.chance, LIKELIEST)
-    drawn, _ = _draw(scorer.chance, DRAWN, rng)
-    pool = np.unique(
-        np.concatenate([likeliest, drawn, largest(popularity * belief.unseen, POPULAR)])
-    )
-    anchors = likeliest[:ANCHORS]
+    """Each round tries the anchors against the sorted pool, and the next their best partners."""
     scored = []
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         firsts, seconds = np.repeat(anchors, len(pool)), np.tile(pool, len(anchors))
         scores = np.where(firsts == seconds, -np.inf, scorer.scores(firsts, seconds))
         best = scores.argmax()
@@ -147,8 +168,15 @@ def _best_pair(
 
 
 class _PairScorer:
+    """The larger the share of "don't know" answers, the less an obscure pair is worth asking."""
+
     def __init__(
-        self, belief: Belief, popularity: Floats, unknown_share: float, rng: np.random.Generator
+        self,
+        belief: Belief,
+        popularity: Floats,
+        unknown_share: float,
+        known_bits: float,
+        rng: np.random.Generator,
     ) -> None:
         weights, reliable = belief.weights()
         self.chance: Floats = weights.sum(axis=0)
@@ -157,6 +185,8 @@ class _PairScorer:
             popularity.max(),
             unknown_share,
         )
+        self._known_bits = known_bits
+        self._well_known = WELL_KNOWN * popularity.mean()
         self._targets, self._mass = _draw(self.chance, TARGETS, rng)
         self._posteriors = [
             (posterior, part[self._targets] / self.chance[self._targets])
@@ -174,7 +204,12 @@ class _PairScorer:
         ) ** self._unknown_share
         comparing = miss * known * self._information(firsts, seconds)
         result: Floats = seeing + comparing + HIT_BITS * (first + second)
+        result += self._known_bits * (self._fame(firsts) + self._fame(seconds))
         return result
+
+    def _fame(self, products: Indices) -> Floats:
+        fame: Floats = np.minimum(self._popularity[products] / self._well_known, 1)
+        return fame
 
     def _information(self, firsts: Indices, seconds: Indices) -> Floats:
         """What the comparison tells of a target that is neither of the two."""

@@ -41,11 +41,11 @@ NOISE_FACTOR = 6
 
 # How many people are expected to judge by each view, before their answers say which, by how often
 # they give the answer they did not mean. A rough view already explains odd answers. At one half
-# the answers say nothing, and the search falls back on popularity.
+# the answers say nothing, and the search falls back on popularity. Only the ratios matter.
 Shares = Mapping[float, float]
-TASTE_SHARES = {0.005: 0.07, 0.1: 0.4, 0.25: 0.005}
+TASTE_SHARES = {0.005: 0.1, 0.1: 0.8, 0.25: 0.005}
 BLEND_SHARES = {0.005: 0.45, 0.15: 0.03}
-NOISY_SHARES = {0.005: 0.12, 0.5: 0.05}
+NOISY_SHARES = {0.005: 0.06, 0.5: 0.6}
 COLUMNS_SHARES = {0.005: 0.012, 0.15: 0.006, 0.5: 0.002}
 # At least this part of the prior is spread evenly, so that every product can be reached.
 EVEN_SHARE = 0.02

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from random import Random
 
 import numpy as np
@@ -127,6 +128,18 @@ def test_after_not_knowing_pairs_the_person_is_shown_better_known_products():
             shown += search.pair()
         fame[reply] = np.sort(liked.sum(axis=0)[shown])
     assert fame[Reply.UNKNOWN][0] >= np.percentile(liked.sum(axis=0), 90) > fame[Reply.FIRST][0]
+
+
+def test_a_well_known_product_is_shown_even_if_every_answer_leads_away_from_it():
+    rng = np.random.default_rng(0)
+    liked = rng.random((200, 2000)) < 0.6 / np.arange(2, 2002) ** 0.5
+    shelves = [(Shelf.of(np.flatnonzero(row)), 1.0) for row in liked]
+    productmap = build_map(library(2000), shelves)
+    search, shown = Narrowing(replace(productmap, views=productmap.views[-1:]), Random(0)), set()
+    for _ in range(40):
+        shown.update(pair := search.pair())
+        search.answer(Reply.FIRST if pair[0] > pair[1] else Reply.SECOND)
+    assert shown >= set(np.argsort(-productmap.prior)[:5].tolist())
 
 
 @pytest.mark.parametrize("members", [0, 3, 40])

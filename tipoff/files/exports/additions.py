@@ -12,7 +12,6 @@ from peer.rating import GOOD
 from tipoff.files.exports.candidates import Fit, MatchRules
 from tipoff.files.exports.facts import COLUMNS, UNKNOWN_YEAR, Facts
 from tipoff.files.exports.rows import Row
-from tipoff.files.tables import derived_id
 
 
 class CatalogueEditor:
@@ -41,7 +40,7 @@ class CatalogueEditor:
             return None
         _, products = self._rules.candidates(row)
         if not products:
-            return self._append(row)
+            return self._append(row, cells.get("id", ""))
         product, written = products[0], {}
         if product in self._retired and self._columns["id"][product] in reinstatable:
             self._retired.remove(product)
@@ -58,11 +57,12 @@ class CatalogueEditor:
             raise TipoffError("The catalogue has as many products or columns as it can hold.")
         return replace(self._original, columns=columns, retired=frozenset(self._retired))
 
-    def _append(self, row: Row) -> tuple[int, dict[str, str]]:
-        product_id = plain = derived_id(row.title, str(row.year or ""), row.author, row.imdb)
+    def _append(self, row: Row, earlier_id: str) -> tuple[int, dict[str, str]]:
+        """A product that a restore took away gets its id back, so that its ratings find it."""
+        ids = row.derived_ids()
+        product_id = earlier_id if earlier_id in ids else ids[0]
         while product_id in self._ids:
-            product_id = f"{plain} [{row.kind or len(self._ids)}]"
-            plain = product_id
+            product_id += f" [{row.kind or len(self._ids)}]"
         product = len(self._ids)
         self._ids.add(product_id)
         for cells in self._columns.values():

@@ -5,6 +5,7 @@ A row has no field that could hold a review or a note.
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import Literal, NamedTuple, Self, cast, get_args
 
 from msgspec import Struct
@@ -14,7 +15,7 @@ from peer.errors import TipoffError, UsageError
 from peer.rating import GOOD, Rating, Scale
 from peer.storage.state import Mark
 from tipoff.files.exports.spelling import folded, goodreads_id, imdb_id, isbn_13
-from tipoff.files.tables import limits, number, quoted, year_in
+from tipoff.files.tables import derived_id, limits, number, quoted, year_in
 from tipoff.text import CONTROLS
 
 Kind = Literal["", "book", "film", "series", "episode"]
@@ -64,10 +65,16 @@ class Row(Struct, frozen=True, omit_defaults=True):
                 return f"{service}:{code}"
         return f"title:{work}"
 
+    def derived_ids(self) -> list[str]:
+        """Its id in a club, and then those that it may have got when less was known of it."""
+        facts = product((str(self.year or ""), ""), (self.author, ""), (self.imdb, ""))
+        return [derived_id(self.title, *each) for each in facts]
+
     def proposal(self) -> dict[str, str]:
         """What the tracker needs to add this product. It omits the grade."""
         cells = {name: str(getattr(self, name) or "") for name in DESCRIPTIVE}
         cells["distinct"] = "yes" * self.distinct
+        cells["id"] = self.id if self.id and self.id in self.derived_ids() else ""
         return {name: cell for name, cell in cells.items() if cell}
 
     @classmethod

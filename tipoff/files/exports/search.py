@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, chain, islice
 
@@ -15,8 +16,8 @@ from tipoff.files.tables import limits
 # Each way of searching ranks this many hits, so that one letter costs no more than a word.
 _HITS = 500
 _WORDS = 12
-# Of the catalogue's words, a mistyped one is taken for at most this many.
-_CORRECTIONS = 4
+# Of the catalogue's words, a mistyped one is taken for at most this many, the commonest first.
+_CORRECTIONS = 6
 _ARTICLES = ("the", "a", "an")
 _RUNS_OF_SPACES = re.compile("  +")
 
@@ -38,7 +39,7 @@ class TitleSearch:
         self._text = _RUNS_OF_SPACES.sub(" ", "\n".join(("", *lines, "")))
         sizes = (len(line) + 1 for line in self._text[1:-1].split("\n"))
         self._starts = list(accumulate(sizes, initial=0))
-        self._known = dict.fromkeys(self._text.split())
+        self._known = Counter(self._text.split())
         self._by_length: dict[int, list[str]] = {}
         for word in filter(str.isalpha, self._known):
             self._by_length.setdefault(len(word), []).append(word)
@@ -90,10 +91,9 @@ class TitleSearch:
         slips = 1 + (len(word) > 6)
         lengths = range(len(word) - slips, len(word) + slips + 1)
         words = list(chain.from_iterable(self._by_length.get(each, ()) for each in lengths))
-        found = process.extract(
-            word, words, scorer=OSA.distance, score_cutoff=slips, limit=_CORRECTIONS
-        )
-        return [f" {known} " for known, _, _ in found if known != word]
+        found = process.extract(word, words, scorer=OSA.distance, score_cutoff=slips, limit=None)
+        found.sort(key=lambda each: (each[1], -self._known[each[0]]))
+        return [f" {known} " for known, _, _ in found if known != word][:_CORRECTIONS]
 
     def _hits(self, needles: Sequence[Needles], most: int) -> set[int]:
         # A scan reads the whole text, so only the longest words are compared for rarity.

@@ -330,6 +330,8 @@ def isbn_13(cell: str) -> str:
 
 def _in_digits(cell: str) -> str:
     """A spreadsheet writes a long number as 9.780441172719E+12, or as 9,780,441,172,719."""
+    if not cell.isascii():
+        cell = unicodedata.normalize("NFKC", cell)
     if (found := _EXPONENT.fullmatch(cell.strip())) and len(found[2]) == int(found[3]):
         return found[1] + found[2]
     grouped = _GROUPED.fullmatch(cell.strip())
