@@ -171,6 +171,8 @@ def shortenings(stem: str) -> dict[str, Shortening]:
     if stem[:4].lower() == "the ":
         # "Gift" and "The Gift" are two films of one year.
         found[key_of(stem[4:])] = _likely_if(stem.count(" ") > 2)
+    if stem.replace(" ", "").isalpha():  # Most titles, which then need no pattern.
+        return found
     if flat := _IN_3D.fullmatch(stem):
         found[key_of(flat[1])] = Shortening.LIKELY
     if credit := _CREDIT.match(stem):
