@@ -8,9 +8,10 @@ from peer.catalogue import Catalogue
 # A name from a column, or the number of a span of years.
 Feature = str | int
 
-_NAMED = re.compile("author|writer|artist|director|genre|categor")
-_SEPARATOR = re.compile(r"\s*[|,;]\s*")
-_YEAR = re.compile(r"^\d{4}\b|(?<=\()\d{4}(?=\)\s*$)")
+_PEOPLE = re.compile("author|writer|artist|director")
+_GENRES = re.compile("genre|categor")
+_UNKNOWN = re.compile(r"\(.*\)|unknown|various|anonymous|none|n/?a|\W*", re.IGNORECASE)
+_YEAR = re.compile(r"^[12]\d{3}\b|(?<=\()\d{4}(?=\)\s*$)")
 # Spans overlap: a new one begins every three years, and lasts six.
 _YEARS_APART = 3
 
@@ -20,20 +21,27 @@ class Features(dict[int, tuple[Feature, ...]]):
 
     def __init__(self, catalogue: Catalogue) -> None:
         columns = catalogue.columns
-        self._named = [cells for name, cells in columns.items() if _NAMED.search(name)]
+        self._people = [cells for name, cells in columns.items() if _PEOPLE.search(name)]
+        self._genres = [cells for name, cells in columns.items() if _GENRES.search(name)]
         self._years = next((cells for name, cells in columns.items() if "year" in name), None)
         self._titles = catalogue.titles
 
     def __missing__(self, product: int) -> tuple[Feature, ...]:
-        found: list[Feature] = [
-            it for cells in self._named for it in _SEPARATOR.split(cells[product])
-        ]
+        names = [name for cells in self._people for name in _people_in(cells[product])]
+        names += (it for cells in self._genres for it in re.split("[|;,]", cells[product]))
+        found: list[Feature] = [it for it in map(str.strip, names) if not _UNKNOWN.fullmatch(it)]
         dated = self._years[product] if self._years else ""
         if year := _YEAR.search(dated or f" {self._titles[product]}"):
             span = int(year[0]) // _YEARS_APART
             found += span, span + 1
-        self[product] = features = tuple(filter(None, dict.fromkeys(found)))
+        self[product] = features = tuple(dict.fromkeys(found))
         return features
+
+
+def _people_in(cell: str) -> list[str]:
+    """A comma separates whole names, but not the parts of "Austen, Jane" or "Bob King, Jr."."""
+    whole_names = all(" " in part.strip() for part in cell.split(","))
+    return re.split("[|;,]" if whole_names else "[|;]", cell)
 
 
 _by_catalogue: WeakKeyDictionary[Catalogue, Features] = WeakKeyDictionary()

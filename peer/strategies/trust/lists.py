@@ -1,10 +1,12 @@
 """Makes a list on which no set of advisers has more than its share. docs/trust.md has the proof."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
+from hashlib import blake2b
 from itertools import chain, islice
 
 import numpy as np
 
+from peer.shelf import Member
 from peer.strategies.base import Probe
 from peer.strategies.trust.matrix import Floats, Indices, LikeMatrix
 from peer.strategies.trust.model import Fit, Model
@@ -18,23 +20,23 @@ def make_list(
     verdicts: Mapping[int, bool],
     is_open: Callable[[int], bool],
     credit: Floats,
-    lots: Sequence[int],
+    salt: bytes,
     count: int,
 ) -> list[Probe]:
-    """`credit` is from 0 to 1 for each adviser, and `lots` has their rows in a fixed random order.
+    """Each adviser has a `credit` from 0 to 1.
 
     Where one adviser cannot pay for a place and too few agree, the last places are drawn by lot.
+    The same `salt` draws the same lots.
     """
     matrix = model.matrix
     columns = np.flatnonzero(list(map(is_open, matrix.products.tolist())))
     candidates = _candidates(model, verdicts, columns, count)
     budget = model.params.share * count / len(credit)
-    listed = _paid_for(matrix, list(candidates), budget * credit, count)
+    budgets, ranking = budget * credit, list(candidates)
+    listed = _paid_for(matrix, ranking, budgets, count)
     if (paid := len(listed)) < count and budget < 1:
-        drawn = _drawn_by_lot(
-            matrix, list(candidates), listed, [row for row in lots if credit[row] == 1]
-        )
-        listed += islice(drawn, count - len(listed))
+        winners = _draw_lots(matrix.members, budgets, salt)
+        listed += islice(_best_likes(matrix, winners, ranking, listed), count - paid)
     probes = []
     for place, column in enumerate(listed):
         fit, note = candidates[column], "" if place < paid else ", drawn by lot"
@@ -96,15 +98,27 @@ def _paid_for(matrix: LikeMatrix, ranking: list[int], budgets: Floats, count: in
     return listed
 
 
-def _drawn_by_lot(
-    matrix: LikeMatrix, ranking: list[int], listed: list[int], lots: list[int]
+def _draw_lots(members: list[Member], chances: Floats, salt: bytes) -> Indices:
+    """Systematic sampling: each row wins with its chance, and as many win as those add up to."""
+    order = np.array(sorted(range(len(members)), key=lambda row: _lot(members[row], salt)))
+    passed = np.floor(_lot(b"", salt) + chances[order].cumsum())
+    winners: Indices = order[np.diff(passed, prepend=0) > 0]
+    return winners
+
+
+def _lot(member: Member, salt: bytes) -> float:
+    return int.from_bytes(blake2b(member, key=salt, digest_size=4).digest()) / 2**32
+
+
+def _best_likes(
+    matrix: LikeMatrix, rows: Indices, ranking: list[int], listed: list[int]
 ) -> Iterator[int]:
-    """The best like of each adviser in turn, unless it already backs a product on the list."""
-    best: dict[int, int] = {}
-    for column in reversed(ranking):
-        best.update(dict.fromkeys(matrix.backers(column).tolist(), column))
-    placed = {row for column in listed for row in matrix.backers(column).tolist()}
-    for row in lots:
-        if row in best and row not in placed:
-            placed.update(matrix.backers(best[row]).tolist())
-            yield best[row]
+    """Of each of these advisers in turn, the best that is not yet listed."""
+    places = np.full(len(matrix.products), len(ranking))
+    places[ranking] = range(len(ranking))
+    places[listed] = len(ranking)
+    for row in rows:
+        liked = matrix.likes(row)
+        if (place := places[liked].min(initial=len(ranking))) < len(ranking):
+            places[ranking[place]] = len(ranking)
+            yield ranking[place]

@@ -53,6 +53,9 @@ class LikeMatrix:
             misses = [shelves[member].misses for member in self.members]
             missed, places = self.columns_of(np.concatenate(misses))
             missers = np.arange(len(misses)).repeat(list(map(len, misses)))[places]
+            # A product that most found bad must gain nothing from that.
+            kept = np.bincount(missed, minlength=len(self.counts))[missed] <= self.counts[missed]
+            missed, missers = missed[kept], missers[kept]
             rows, columns = np.append(rows, missers), np.append(columns, missed)
             values = np.append(values, np.full(len(missed), params.seen))
         self.features, feature_rows, feature_columns = self._features(catalogue, preferred)
@@ -82,6 +85,12 @@ class LikeMatrix:
         padded = np.zeros(self.height, np.float32)
         padded[: len(weights)] = weights
         return np.add.reduceat(padded.take(self._rows) * self._values, self._starts)
+
+    def likes(self, row: int) -> Indices:
+        """The columns of the products that this adviser likes."""
+        cells = np.flatnonzero((self._rows == row) & (self._values == 1))
+        columns: Indices = self._starts.searchsorted(cells, "right") - 1
+        return columns
 
     def backs_any(self, chosen: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """For each adviser, whether it has a cell in a chosen column."""

@@ -17,7 +17,7 @@ from peer.strategies.trust.params import Params
 
 
 class Model:
-    """`history` has each like's grade, from 0 to 1."""
+    """`history` has a grade for each product: up to 1 for a like, and below 0 for a dislike."""
 
     def __init__(
         self,
@@ -29,8 +29,8 @@ class Model:
         self.matrix = LikeMatrix(shelves, catalogue, history, params)
         self.catalogue = catalogue
         self.params = params
-        self.liked, places = self.matrix.columns_of(history)
-        self._grades = np.fromiter(history.values(), np.float32)[places]
+        self.rated, places = self.matrix.columns_of(history)
+        self.grades = np.fromiter(history.values(), np.float32)[places]
         self._solved: dict[tuple[bytes, bool], Floats] = {}
 
     def ridge(self, heard: Floats, by_like: bool = False) -> Floats:
@@ -40,7 +40,7 @@ class Model:
             rows = np.flatnonzero(np.append(heard, np.ones(len(self.matrix.features))))
             system = self.matrix.gram[rows][:, rows]
             system[np.diag_indices(len(rows))] += self.penalty(heard)
-            known = self.matrix.dense(self.liked) * self._grades
+            known = self.matrix.dense(self.rated) * self.grades
             known = known if by_like else known.sum(axis=1)
             self._solved[key] = np.zeros_like(known)
             self._solved[key][rows] = np.linalg.solve(system, known[rows])
@@ -63,8 +63,8 @@ class Fit:
         prior = voices / (matrix.lengths if cold else lengths**params.dilution)
         prior /= prior.sum()
         self._popular = np.append(prior, np.zeros(len(matrix.features)))
-        self._popular /= 1 + len(model.liked)
-        self.weights = self._popular + (model.ridge(voices) if len(model.liked) else 0)
+        self._popular /= 1 + np.count_nonzero(model.grades > 0)
+        self.weights = self._popular + (model.ridge(voices) if len(model.rated) else 0)
 
         self._judged, places = matrix.columns_of(verdicts)
         self._good = np.fromiter(verdicts.values(), bool)[places]
@@ -118,9 +118,10 @@ class Fit:
     def _parts(self) -> tuple[Indices, Floats]:
         """The columns of this member's likes, and what each has added to the weights."""
         model, likes, parts = self._model, self._judged[self._good], self._updates[:, self._good]
-        if not len(model.liked):
+        if not len(model.rated):
             return likes, parts
-        return np.append(model.liked, likes), np.hstack([model.ridge(self._voices, True), parts])
+        liked, earlier = model.grades > 0, model.ridge(self._voices, by_like=True)
+        return np.append(model.rated[liked], likes), np.hstack([earlier[:, liked], parts])
 
 
 def _members(count: int) -> str:

@@ -40,8 +40,8 @@ class Params(Struct, frozen=True, kw_only=True):
     grace: int = 4
     # After this many more failures, the consensus of all advisers has half of the turns left.
     half_life: float = 12
-    # After one miss fewer than this in a row comes a step of the paper's algorithm. Lower gives a
-    # lower worst-case bound, and costs probes in a usual search.
+    # While nothing is found, one probe in this many is a step of the paper's algorithm. Lower gives
+    # a lower worst-case bound, and costs probes in a usual search.
     paper_every: int = 16
 
     # A cold swarm, where members have no history.
@@ -50,6 +50,8 @@ class Params(Struct, frozen=True, kw_only=True):
     history: int = 3
     # Random probes get this times the share of members who like nothing. Someone has to find one.
     exploring: float = 0.85
+    # After this many failures they get half of that rate, even if no other member is searching.
+    exploring_after: float = 200
     # One random adviser gets this share of turns, so that liars cannot outvote a lone finder.
     single: float = 0.15
     # A score is divided by 1 plus this for each miss by a member who likes nothing yet.

@@ -14,9 +14,10 @@ class Progress(Struct):
     """A person's probe spans restarts, so this does too."""
 
     salt: bytes  # For drawing lots. It is fixed, so that asking again draws the same.
-    misses: int = 0  # Since the last find.
-    failures: int = 0  # Those of them that an adviser named.
+    misses: int = 0  # Since the last find, or the last step of the paper's algorithm.
+    failures: int = 0  # The misses that advisers have named since the last find.
     advised: int | None = None  # The last product that one named.
+    by_paper: int | None = None  # The last that the paper's algorithm did.
 
 
 class _Entry(Struct, array_like=True):

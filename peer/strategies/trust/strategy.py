@@ -1,7 +1,6 @@
 """Whom to ask, and whose turn it is to name the next probe."""
 
 from collections.abc import Container, Iterable, Iterator, Sequence
-from hashlib import blake2b
 from itertools import islice
 from random import Random
 
@@ -47,8 +46,10 @@ class Trust(Strategy):
         self._rounds = 0  # Asked so far: a small one to begin, and then up to two full ones.
 
     def next(self) -> Ask | Probe | None:
-        if (self._progress.misses + 1) % self.params.paper_every == 0:
-            return self._paper.next()
+        if self._progress.misses + 1 >= self.params.paper_every:
+            if isinstance(step := self._paper.next(), Probe):
+                self._progress.by_paper = step.product
+            return step
         for action in self._step:
             return action
         self._step = self._plan_step()
@@ -66,7 +67,7 @@ class Trust(Strategy):
 
     def probed(self, product: int, good: bool) -> None:
         progress = self._progress
-        progress.misses = 0 if good else progress.misses + 1
+        progress.misses = 0 if good or product == progress.by_paper else progress.misses + 1
         progress.failures = 0 if good else progress.failures + (product == progress.advised)
         self._step = iter(())
         if good and self._small_swarm:  # The next search may be days away, with new members.
@@ -91,9 +92,9 @@ class Trust(Strategy):
             return []
         credit = self._advisers.credit(members)
         credit = (credit / np.median(credit)).clip(max=1)
-        salt = self._progress.salt
-        lots = sorted(range(len(members)), key=lambda row: blake2b(members[row], key=salt).digest())
-        listed = make_list(model, self._verdicts(), self.log.is_open, credit, lots, count)
+        listed = make_list(
+            model, self._verdicts(), self.log.is_open, credit, self._progress.salt, count
+        )
         self._advisers.note_suggested(probe.product for probe in reversed(listed))
         return listed
 
@@ -114,15 +115,21 @@ class Trust(Strategy):
     def _plan_step(self) -> Iterator[Ask | Probe | None]:
         """The asks before one probe, and then that probe."""
         params, rng = self.params, self.rng
-        failing = self._progress.failures > params.grace
+        failures = self._progress.failures
+        failing = failures > params.grace
         if first := not self._rounds:
             self._rounds = 1
             yield self._sample(params.round // 4)
-        lengths = [len(shelf.likes) for shelf in self._advisers.latest(RECENT_SHELVES)] or [0]
+        recent = self._advisers.latest(RECENT_SHELVES)
+        # By the time that advice is failing here, a member with no miss either is not searching.
+        lengths = [
+            len(it.likes) for it in recent if len(it.likes) + len(it.misses) or not failing
+        ] or [0]
         seeking = lengths.count(0) / len(lengths)
         # It is wholly cold if half of the members have no history, since the rest may be lying.
         cold = rng.random() < (2 * sum(it < params.history for it in lengths) / len(lengths)) ** 2
-        if failing and cold and rng.random() < params.exploring * seeking:
+        need = max(seeking, failures / (failures + params.exploring_after))
+        if failing and cold and rng.random() < params.exploring * need:
             yield self._explore()
         if cold and (seeking == 1 or not first):
             yield self._sample(params.round - first * params.round // 4)
@@ -221,8 +228,12 @@ class Trust(Strategy):
         return {product: ratings[product].good for product in islice(first_hand, VERDICTS)}
 
     def _history(self, apart_from: Container[int]) -> dict[int, float]:
-        ratings = self.log.ratings.items()
-        return {at: it.merit for at, it in ratings if it.good and at not in apart_from}
+        """Likes, of which the best counts 1, and below 0 the imports that got under half marks."""
+        ratings = [it for it in self.log.ratings.items() if it[0] not in apart_from]
+        best = max((it.merit for _, it in ratings if it.good), default=0) or 1
+        likes = {product: it.merit / best for product, it in ratings if it.good}
+        bad = (each for each in ratings if each[1].imported and not each[1].good)
+        return likes | {product: it.merit - 0.5 for product, it in bad if it.merit < 0.5}
 
     def _search_model(self, verdicts: dict[int, bool], cold: bool) -> Model:
         # A search never favours what others found bad. A cold one has too few likes for content.

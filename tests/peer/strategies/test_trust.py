@@ -405,3 +405,67 @@ def test_suggestions_are_not_just_the_hits_that_everyone_likes():
         member.log.record(product, Rating(good=True, grade=1, imported=True))
     member.hear(shelves)
     assert member.top() == [1]
+
+
+def test_sharing_one_hit_costs_honest_advisers_no_lot():
+    shelves = {b"honest%d" % each: Shelf.of([0, 1 + each]) for each in range(90)}
+    shelves |= {b"liar%d" % each: Shelf.of([500 + each]) for each in range(10)}
+    lists = []
+    for seed in range(30):
+        member = Member(seed=seed)
+        member.hear(shelves)
+        lists.append(member.top(10))
+    assert np.mean(list(map(len, lists))) > 9.5
+    assert np.mean([sum(product >= 500 for product in it) for it in lists]) <= 1.5
+
+
+def test_a_product_that_most_found_bad_gains_nothing_from_that():
+    member = Member()
+    member.hear(group("fan", 1, likes=[1]) | group("few", 2, likes=[2], misses=[1]))
+    member.hear(group("many", 8, likes=[3], misses=[1]))
+    assert member.top(3) == [3, 2, 1]
+
+
+def test_imported_dislikes_count_against_products_like_them():
+    genres = ["Horror"] * 20 + ["Opera"] * 20
+    member = Member(described=Catalogue({**catalogue(40).columns, "genres": genres}))
+    member.hear({b"friend": Shelf.of(range(40))})
+    for product in range(10):
+        member.log.record(product, Rating(False, 1, "stars", imported=True))
+    assert min(member.top(10)) >= 20
+
+
+def test_likes_that_have_costs_are_a_history_like_any_other():
+    member = Member()
+    member.hear(group("near", 8, likes=range(5)) | group("far", 20, likes=range(10, 15)))
+    for product in range(3):
+        member.log.record(product, Rating(True, 40, "cost", imported=True))
+    assert set(member.top(2)) == {3, 4}
+
+
+def test_rating_other_products_does_not_put_off_the_papers_step():
+    member, tips = Member(group("friend", 1, likes=range(200))), 0
+    for other in range(500, 548):
+        probe = member.propose()
+        tips += not probe.why.startswith("liked")
+        member.rate(probe.product, good=False)
+        member.rate(other, good=False)
+    assert tips >= 96 // (PAPER_EVERY + 2)
+
+
+def test_members_who_have_rated_nothing_do_not_make_a_search_random():
+    member = Member(group("friend", 5, likes=range(60)) | group("idle", 15))
+    assert member.search(good={59}).probes < 70
+
+
+@pytest.mark.parametrize(
+    ("authors", "genres", "features"),
+    [
+        ("Austen, Jane", "(no genres listed)", ("Austen, Jane",)),
+        ("Terry Pratchett, Neil Gaiman", "A, B|C", ("Terry Pratchett", "Neil Gaiman", *"ABC")),
+        ("Unknown", "", ()),
+    ],
+)
+def test_only_real_names_and_genres_are_features(authors, genres, features):
+    cells = {"authors": [authors], "genres": [genres], "year": ["0000"]}
+    assert features_of(Catalogue({**catalogue(1).columns, **cells}))[0] == features
