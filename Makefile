@@ -15,7 +15,7 @@ test: .venv/.installed-dev
 	$(BIN)/pytest -q -n 4 --dist loadfile
 
 test-slow: .venv/.installed-dev
-	$(BIN)/pytest -q -m slow
+	$(BIN)/pytest -q -n 2 --dist loadfile -m slow
 
 # The wheel, in an environment of its own, run from outside the checkout.
 test-wheel: .venv/.installed-dev

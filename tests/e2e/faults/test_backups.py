@@ -10,6 +10,8 @@ from bootstrap.store import remember_swarm
 from tests.support.processes import TIPOFF
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def ann(club):

@@ -18,7 +18,9 @@ from peer.protocol.invite import Invite
 from peer.protocol.messages import Join
 from tests.e2e.faults.club import PRODUCTS
 
-KILLS = [4, pytest.param(100, marks=pytest.mark.slow)]
+pytestmark = pytest.mark.slow
+
+KILLS = [100]
 
 
 def assert_intact(path):

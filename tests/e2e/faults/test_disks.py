@@ -11,6 +11,8 @@ import pytest
 from peer.errors import TipoffError
 from peer.storage.database import Database
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def rated(club):

@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 
 def test_two_peers_that_cannot_dial_each_other_exchange_tips(hosts, network):
     tracker = network.address("tracker")
@@ -69,7 +71,6 @@ def test_members_dial_the_published_port_not_the_bound_one(hosts, network):
     hosts.assert_finds("ben")
 
 
-@pytest.mark.slow
 def test_each_side_of_a_partition_searches_and_tips_cross_when_it_heals(hosts, network):
     hosts.start_tracker()
     hosts.join("ann", "ben", "cat")
@@ -87,7 +88,6 @@ def test_each_side_of_a_partition_searches_and_tips_cross_when_it_heals(hosts, n
     hosts.assert_finds("ann", "p2")
 
 
-@pytest.mark.slow
 def test_searches_finish_when_a_fifth_of_all_packets_are_lost(hosts, network):
     network.add("dan", "eve", "fay")
     hosts.start_tracker()
@@ -98,7 +98,6 @@ def test_searches_finish_when_a_fifth_of_all_packets_are_lost(hosts, network):
         hosts.assert_finds(searcher)
 
 
-@pytest.mark.slow
 def test_a_running_peer_that_changes_address_is_found_again(hosts, network):
     hosts.start_tracker()
     hosts.join("ann", "ben")

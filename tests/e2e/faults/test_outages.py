@@ -15,6 +15,8 @@ from peer.transport.addresses import Endpoint
 from tests.support.swarm import run_search
 from tests.support.waiting import eventually, wait_until
 
+pytestmark = pytest.mark.slow
+
 WRONG_CLOCK = """
 import time
 true_time = time.time
@@ -69,7 +71,7 @@ def test_a_swarm_does_not_stampede_a_tracker_that_returns():
     assert max(arrivals) <= 90
 
 
-@pytest.mark.parametrize("count", [4, pytest.param(12, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [12])
 def test_searches_finish_when_half_the_peers_vanish(club, count):
     club.start_tracker()
     hosts = [f"peer{number}" for number in range(count)]

@@ -66,6 +66,7 @@ def fleet_example(*options):
     return [json.loads(line) for line in printed.splitlines()]
 
 
+@pytest.mark.slow
 def test_the_fleet_example_serves_every_runner_with_liars_present():
     rows = fleet_example("--runners=12", "--liars=1")
     assert [row["scene"] for row in rows] == ["staggered", "favourite dead", "at-once"]

@@ -48,9 +48,8 @@ def test_a_known_sequence_keeps_the_promises(driver, name):
     assert not [goal for goal in goals if not reached[goal]]
 
 
-@pytest.mark.parametrize(
-    "seed", [it if it == 5 else pytest.param(it, marks=pytest.mark.slow) for it in range(16)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(16))
 def test_a_mix_of_every_step_keeps_the_promises(driver, seed):
     assert play(driver, opening(by_files=seed % 2 == 0) + walk(Random(seed), 50))["like seen"]
 

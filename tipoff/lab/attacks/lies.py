@@ -6,7 +6,6 @@ from itertools import islice
 from peer.shelf import Member, Shelf
 from tipoff.lab.attacks.base import Attack
 
-# `Turncoat` is written against `trust`, with its source open.
 # Where honest shelves are this long, a long shelf of bait does not stand out or lose its vote.
 HISTORY = 5
 # There, each liar backs this many of the asker's most tempting duds, chosen from so many.
