@@ -14,6 +14,8 @@ from tipoff.cli.scenario import (
     ATTACK_HELP,
     NETWORK_OPTIONS,
     check_range,
+    only_given,
+    refuse,
     with_options,
     with_scenario,
 )
@@ -169,29 +171,30 @@ async def inject(
     from peer.transport.addresses import web_url
     from tipoff.lab.cluster.client import NoCluster, command
 
+    if clear:
+        refuse(
+            only_given(attack=attack, count=count, turn=turn), "adds liars. Drop it, or --clear."
+        )
     url = web_url(cluster) if cluster else f"http://127.0.0.1:{PORT}"
     if not cluster and (kept := Home.at(home).last_cluster()):
         with suppress(NoCluster):
             await command(kept, "result")
             url = kept
     done: dict[str, Any] = {}
-    lines = []
+    tell = note if as_json else say  # At once, since the next step may fail.
     if network:
         done |= await command(url, "network", **network)
-        lines.append(f"The network at {url} is now: {done['network']}.")
+        tell(f"The network at {url} is now: {done['network']}.")
     if clear:
         done |= await command(url, "clear")
-        lines.append(f"Removed {counted(done['removed'], 'liar')} from the cluster at {url}.")
+        tell(f"Removed {counted(done['removed'], 'liar')} from the cluster at {url}.")
     elif attack or count or turn or not network:
         attack, count = attack or "scatter", count or 1
         done |= await command(url, "inject", attack=attack, count=count, turn=turn)
         liars = counted(count, f"{attack} liar")
-        lines.append(f"Added {liars} at {url}, making {done['malicious']}.")
+        tell(f"Added {liars} at {url}, making {done['malicious']}.")
     if as_json:
         say_json(done)
-    else:
-        for line in lines:
-            say(line)
 
 
 @asynccontextmanager

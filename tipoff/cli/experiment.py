@@ -48,6 +48,13 @@ KIND_NAMES = {
 }
 # Options that read their own text, and so take `loss = 0.05` as well as `loss = "5%"`.
 FROM_TEXT = ("turn", *(name for name, *_ in NETWORK_OPTIONS))
+# Options of the commands that are no keys, and what to do in their place.
+NOT_KEYS = {
+    "sweep": "List the shares, as in malicious = [0, 0.5].",
+    "plot": "An experiment always draws its plots.",
+    **{name: f"Give --{name} to the command." for name in ("jobs", "json", "out", "data")},
+    **dict.fromkeys(("title", "about", "measures"), "Put it above the first table."),
+}
 LINE_SECONDS = 5  # Where stderr is a file, a line this often takes the bar's place.
 
 
@@ -105,6 +112,9 @@ def cases_of(described: "ExperimentFile", data: Path) -> list["Case"]:
         if cases.setdefault(name, case) != case:
             shared = ", ".join(case.labels.values())
             raise UsageError(f"Two different cases are both called {shared!r}. Rename one.")
+    paced = any(point.options.get("pace") for point in described.points)
+    if paced and not any(case.live for case in cases.values()):
+        raise UsageError("pace is only for live runs. Drop it, or add live = true.")
     return list(cases.values())
 
 
@@ -181,9 +191,9 @@ def _case(point: "Point", data: Path, runs: int | None) -> "Case":
 
 def _checked(name: str, value: Any) -> Any:
     if name not in KINDS:
-        near = difflib.get_close_matches(name, KINDS, 1)
+        near = difflib.get_close_matches(name, [*KINDS, "title", "about", "measures"], 1)
         advice = f"Did you mean {near[0]}?" if near else "The keys are the options of `simulate`."
-        raise UsageError(f"There is no key called {name!r}. {advice}")
+        raise UsageError(f"There is no key called {name!r} here. {NOT_KEYS.get(name, advice)}")
     kind = KINDS[name]
     if type(value) in (int, float) and (name in FROM_TEXT or kind is float):
         return kind(value)

@@ -17,6 +17,11 @@ TraceOption = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="Write every ask, answer, probe and rejection here."),
 ]
+UNFINISHED = {
+    None: "The trace stops before the run's end",
+    "cut short": "The run was cut short",
+    "failed": "The run failed",
+}
 
 
 @commands.command()
@@ -56,6 +61,8 @@ def explain(
         say_table(("Adviser", "Answers", "Followed", "Good"), advisers)
     for sentence in ("", *story.summary):
         say(sentence)
+    if story.status in UNFINISHED:
+        say(f"{UNFINISHED[story.status]}, so this may be only part of the story.")
 
 
 @commands.command()

@@ -144,6 +144,10 @@ def test_it_resumes_after_ctrl_c_or_a_plug_in_that_raises(processes, tmp_path, m
         ("", "sets no option"),
         ("latency = 80ms", "in quotes"),
         ("stratgy = 'paper'", "Did you mean strategy?"),
+        ("titel = 'Mine'", "Did you mean title?"),
+        ("jobs = 2", "Give --jobs"),
+        ("sweep = [0, 0.5]", "malicious = [0, 0.5]"),
+        ("pace = 1", "live = true"),
         ("strategy = ['paper', 'nope']", "no strategy called 'nope'"),
         ("peers = '12'", "a whole number"),
         ("peers = []", "empty list"),
@@ -170,9 +174,21 @@ def test_a_longer_axis_makes_only_the_new_runs(experiment, tmp_path):
     assert len((tmp_path / "out" / ".journal").read_text().split()) == 3
 
 
-def test_someone_elses_results_are_not_overwritten(experiment, tmp_path):
+def test_no_summary_or_plot_outlasts_the_file_that_it_was_of(experiment, tmp_path):
+    def written():
+        return sorted(path.name for path in (tmp_path / "out").glob("[a-z]*"))
+
+    experiment(f'{WORLD}strategy = "solo"\nruns = 1\nmeasures = "asks"')
+    experiment(f'{WORLD}strategy = "solo"\nruns = 1')
+    assert written() == ["mean_probes.svg", "results.csv", "summary.csv", "summary.md"]
+    experiment(f'{WORLD}strategy = "peer.strategies:Strategy"', status=1)
+    assert written() == ["results.csv"]
+
+
+@pytest.mark.parametrize("name", ["results.csv", "summary.md", "mean_probes.svg"])
+def test_someone_elses_results_are_not_overwritten(experiment, tmp_path, name):
     (tmp_path / "out").mkdir()
-    (tmp_path / "out" / "results.csv").write_text("mine")
+    (tmp_path / "out" / name).write_text("mine")
     assert "another --out" in experiment(WORLD, status=2)
 
 

@@ -136,6 +136,20 @@ def test_other_line_endings_are_no_tampering_but_a_missing_end_is(live, tmp_path
     assert not verify(tmp_path / "t").ok
 
 
+def test_a_run_cannot_be_counted_twice(live, tmp_path):
+    (tmp_path / "t").write_bytes(live[1].read_bytes() * 2)
+    assert "run 1 is in the file twice" in verify(tmp_path / "t").problems[0]
+
+
+def test_part_of_a_story_is_not_told_as_the_whole(simulated, tmp_path):
+    def told(path):
+        return run("--peer 0 --run 2", path, command="explain")[1]
+
+    (tmp_path / "t").write_bytes(b"\n".join(simulated[1].read_bytes().splitlines()[:-1]))
+    assert "only part" in told(tmp_path / "t")
+    assert "only part" not in told(simulated[1])
+
+
 def test_what_is_not_a_signed_trace_is_refused(simulated, tmp_path):
     with pytest.raises(TipoffError, match="was simulated"):
         verify(simulated[1])

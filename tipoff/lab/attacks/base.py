@@ -6,6 +6,7 @@ To write one, subclass `Attack` and override `lie`.
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, islice
+from operator import index
 from random import Random
 from typing import TYPE_CHECKING
 
@@ -148,7 +149,7 @@ class Attack:
 
     def enter(self, node: "Node") -> None:
         """Take over a live peer."""
-        node.intercept(responder=self)
+        node.intercept(responder=_OnTheWire(self))
 
     async def pester(self, victim: "Contact") -> None:
         """Called now and then on a live peer, for attacks that do not wait to be asked."""
@@ -180,3 +181,17 @@ class Attack:
             shelf.likes.tolist() + self._padding[:likes],
             shelf.misses.tolist() + self._padding[len(self._padding) - misses :],
         )
+
+
+class _OnTheWire:
+    """A tip taken from a shelf is NumPy's kind of integer, which no message can hold."""
+
+    def __init__(self, attack: Attack) -> None:
+        self._attack = attack
+
+    def tip(self, asker: Member) -> int | None:
+        tip = self._attack.tip(asker)
+        return None if tip is None else index(tip)
+
+    def shelf(self, asker: Member) -> Shelf | None:
+        return self._attack.shelf(asker)

@@ -4,8 +4,8 @@ import asyncio
 import math
 import os
 import shutil
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack, nullcontext, suppress
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import AsyncExitStack, contextmanager, nullcontext, suppress
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -297,14 +297,12 @@ class LiarGroup(PeerGroup):
             node.intercept(receive=partial(_catching, errors.put_nowait))
 
         async def play(node: Node) -> None:
-            try:
+            with _reporting(errors.put_nowait):
                 if turn:
                     await self.searching.wait()
                     await asyncio.sleep(turn)
                     self._fit_out(liar, partial(enter, attack), node)
                 await _pester(attack, node)
-            except Exception as error:
-                errors.put_nowait(error)
 
         first = Dormant(self._oracle, liar, rng) if turn else attack
         async with self._starting:
@@ -332,15 +330,21 @@ def _catching(
     """An attack's error would otherwise pass for silence. The asker waits, and the run stops."""
 
     async def later(answer: Awaitable[bytes]) -> bytes:
-        try:
+        with _reporting(report):
             return await answer
-        except Exception as error:
-            report(error)
-            return await never()
+        return await never()
 
-    try:
+    with _reporting(report):
         answer = usual(envelope, origin)
+        return answer if isinstance(answer, bytes) else later(answer)
+    return never()
+
+
+@contextmanager
+def _reporting(report: Callable[[Exception], None]) -> Iterator[None]:
+    try:
+        yield
     except Exception as error:
         report(error)
-        return never()
-    return answer if isinstance(answer, bytes) else later(answer)
+    except SystemExit:
+        report(TipoffError("it called sys.exit."))

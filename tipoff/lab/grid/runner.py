@@ -15,7 +15,7 @@ from peer.errors import TipoffError, UsageError
 from tipoff.lab.cluster.controller import MOST_PEERS
 from tipoff.lab.cluster.report import finished_run, live_report
 from tipoff.lab.cluster.server import local_cluster
-from tipoff.lab.grid.records import Case, Journal, Row, csv_of, figures_of
+from tipoff.lab.grid.records import MEASURES, Case, Journal, Row, csv_of, figures_of
 from tipoff.lab.parameters import join_settings, split_settings
 from tipoff.lab.sim.experiment import MOST_RUNS, Experiment, default_runs
 from tipoff.lab.sim.lists import list_totals, summarise_lists
@@ -24,6 +24,7 @@ from tipoff.lab.trace.files import TraceFile
 from tipoff.lab.worlds import Scenario, World
 
 JOURNAL, RESULTS = ".journal", "results.csv"
+SUMMARIES = ("summary.csv", "summary.md", *(f"{measure}.svg" for measure in MEASURES))
 # results.csv is rewritten whole, so it is allowed this share of the time at most.
 WRITING_SHARE = 0.02
 # Cases that differ only in these have the same world, which is then built once.
@@ -58,8 +59,9 @@ class Grid(ExitStack):
         self._next_write = 0.0
         with self._writing():
             folder.mkdir(parents=True, exist_ok=True)
-            if (folder / RESULTS).exists() and not (folder / JOURNAL).exists():
-                raise UsageError(f"{folder / RESULTS} is not an experiment's. Use another --out.")
+            for name in () if (folder / JOURNAL).exists() else (RESULTS, *SUMMARIES):
+                if (folder / name).exists():
+                    raise UsageError(f"{folder / name} is not an experiment's. Use another --out.")
             try:
                 self.enter_context(FileLock(folder / ".lock", blocking=False))
             except Timeout:
@@ -87,6 +89,9 @@ class Grid(ExitStack):
 
     def carry_out(self, jobs: int | None, progress: Progress) -> None:
         """Simulated runs go first, on every core. A live run has the machine to itself."""
+        with self._writing():  # An earlier summary would pass for that of these runs.
+            for name in SUMMARIES:
+                (self.folder / name).unlink(missing_ok=True)
         self._progress, self._last_end = progress, time.monotonic()
         groups: dict[tuple[bool, object], list[Run]] = {}
         for run in sorted(self.pending.values(), key=lambda run: run.case.live):

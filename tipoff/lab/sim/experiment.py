@@ -241,5 +241,5 @@ def _run(measure: Measure[Totals], scenario: Scenario, world: World, run: int) -
             return measure(scenario, world, run)
         except TipoffError:
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise TipoffError(failure_text(f"A run of {scenario.strategy}", error)) from None

@@ -13,6 +13,7 @@ from tipoff.lab.trace.events import (
     AboutMember,
     AnswerLine,
     AnyLine,
+    EndLine,
     ProbeLine,
     RejectionLine,
     Role,
@@ -54,18 +55,22 @@ class Story(Struct):
     summary: list[str]
     advisers: list[Adviser]
     steps: list[StoryStep]
+    status: str | None = None  # How the run ended, if the trace goes so far.
 
 
 def read_story(path: Path, peer: int, run: int | None = None) -> Story:
     """With no `run`, it is the first in which the peer did anything."""
-    of_interest = re.compile(rb'"peer": ?%d\b|"event": ?"start"' % peer)
+    of_interest = re.compile(rb'"peer": ?%d\b|"event": ?"(start|end)"' % peer)
     starts: dict[int | None, StartLine] = {}
     lines: list[AnyLine] = []
+    status = None
     for _, _, line in read(path, lambda raw: bool(of_interest.search(raw))):
         if isinstance(line, StartLine):
             if lines:
                 break
             starts[line.run] = line
+        elif isinstance(line, EndLine) and lines:
+            status = line.status
         elif line.peer == peer and line.run in starts and run in (None, line.run):
             lines.append(line)
     if not starts:
@@ -75,10 +80,10 @@ def read_story(path: Path, peer: int, run: int | None = None) -> Story:
     if not lines:
         where = "this trace" if run is None else f"run {run}"
         raise UsageError(f"Peer {peer} has asked and probed nothing in {where}.")
-    return _story(starts[lines[0].run], peer, lines)
+    return _story(starts[lines[0].run], peer, lines, status)
 
 
-def _story(start: StartLine, peer: int, lines: Iterable[AnyLine]) -> Story:
+def _story(start: StartLine, peer: int, lines: Iterable[AnyLine], status: str | None) -> Story:
     members: dict[str, Adviser] = {}
     backers: dict[int, set[str]] = {}
     steps: list[StoryStep] = []
@@ -121,7 +126,7 @@ def _story(start: StartLine, peer: int, lines: Iterable[AnyLine]) -> Story:
         _heard(asked, list(members.values()), rejected),
         *_spent(steps),
     ]
-    return Story(start.run or 0, peer, summary, advisers, steps)
+    return Story(start.run or 0, peer, summary, advisers, steps, status)
 
 
 def _name(line: AboutMember) -> str:

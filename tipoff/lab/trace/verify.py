@@ -36,6 +36,7 @@ class Verification(Struct):
 def verify(path: Path) -> Verification:
     found, number = Verification(), 0
     run: _RunChecker | None = None
+    seen: set[tuple[bytes, int | None]] = set()
     for number, raw, line in read(path):
         found.lines += 1
         if isinstance(line, StartLine):
@@ -46,6 +47,9 @@ def verify(path: Path) -> Verification:
                     f"Run {line.run} of {path} was simulated, so nothing in it is signed. "
                     "Verify a trace from `tipoff cluster`."
                 )
+            if (line.swarm, line.run) in seen:
+                found.fail(number, f"run {line.run} is in the file twice")
+            seen.add((line.swarm, line.run))
             run = _RunChecker(line.swarm, line.products, found)
             found.runs.append(line.run)
             found.swarms = list(dict.fromkeys([*found.swarms, fingerprint(line.swarm)]))

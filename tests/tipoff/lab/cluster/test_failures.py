@@ -4,8 +4,10 @@ import asyncio
 import os
 import signal
 import subprocess
+from functools import partial
 
 import pytest
+from msgspec.structs import replace
 
 from peer.errors import TipoffError
 from tests.support.waiting import eventually
@@ -29,6 +31,16 @@ class NoReason(Strategy):
 class InLie(Attack):
     def lie(self, asker):
         return 1 / 0
+
+class Exits(Attack):
+    def lie(self, asker):
+        raise SystemExit(0)
+
+    tip = lie
+
+class NumPyTip(Attack):
+    def tip(self, asker):
+        return numpy.int32(self.oracle.unliked[0])
 
 class WrongKind(Attack):
     def lie(self, asker):
@@ -66,7 +78,7 @@ def test_a_plug_in_that_raises_fails_the_cluster_with_one_traceback(processes, o
     assert_one_traceback(running.stderr)
 
 
-@pytest.mark.parametrize("attack", ["InLie", "WrongKind", "InInit"])
+@pytest.mark.parametrize("attack", ["InLie", "WrongKind", "InInit", "Exits"])
 def test_and_the_simulator_likewise(attack):
     status, out, error = run(f"{WORLD} --jobs 1 --attack broken:{attack}")
     assert (status, out) == (1, "")
@@ -90,6 +102,29 @@ async def test_broken_liars_spoil_one_run_at_most():
     assert (result.status, result.probes, result.faced) == ("budget", 32, {})
     assert [it.status for it in controller.earlier] == ["failed"]
     assert len(told) == 1
+
+
+async def test_a_live_attack_may_tip_as_numpy_does_and_may_not_exit():
+    scenario = replace(SMALL, strategy="paper", budget=20)
+    async with local_cluster(scenario, scenario.world()) as controller:
+        await controller.populate()
+        await controller.inject("broken:NumPyTip", 4)
+        await controller.search()
+        assert (await controller.finished()).failure is None
+        assert controller.state.run.tried["liar"]
+        await controller.inject("broken:Exits", 8)
+        await controller.run_again()
+        assert "sys.exit" in (await controller.finished()).failure
+
+
+@pytest.mark.slow
+async def test_inject_says_what_it_changed_before_it_failed_and_ignores_no_option(processes):
+    async with local_cluster(SMALL, SMALL.world()) as controller:
+        inject = partial(asyncio.to_thread, processes.run, "inject", "--cluster")
+        done = await inject(controller.url, "--loss", 0.2, "--attack", "mimik", status=2)
+        assert "is now: loss 0.2" in done.stdout
+        done = await inject(controller.url, "--clear", "--attack", "mimic", status=2)
+        assert "--attack adds liars" in done.stderr
 
 
 async def test_a_probe_that_cannot_be_reported_does_not_hang_the_run():
