@@ -24,9 +24,8 @@ from tipoff.cli.scenario import WORLD_OPTIONS, build_scenario, check_range, with
 from tipoff.cli.terminal import note, say, say_json, say_table
 from tipoff.lab.attacks import FAMILIES, load_attack
 from tipoff.lab.parameters import join_settings, parameters_of, split_list, split_settings
-from tipoff.lab.sim.experiment import MOST_RUNS, Experiment, check, simulate, simulate_lists
-from tipoff.lab.sim.lists import list_totals
-from tipoff.lab.sim.report import Interval, run_totals
+from tipoff.lab.sim.experiment import MOST_RUNS, Experiment, check, measure_run, simulate
+from tipoff.lab.sim.report import Interval
 from tipoff.lab.worlds import Scenario
 
 # Shares of the budget. What is left goes to successive halving.
@@ -160,10 +159,7 @@ def worst_cases(
     lists = scenario.workload == "list"
     check(scenario)
     with Experiment(scenario, jobs) as experiment:
-        if lists:
-            settings = experiment.tune(replace(scenario, attack="silent"))
-            name = split_settings(scenario.strategy)[0]
-            scenario = replace(scenario, strategy=join_settings(name, settings))
+        scenario = experiment.tuned(scenario)
         honest = scenario.honest(experiment.world)
         if not scenario.liars(honest):
             raise UsageError(f"That makes no liars among {honest}. Raise --malicious.")
@@ -173,8 +169,7 @@ def worst_cases(
             # No report reaches these numbers, so the finalists' runs are fresh.
             first = MOST_RUNS + number * batch
             cases = [replace(scenario, attack=attack) for attack in attacks]
-            measure = list_totals if lists else run_totals
-            totals = experiment.totals(measure, cases, range(first, first + batch))
+            totals = experiment.totals(measure_run, cases, range(first, first + batch))
             return [fmean(map(HARMS[metric], each)) for each in totals]
 
         search = ParameterSearch(scenario, evaluate)
@@ -182,7 +177,7 @@ def worst_cases(
     note(f"Measuring {len(finalists)} finalists on fresh runs.")
     cases = [replace(scenario, attack=attack) for attack in finalists]
     cases.insert(0, replace(cases[0], malicious=0))
-    reports = (simulate_lists if lists else simulate)(cases, runs, jobs)
+    reports = simulate(cases, runs, jobs)
     value, span = (metric, f"{metric}_interval") if lists else ("mean_probes", "interval")
     calm, *attacked = (Measured(it.attack, getattr(it, value), getattr(it, span)) for it in reports)
     return WorstCases(

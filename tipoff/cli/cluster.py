@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -19,7 +19,7 @@ from tipoff.cli.scenario import (
     with_options,
     with_scenario,
 )
-from tipoff.cli.simulate import show_reports
+from tipoff.cli.simulate import progress_bar, show_reports
 from tipoff.cli.terminal import note, say, say_json
 from tipoff.cli.trace import TraceOption
 from tipoff.lab.figures import percent, size, tenths
@@ -39,7 +39,6 @@ KEPT_PACE = 0.5
 TRACED_PEERS = 500
 
 REDRAW_SECONDS = 0.2
-REDRAWS_PER_LINE = 25  # Where stderr is a file, a line takes the bar's place.
 
 
 @commands.command()
@@ -86,7 +85,7 @@ async def cluster(
             "With --workload newcomer they bring their likes."
         )
     async with AsyncExitStack() as stack:
-        output = stack.enter_context(closing(TraceFile(trace))) if trace else None
+        output = stack.enter_context(TraceFile.at(trace))
         running = local_cluster(
             scenario,
             world,
@@ -201,34 +200,15 @@ async def inject(
 async def _showing_progress(controller: "Controller") -> AsyncIterator[None]:
     import asyncio
 
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
-
     from peer.tasks import Tasks
 
-    console = Console(stderr=True)
-    columns = BarColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
-    bar = Progress(
-        *columns,
-        console=console,
-        auto_refresh=False,
-        transient=True,
-        redirect_stdout=False,
-        disable=not console.is_terminal,
-    )
-
     async def draw() -> None:
-        task, redraws = bar.add_task(""), 0
         while True:
-            done, total, text = _progress(controller)
-            bar.update(task, completed=done, total=total, description=text, refresh=True)
-            if not console.is_terminal and redraws % REDRAWS_PER_LINE == 0:
-                note(text)
-            redraws += 1
+            show(*_progress(controller))
             await asyncio.sleep(REDRAW_SECONDS)
 
     drawing = Tasks()
-    with bar:
+    with progress_bar(described=True) as show:
         drawing.start(draw())
         try:
             yield
@@ -255,13 +235,8 @@ def _show(report: "Report") -> None:
 def _progress(controller: "Controller") -> tuple[int, int, str]:
     state, run = controller.state, controller.state.run
     if run.began is None:
-        honest = len(state.world.likes)
-        up, total = len(run.ready) + len(state.liars), honest + run.plan.scenario.liars(honest)
+        up, total = len(run.ready) + len(state.liars), run.plan.scenario.members(state.world)
         return up, total, f"{up:,} of {counted(total, 'peer')} started"
-    total = len(run.searchers)
-    each = run.probes / max(1, total)
-    return (
-        run.satisfied,
-        total,
-        f"{run.satisfied:,} of {total:,} satisfied, {tenths(each)} probes each",
-    )
+    done, total = run.satisfied, len(run.searchers)
+    each = tenths(run.probes / max(1, total))
+    return done, total, f"{done:,} of {total:,} satisfied, {each} probes each"

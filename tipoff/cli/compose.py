@@ -100,12 +100,11 @@ async def replica(
 
     from peer.process import log_to_stderr
     from peer.transport.addresses import web_url
-    from tipoff.lab.attacks import load_attack
     from tipoff.lab.cluster.replica import Volume, serve_as_replica
-    from tipoff.lab.liars import parts_of
+    from tipoff.lab.liars import check_attack
 
-    for part in parts_of(attack) if attack is not None else ():
-        load_attack(part)
+    if attack is not None:
+        check_attack(attack)
     log_to_stderr()
     with suppress(CancelledError):  # Being told to stop is success.
         await serve_as_replica(Volume(volume), name, web_url(dashboard_inside), attack)

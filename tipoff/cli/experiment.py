@@ -2,10 +2,9 @@
 
 import difflib
 import sys
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -21,14 +20,13 @@ from tipoff.cli.scenario import (
     only_given,
     refuse,
 )
-from tipoff.cli.simulate import RULE_OPTIONS, check_rules
+from tipoff.cli.simulate import RULE_OPTIONS, check_rules, progress_bar
 from tipoff.cli.terminal import note, say, say_json, say_table
 from tipoff.text import counted
 
 if TYPE_CHECKING:
     from tipoff.lab.grid.file import ExperimentFile, Point
     from tipoff.lab.grid.records import Case
-    from tipoff.lab.grid.runner import Progress
     from tipoff.lab.grid.summary import Summary
 
 commands = typer.Typer()
@@ -55,7 +53,6 @@ NOT_KEYS = {
     **{name: f"Give --{name} to the command." for name in ("jobs", "json", "out", "data")},
     **dict.fromkeys(("title", "about", "measures"), "Put it above the first table."),
 }
-LINE_SECONDS = 5  # Where stderr is a file, a line this often takes the bar's place.
 
 
 @commands.command()
@@ -133,8 +130,8 @@ def carry_out(
         if grid.outdated:
             note(f"Not using {counted(grid.outdated, 'earlier run')} of other settings or code.")
         try:
-            with _showing_progress() as progress:
-                grid.carry_out(jobs, progress)
+            with progress_bar(described=True) as show:
+                grid.carry_out(jobs, partial(_show_progress, show))
         finally:
             if grid.pending:
                 done = total - len(grid.pending)
@@ -158,10 +155,9 @@ def carry_out(
 def _case(point: "Point", data: Path, runs: int | None) -> "Case":
     from msgspec.structs import replace
 
-    from tipoff.lab.attacks import load_attack
     from tipoff.lab.cluster.report import check_live
     from tipoff.lab.grid.records import Case
-    from tipoff.lab.liars import parts_of
+    from tipoff.lab.liars import check_attack
     from tipoff.lab.network import names_file
     from tipoff.lab.sim.experiment import check
 
@@ -173,16 +169,13 @@ def _case(point: "Point", data: Path, runs: int | None) -> "Case":
     live, traced = given.pop("live", False), given.pop("trace", False)
     check_range("runs", runs, 1)
     check_range("pace", pace, 0, 3600)
-    check_rules(rules := {name: given.pop(name) for name, *_ in RULE_OPTIONS if name in given})
+    rules = {name: given.pop(name) for name, *_ in RULE_OPTIONS if name in given}
     usual = {"schedule": "concurrent" if live else "random"}
     scenario = replace(build_scenario(given), **usual | rules)
-    for attack in parts_of(scenario.attack):
-        load_attack(attack)
+    check_attack(scenario.attack)  # A list is refused, since that is what an axis is for.
+    check_rules(scenario, rules, trace=traced)
     if scenario.workload == "narrow":
         raise UsageError("An experiment cannot play this or that. Use `tipoff simulate`.")
-    if scenario.workload == "list":
-        others = only_given(trace=traced, want=scenario.want, budget=scenario.budget)
-        refuse(rules | others, "does not apply to --workload list. Drop it.")
     if live:
         refuse(rules.keys() - {"schedule"}, "is only for simulated runs. Drop it, or live = true.")
     (check_live if live else check)(scenario)
@@ -202,34 +195,7 @@ def _checked(name: str, value: Any) -> Any:
     return value
 
 
-@contextmanager
-def _showing_progress() -> Iterator["Progress"]:
-    from rich import progress
-    from rich.console import Console
-
-    console, next_line = Console(stderr=True), 0.0
-    columns = (
-        progress.BarColumn(),
-        progress.TextColumn("{task.description}"),
-        progress.TimeElapsedColumn(),
-    )
-    bar = progress.Progress(
-        *columns,
-        console=console,
-        transient=True,
-        redirect_stdout=False,
-        disable=not console.is_terminal,
-    )
-    task = bar.add_task("")
-
-    def show(done: int, total: int, left: float | None) -> None:
-        nonlocal next_line
-        text = f"{done:,} of {counted(total, 'run')}"
-        text += f", about {timedelta(seconds=round(left))} left" if left else ""
-        bar.update(task, completed=done, total=total, description=text)
-        if not console.is_terminal and (time.monotonic() >= next_line or done == total):
-            note(text)
-            next_line = time.monotonic() + LINE_SECONDS * bool(done)
-
-    with bar:
-        yield show
+def _show_progress(show: Callable[..., None], done: int, total: int, left: float | None) -> None:
+    text = f"{done:,} of {counted(total, 'run')}"
+    text += f", about {timedelta(seconds=round(left))} left" if left else ""
+    show(done, total, text, at_once=done in (1, total))

@@ -4,7 +4,6 @@ import functools
 import inspect
 import math
 from collections.abc import Callable, Iterable, Sequence
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -135,8 +134,7 @@ def _parameter(name: str, kind: type, placeholder: str | None, text: str) -> ins
 def build_scenario(given: dict[str, Any]) -> "Scenario":
     """With no option that picks a world, it is the bundled one of books."""
     from peer import limits
-    from tipoff.lab.attacks import load_attack
-    from tipoff.lab.liars import parts_of
+    from tipoff.lab.liars import check_attack
     from tipoff.lab.network import Conditions, duration
     from tipoff.lab.parameters import split_list
     from tipoff.lab.worlds import MEMBERS, Scenario
@@ -173,8 +171,8 @@ def build_scenario(given: dict[str, Any]) -> "Scenario":
     check_range("skew", scenario.skew, 0, 10)
     check_range("noise", scenario.noise, 0, 1)
     check_share("malicious", scenario.malicious)
-    for attack in chain.from_iterable(map(parts_of, split_list(scenario.attack))):
-        load_attack(attack)
+    for attack in split_list(scenario.attack):
+        check_attack(attack)
     return scenario
 
 

@@ -1,11 +1,11 @@
 """`tipoff simulate`: its options, and its reports for a person to read."""
 
-import sys
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -26,13 +26,11 @@ from tipoff.lab.figures import percent, tenths
 
 if TYPE_CHECKING:
     from tipoff.lab.sim.lists import ListReport
-    from tipoff.lab.sim.report import Report
+    from tipoff.lab.sim.report import BaseReport, Report
     from tipoff.lab.theory import Rounds, TypeCover
     from tipoff.lab.worlds import Scenario
 
 commands = typer.Typer()
-
-AnyReport = TypeVar("AnyReport", "Report", "ListReport")
 
 RULE_OPTIONS: tuple[Option, ...] = (
     ("schedule", str, "NAME", "random (the default), round-robin, adversarial or rounds."),
@@ -49,6 +47,8 @@ NARROW_OPTIONS: tuple[Option, ...] = (
     ("map_from", str, "NAME", "narrow: the source of the recommender's map. Default auto."),
     ("patience", int, "N", "narrow: questions before the person gives up."),
 )
+
+LINE_SECONDS = 5
 
 HEADER = (
     *("Strategy", "Liars", "Probes", "95% interval", "Median", "Most", "Satisfied"),
@@ -90,31 +90,22 @@ def simulate(
     """
     check_range("runs", runs, 1)
     if scenario.workload == "narrow":
-        others = only_given(
-            sweep=sweep,
-            plot=plot,
-            jobs=jobs,
-            want=scenario.want,
-            budget=scenario.budget,
-            trace=trace,
-            turn=scenario.turn or None,
-        )
+        others = only_given(sweep=sweep, plot=plot, jobs=jobs, trace=trace)
+        others |= only_given(want=scenario.want, budget=scenario.budget, turn=scenario.turn or None)
         others |= dict.fromkeys(scenario.network.in_force)
         refuse(rules | others, "does not apply to --workload narrow. Drop it.")
         _narrow(scenario, narrowing | only_given(runs=runs), json)
         return
     refuse(narrowing, "belongs to this or that. Add --workload narrow.")
     check_range("jobs", jobs, 1)
-    if scenario.workload == "list":
-        others = only_given(plot=plot, trace=trace, want=scenario.want, budget=scenario.budget)
-        refuse(rules | others, "does not apply to --workload list. Drop it.")
-        _compare_lists(_scenarios(scenario, sweep, rules), runs, jobs, json)
-        return
-    check_rules(rules)
+    check_rules(scenario, rules, plot=plot, trace=trace)
     _compare(_scenarios(scenario, sweep, rules), runs, jobs, plot, trace, json)
 
 
-def check_rules(rules: Mapping[str, Any]) -> None:
+def check_rules(scenario: "Scenario", rules: Mapping[str, Any], **outputs: object) -> None:
+    if scenario.workload == "list":
+        others = only_given(**outputs, want=scenario.want, budget=scenario.budget)
+        refuse([*rules, *others], "does not apply to --workload list. Drop it.")
     check_range("bribe", rules.get("bribe"), 0)
     check_range("cover", rules.get("cover"), 1, 1_000_000)
     check_range("gamma", rules.get("gamma"), 1e-12, 1)
@@ -171,29 +162,16 @@ def _compare(
         check_plot(path)
         if len({scenario.attack for scenario in scenarios}) > 1:
             raise UsageError("--plot draws one attack. Give --attack just one.")
-    with _progress_bar() as progress, closing(TraceFile(trace)) if trace else nullcontext() as file:
+    with progress_bar(described=False) as progress, TraceFile.at(trace) as file:
         reports = simulate(scenarios, runs, jobs, progress, file)
     if json:
         say_json(reports if len(reports) > 1 else reports[0])
     else:
         say(reports[0].world)
-        show_reports(reports)
+        (_show_lists if reports[0].workload == "list" else show_reports)(reports)
     if path:
         plot(reports, path)
         note(f"Drew {path}")
-
-
-def _compare_lists(
-    scenarios: list["Scenario"], runs: int | None, jobs: int | None, json: bool
-) -> None:
-    from tipoff.lab.sim.experiment import simulate_lists
-
-    with _progress_bar() as progress:
-        reports = simulate_lists(scenarios, runs, jobs, progress)
-    if json:
-        say_json(reports if len(reports) > 1 else reports[0])
-    else:
-        _show_lists(reports)
 
 
 def _narrow(scenario: "Scenario", options: dict[str, Any], json: bool) -> None:
@@ -212,16 +190,31 @@ def _narrow(scenario: "Scenario", options: dict[str, Any], json: bool) -> None:
 
 
 @contextmanager
-def _progress_bar() -> Iterator[Callable[[int, int], None]]:
-    if not sys.stderr.isatty():
-        yield lambda done, total: None
-        return
+def progress_bar(*, described: bool) -> Iterator[Callable[..., None]]:
+    """Where stderr is a file, a description takes the bar's place now and then."""
     from rich.console import Console
-    from rich.progress import Progress
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("Simulating", total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+    columns = BarColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
+    console, next_line = Console(stderr=True), 0.0
+
+    def show(done: int, total: int, text: str = "Simulating", at_once: bool = False) -> None:
+        nonlocal next_line
+        bar.update(task, completed=done, total=total, description=text)
+        if described and bar.disable and (at_once or time.monotonic() >= next_line):
+            note(text)
+            next_line = time.monotonic() + LINE_SECONDS
+
+    bar = Progress(
+        *(columns if described else Progress.get_default_columns()),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        disable=not console.is_terminal,
+    )
+    task = bar.add_task("", total=None)
+    with nullcontext() if bar.disable else bar:
+        yield show
 
 
 def show_reports(reports: Sequence["Report"]) -> None:
@@ -239,7 +232,7 @@ def show_reports(reports: Sequence["Report"]) -> None:
     say(f"Searching alone takes {tenths(first.solo)} probes.")
     if stopped := dict.fromkeys(it.strategy for it in reports if it.status == "budget"):
         say(f"The budget stopped searches of {' and '.join(stopped)}, which would have cost more.")
-    _show_winners(reports, lambda report: [-mean for mean in report.run_means], "probes", 1)
+    _show_winners(reports, -1, "probes", 1)
     for report in reports:
         name = f"{report.strategy}, {report.liars_share:.0%} liars"
         if report.rounds:
@@ -249,10 +242,9 @@ def show_reports(reports: Sequence["Report"]) -> None:
 
 
 def _show_lists(reports: Sequence["ListReport"]) -> None:
-    from tipoff.lab.parameters import join_settings, split_settings
+    from tipoff.lab.parameters import join_settings
 
     first = reports[0]
-    say(first.world)
     say(f"Workload list, a club of {first.honest:,}, runs {first.runs:,}{_attacks(reports)}.")
     say("")
     rows = (
@@ -269,23 +261,21 @@ def _show_lists(reports: Sequence["ListReport"]) -> None:
     )
     say_table(LIST_HEADER, rows)
     say("")
-    tuned = (join_settings(split_settings(it.strategy)[0], it.tuned) for it in reports if it.tuned)
+    tuned = (join_settings(it.strategy, it.tuned) for it in reports if it.tuned)
     if settings := "  ".join(dict.fromkeys(tuned)):
         say(f"Baselines ran as {settings}")
-    _show_winners(reports, lambda report: report.run_means, "in precision", 3)
+    _show_winners(reports, 1, "in precision", 3)
 
 
-def _show_winners(
-    reports: Sequence[AnyReport],
-    scores: Callable[[AnyReport], list[float]],
-    unit: str,
-    decimals: int,
-) -> None:
-    """For each attack and share of liars, the strategy whose runs score clearly highest, if any."""
+def _show_winners(reports: Sequence["BaseReport"], sign: int, unit: str, decimals: int) -> None:
+    """For each attack and share of liars, the strategy whose runs score clearly highest, if any.
+
+    `sign` is -1 where less is better.
+    """
     from tipoff.lab.sim.report import Lead
 
     for _, group in groupby(reports, lambda report: (report.malicious, report.attack)):
-        scored = [(scores(report), report) for report in group]
+        scored = [([sign * mean for mean in report.run_means], report) for report in group]
         (highest, best), *others = sorted(scored, key=lambda pair: -sum(pair[0]))
         if not others:
             continue
@@ -304,12 +294,12 @@ def _show_winners(
         say(f"Liars {_liars(best, reports)}: {verdict}")
 
 
-def _attacks(reports: Sequence[AnyReport]) -> str:
+def _attacks(reports: Sequence["BaseReport"]) -> str:
     attacks = " and ".join(dict.fromkeys(report.attack for report in reports if report.attack))
     return attacks and f", attack {attacks}{' (padded)' if reports[0].padded else ''}"
 
 
-def _liars(report: AnyReport, reports: Sequence[AnyReport]) -> str:
+def _liars(report: "BaseReport", reports: Sequence["BaseReport"]) -> str:
     """Their share, and their attack if the reports differ in that."""
     several = report.attack and any(it.attack not in (None, report.attack) for it in reports)
     return f"{report.liars_share:.0%}" + (f" {report.attack}" if several else "")

@@ -7,13 +7,18 @@ from functools import cache, cached_property
 from peer.errors import TipoffError
 from peer.ratings import Honest
 from peer.shelf import Member, Shelf
-from tipoff.lab.attacks import Attack
+from tipoff.lab.attacks import Attack, load_attack
 
 
 @cache
 def parts_of(attack: str) -> tuple[str, ...]:
     """`mimic+scatter` is a mix. A plus sign before a digit belongs to a parameter's value."""
     return tuple(part.strip() for part in re.split(r"\+(?!\d)", attack))
+
+
+def check_attack(attack: str) -> None:
+    for part in parts_of(attack):
+        load_attack(part)
 
 
 def attack_of(attack: str, liar: int) -> str:

@@ -71,8 +71,9 @@ def split_settings(entry: str) -> tuple[str, dict[str, str]]:
     return name, settings
 
 
-def join_settings(name: str, settings: Mapping[str, float]) -> str:
-    """What `split_settings` reads."""
+def join_settings(entry: str, settings: Mapping[str, float]) -> str:
+    """The entry, with these settings in place of any that it has."""
+    name, _ = split_settings(entry)
     given = ",".join(f"{key}={value:.12g}" for key, value in settings.items())
     return f"{name}:{given}" if given else name
 

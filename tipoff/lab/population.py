@@ -1,6 +1,6 @@
 """The members of one simulated run: their logs, and who answers for each of them."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from random import Random
 
 from peer import limits
@@ -80,8 +80,7 @@ class Population:
             self.responders[user] = self._liar(len(self.members) + user)
 
     def ask(self, user: int, ask: Ask) -> list[Answer]:
-        members, asker = self.members, self.members[user]
-        responders: list[Responder] | dict[int, Responder] = self.responders
+        members, asker, responders = self.members, self.members[user], self.responders
         others = len(members) - 1
         if ask.strangers == 1 and others:
             drawn = [int(self.rng.random() * others)]  # Ten times as quick as `sample`.
@@ -91,14 +90,20 @@ class Population:
         if ask.members:
             asked = list(dict.fromkeys([*map(int.from_bytes, ask.members), *asked]))
         del asked[limits.ASKS_PER_STEP :]
+        lost: Container[int] = ()
         if losses := self._losses:
             loss = self.scenario.network.loss
             lost = {each for each in asked if losses.random() < loss or self.is_away(each)}
             self.unanswered += len(lost)
-            responders = {each: _Silence() if each in lost else responders[each] for each in asked}
-        if ask.what == "tip":
-            return [Answer(members[each], responders[each].tip(asker)) for each in asked]
-        return [Answer(members[each], None, responders[each].shelf(asker)) for each in asked]
+        tip, shelf = ask.what == "tip", ask.what != "tip"
+        return [
+            Answer(
+                members[each],
+                responders[each].tip(asker) if tip and each not in lost else None,
+                responders[each].shelf(asker) if shelf and each not in lost else None,
+            )
+            for each in asked
+        ]
 
     def claimed_likes(self, member: int) -> Sequence[int]:
         """What a member tells a central service: all its likes, or one shelf of lies."""
@@ -118,14 +123,6 @@ class Population:
         liar = self._attacks[name](self._oracle, number, self.rng, self.scenario.padded)
         built_in = split_settings(name)[0] in ATTACKS
         return liar if built_in else _CheckedResponder(liar, self.world.catalogue.size)
-
-
-class _Silence:
-    def tip(self, asker: Member) -> None:
-        return None
-
-    def shelf(self, asker: Member) -> None:
-        return None
 
 
 class _CheckedResponder:

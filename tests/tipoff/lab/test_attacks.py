@@ -23,8 +23,12 @@ class Scene:
         scenario = Scenario(strategy="solo", malicious=0.5, attack=attack, **world)
         simulation = Simulation(scenario, scenario.world(), 0)
         self.world, self.logs = simulation.world, simulation.logs
-        self.asker, self.log, self.tastes = simulation.members[0], self.logs[0], self.world.likes[0]
-        self.liars = simulation.responders[40:]
+        self.asker, self.log, self.tastes = (
+            simulation.population.members[0],
+            self.logs[0],
+            self.world.likes[0],
+        )
+        self.liars = simulation.population.responders[40:]
         self.junk = set(range(self.world.catalogue.size)).difference(*self.world.likes)
         self.found = min(self.tastes)
         self.log.record(self.found, GOOD)

@@ -135,9 +135,10 @@ class Controller:
             self.state.begin(replace(self.plan, scenario=scenario, run=number, searching=False))
             await self._update_network()
             await self._broadcast(self.state.run.plan)
-            state = self.state
+            state, assigned = self.state, (it.assignment for it in self._processes.values())
+            alive = {user for it in assigned if not it.attack for user in it.numbers}
             try:
-                await self._start(sorted(set(self._hosted) - self._with_process()))
+                await self._start(sorted(set(self._hosted) - alive))
             except TipoffError as error:
                 await self._stop_run(str(error))
             await self.until(lambda: bool(state.run.failure) or state.is_ready(self.online))
@@ -316,10 +317,6 @@ class Controller:
         progress = self.state.run.searchers[user]
         before = progress.probes
         await self.until(lambda: progress.finished or progress.probes > before)
-
-    def _with_process(self) -> set[int]:
-        honest = [it.assignment for it in self._processes.values() if not it.assignment.attack]
-        return {user for assignment in honest for user in assignment.numbers}
 
     async def _start_liars(self, attack: str, count: int, turn: float | None = None) -> None:
         first, self._next_liar = self._next_liar, self._next_liar + count

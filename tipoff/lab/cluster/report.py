@@ -7,10 +7,9 @@ from msgspec.structs import replace
 
 from peer.errors import TipoffError, UsageError
 from peer.strategies import load_strategy
-from tipoff.lab.attacks import load_attack
 from tipoff.lab.cluster.controller import Controller
 from tipoff.lab.cluster.state import RunResult
-from tipoff.lab.liars import parts_of
+from tipoff.lab.liars import check_attack, parts_of
 from tipoff.lab.sim.report import Report, RunTotals, summarise
 from tipoff.lab.worlds import Scenario, World
 
@@ -33,8 +32,7 @@ def check_live(scenario: Scenario) -> None:
             f"A cluster has no schedule called {scenario.schedule!r}. Use {' or '.join(SCHEDULES)}."
         )
     load_strategy(scenario.strategy)
-    for attack in parts_of(scenario.attack):
-        load_attack(attack)
+    check_attack(scenario.attack)
 
 
 async def finished_run(controller: Controller) -> LiveRun:

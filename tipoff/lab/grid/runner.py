@@ -1,11 +1,12 @@
 """Carries out the runs of a grid that its folder does not yet hold."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 from msgspec.structs import replace
@@ -16,10 +17,9 @@ from tipoff.lab.cluster.controller import MOST_PEERS
 from tipoff.lab.cluster.report import finished_run, live_report
 from tipoff.lab.cluster.server import local_cluster
 from tipoff.lab.grid.records import MEASURES, Case, Journal, Row, csv_of, figures_of
-from tipoff.lab.parameters import join_settings, split_settings
-from tipoff.lab.sim.experiment import MOST_RUNS, Experiment, default_runs
-from tipoff.lab.sim.lists import list_totals, summarise_lists
-from tipoff.lab.sim.report import run_totals, summarise
+from tipoff.lab.sim.experiment import MOST_RUNS, Experiment, Task, default_runs, measure_run
+from tipoff.lab.sim.lists import ListReport
+from tipoff.lab.sim.report import Report
 from tipoff.lab.trace.files import TraceFile
 from tipoff.lab.worlds import Scenario, World
 
@@ -71,10 +71,7 @@ class Grid(ExitStack):
             self._journal = Journal(folder / JOURNAL)
         self.outdated = len(self._journal.figures.keys() - {run.key for run in self.runs})
         self.pending = {it.key: it for it in self.runs if it.key not in self._journal.figures}
-        self._left = {
-            live: sum(it.case.live == live for it in self.pending.values())
-            for live in (False, True)
-        }
+        self._left = Counter(run.case.live for run in self.pending.values())
 
     def rows(self) -> list[tuple[Case, Row]]:
         """Those of the runs that are done."""
@@ -107,20 +104,13 @@ class Grid(ExitStack):
 
     def _simulate(self, runs: Sequence[Run], jobs: int | None) -> None:
         with Experiment(runs[0].case.scenario, jobs) as experiment:
-            tasks = [(run.case.scenario, run.number) for run in runs]
-            tuned: dict[str, dict[str, float]] = {}
-            for scenario, _ in tasks:
-                if scenario.workload == "list" and scenario.strategy not in tuned:
-                    plain = replace(_world_of(runs[0].case), strategy=scenario.strategy)
-                    tuned[scenario.strategy] = experiment.tune(plain)
+            tasks = [(experiment.tuned(run.case.scenario), run.number) for run in runs]
             traces = {
-                task: self._trace(run)
-                for task, run in zip(tasks, runs, strict=True)
-                if run.case.traced
+                it: path for it, run in zip(tasks, runs, strict=True) if (path := self._trace(run))
             }
-            results = experiment.results(partial(_simulated, tuned, traces), tasks)
-            for run, figures in zip(runs, results, strict=True):
-                self._done(run, figures)
+            results = experiment.results(partial(_measure_traced, traces), tasks)
+            for run, totals in zip(runs, results, strict=True):
+                self._done(run, experiment.report(run.case.scenario, [totals]))
 
     async def _play(self, runs: Sequence[Run]) -> None:
         """The runs of one case share a cluster, as with `tipoff cluster --runs`."""
@@ -136,28 +126,28 @@ class Grid(ExitStack):
         ) as controller:
             await controller.populate()
             for run in runs:
-                with ExitStack() as stack:
-                    if case.traced:
-                        output = TraceFile(self._trace(run))
-                        controller.traces.output = stack.enter_context(closing(output))
-                        stack.callback(controller.traces.end_run)
-                    await (
-                        controller.search()
-                        if run is runs[0]
-                        else controller.run_again(run=run.number)
-                    )
-                    played = await finished_run(controller)
-                self._done(run, figures_of(live_report(world, [played], time.monotonic() - began)))
+                with TraceFile.at(self._trace(run)) as controller.traces.output:
+                    try:
+                        if run is not runs[0]:
+                            await controller.run_again(run=run.number)
+                        await controller.search()
+                        played = await finished_run(controller)
+                    finally:
+                        controller.traces.end_run()
+                self._done(run, live_report(world, [played], time.monotonic() - began))
                 began = time.monotonic()
 
-    def _trace(self, run: Run) -> Path:
+    def _trace(self, run: Run) -> Path | None:
+        if not run.case.traced:
+            return None
         with self._writing():
             (self.folder / "traces").mkdir(exist_ok=True)
         return self.folder / "traces" / f"{run.key}.jsonl"
 
-    def _done(self, run: Run, figures: Row) -> None:
-        if run.case.traced:
-            figures["trace"] = self._trace(run).relative_to(self.folder).as_posix()
+    def _done(self, run: Run, report: Report | ListReport) -> None:
+        figures = figures_of(report)
+        if trace := self._trace(run):
+            figures["trace"] = trace.relative_to(self.folder).as_posix()
         with self._writing():
             self._journal.add(run.key, figures)
         del self.pending[run.key]
@@ -215,19 +205,6 @@ def _runs_of(cases: Sequence[Case]) -> list[Run]:
     return runs
 
 
-def _simulated(
-    tuned: Mapping[str, dict[str, float]],
-    traces: Mapping[tuple[Scenario, int], Path],
-    scenario: Scenario,
-    world: World,
-    run: int,
-) -> Row:
-    if scenario.workload == "list":
-        settings = tuned[scenario.strategy]
-        strategy = join_settings(split_settings(scenario.strategy)[0], settings)
-        lists = list_totals(replace(scenario, strategy=strategy), world, run)
-        return figures_of(summarise_lists(scenario, world, [lists], settings))
-    with ExitStack() as stack:
-        path = traces.get((scenario, run))
-        trace = stack.enter_context(closing(TraceFile(path))) if path else None
-        return figures_of(summarise(scenario, world, [run_totals(scenario, world, run, trace)]))
+def _measure_traced(traces: Mapping[Task, Path], scenario: Scenario, world: World, run: int) -> Any:
+    with TraceFile.at(traces.get((scenario, run))) as trace:
+        return measure_run(scenario, world, run, trace)

@@ -1,5 +1,6 @@
 """Pools an experiment's runs over seeds and repetitions, into means with intervals and tables."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -63,9 +64,7 @@ class Pool:
         elif measure == "mean_seconds":
             weights = [round(row["searchers"] * row["satisfied"]) for row in rows]
         totals = [row[measure] * weight for row, weight in zip(rows, weights, strict=True)]
-        span = interval(totals, weights)
-        if span and measure in SHARES:
-            span = span[0], min(1.0, span[1])
+        span = interval(totals, weights, 1.0 if measure in SHARES else math.inf)
         return Estimate(sum(totals) / sum(weights), span)
 
     @property

@@ -15,7 +15,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cache, lru_cache, partial
 from multiprocessing.connection import Connection, wait
 from statistics import fmean
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
@@ -57,13 +57,14 @@ class Experiment(ExitStack):
         self._workers = min(jobs or cores(), MOST_WORKERS)
         self._progress = progress or (lambda done, total: None)
         self._pool: ProcessPoolExecutor | None = None
+        self._tunings: dict[str, dict[str, float]] = {}
 
     def totals(
         self, measure: Measure[Totals], scenarios: Sequence[Scenario], runs: Sequence[int]
     ) -> list[list[Totals]]:
         """For each scenario, what `measure` makes of each of the numbered runs."""
         for scenario in scenarios:
-            scenario.liars(scenario.honest(self.world))  # It refuses a swarm too large.
+            scenario.members(self.world)  # It refuses a swarm too large.
         if len(runs) * len(scenarios) > MOST_RUNS:
             raise UsageError(f"One command makes at most {MOST_RUNS:,} runs in all. Lower --runs.")
         tasks = [(scenario, run) for scenario in scenarios for run in runs]
@@ -80,31 +81,38 @@ class Experiment(ExitStack):
         They are judged with no liars, on runs with negative numbers, which nothing else uses.
         """
         name, given = split_settings(scenario.strategy)
-        ranker = load_ranker(scenario.strategy)
-        if ranker is None:
-            return {}
+        ranker = load_ranker(scenario.strategy) if scenario.workload == "list" else None
+        if ranker is None or scenario.strategy in self._tunings:
+            return self._tunings.get(scenario.strategy, {})
         declared = parameters_of(RANKERS[name])
         best = {each.key: getattr(ranker, attribute) for attribute, each in declared.items()}
         free = [each for each in declared.values() if each.key not in given]
         count = math.ceil(ranker.validation_lists / scenario.honest(self.world))
         runs = range(-min(count, LIST_RUNS[1]), 0)
-        known: dict[str, float] = {}
 
-        def precision(settings: dict[str, float]) -> float:
-            if (entry := join_settings(name, settings)) not in known:
-                trial = replace(scenario, strategy=entry, malicious=0)
-                [totals] = self.totals(list_totals, [trial], runs)
-                known[entry] = fmean(run.precision for run in totals)
-            return known[entry]
+        @cache
+        def precision(entry: str) -> float:
+            trial = replace(scenario, strategy=entry, malicious=0, attack="silent")
+            return fmean(run.precision for run in self.totals(list_totals, [trial], runs)[0])
 
         settled = not free
         while not settled:
             before = best
             for each in free:
                 nearby = (best | {each.key: value} for value in each.beside(best[each.key]))
-                best = max(best, *nearby, key=precision)
+                best = max(best, *nearby, key=lambda it: precision(join_settings(name, it)))
             settled = best is before
+        self._tunings[scenario.strategy] = best
         return best
+
+    def tuned(self, scenario: Scenario) -> Scenario:
+        return replace(scenario, strategy=join_settings(scenario.strategy, self.tune(scenario)))
+
+    def report(self, scenario: Scenario, totals: Sequence[Any]) -> Report | ListReport:
+        """From what `measure_run` made of each run."""
+        if scenario.workload == "list":
+            return summarise_lists(scenario, self.world, totals, self.tune(scenario))
+        return summarise(scenario, self.world, totals)
 
     def results(self, measure: Measure[Totals], tasks: Sequence[Task]) -> Iterator[Totals]:
         """In the order of the tasks, each as soon as it and those before it are done."""
@@ -128,37 +136,21 @@ def simulate(
     jobs: int | None = None,
     progress: Progress | None = None,
     trace: TraceFile | None = None,
-) -> list[Report]:
-    """A report for each scenario. They share the world of the first."""
+) -> list[Any]:
+    """A `Report` or a `ListReport` for each scenario. They share the world of the first."""
     for scenario in scenarios:
         check(scenario)
     with Experiment(scenarios[0], 1 if trace else jobs, progress) as experiment:
-        world = experiment.world
-        numbers = range(runs or default_runs(scenarios[0], world))
-        totals = experiment.totals(partial(run_totals, trace=trace), scenarios, numbers)
-    return [summarise(it, world, each) for it, each in zip(scenarios, totals, strict=True)]
+        numbers = range(runs or default_runs(scenarios[0], experiment.world))
+        tuned = list(map(experiment.tuned, scenarios))
+        totals = experiment.totals(partial(measure_run, trace=trace), tuned, numbers)
+        return list(map(experiment.report, scenarios, totals))
 
 
-def simulate_lists(
-    scenarios: Sequence[Scenario],
-    runs: int | None = None,
-    jobs: int | None = None,
-    progress: Progress | None = None,
-) -> list[ListReport]:
-    """As `simulate`, for the list workload. Central baselines are tuned first."""
-    for scenario in scenarios:
-        check(scenario)
-    with Experiment(scenarios[0], jobs, progress) as experiment:
-        world, tune = experiment.world, cache(experiment.tune)
-        tunings = [tune(replace(it, malicious=0, attack="silent")) for it in scenarios]
-        tuned = [
-            replace(it, strategy=join_settings(split_settings(it.strategy)[0], settings))
-            for it, settings in zip(scenarios, tunings, strict=True)
-        ]
-        numbers = range(runs or default_runs(scenarios[0], world))
-        totals = experiment.totals(list_totals, tuned, numbers)
-    cases = zip(scenarios, totals, tunings, strict=True)
-    return [summarise_lists(it, world, each, settings) for it, each, settings in cases]
+def measure_run(scenario: Scenario, world: World, run: int, trace: TraceFile | None = None) -> Any:
+    if scenario.workload == "list":
+        return list_totals(scenario, world, run)
+    return run_totals(scenario, world, run, trace)
 
 
 def check(scenario: Scenario) -> None:

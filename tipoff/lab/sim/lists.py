@@ -12,7 +12,7 @@ from peer.rating import Rating
 from peer.strategies import STRATEGIES, Strategy, load_strategy
 from tipoff.lab.baselines import RANKERS, load_ranker
 from tipoff.lab.population import Population
-from tipoff.lab.sim.report import Interval, interval
+from tipoff.lab.sim.report import BaseReport, Interval, interval
 from tipoff.lab.worlds import Scenario, Start, World
 
 PLACES = 10
@@ -29,19 +29,7 @@ class ListTotals(Struct, frozen=True):
     coverage: float
 
 
-class ListReport(Struct, frozen=True, kw_only=True):
-    """docs/simulator.md explains each field."""
-
-    world: str
-    strategy: str
-    workload: str
-    attack: str | None
-    padded: bool
-    seed: int
-    runs: int
-    honest: int
-    malicious: int
-    products: int
+class ListReport(BaseReport, frozen=True, kw_only=True):
     precision: float
     precision_interval: Interval | None
     ndcg: float
@@ -51,12 +39,7 @@ class ListReport(Struct, frozen=True, kw_only=True):
     coverage: float
     coverage_interval: Interval | None
     filled: float
-    run_means: list[float]
     tuned: dict[str, float]
-
-    @property
-    def liars_share(self) -> float:
-        return self.malicious / (self.honest + self.malicious)
 
 
 class ListSimulation:
@@ -138,34 +121,9 @@ def list_totals(scenario: Scenario, world: World, run: int) -> ListTotals:
 def summarise_lists(
     scenario: Scenario, world: World, totals: Sequence[ListTotals], tuned: dict[str, float]
 ) -> ListReport:
-    def measured(name: str) -> tuple[float, Interval | None]:
+    figures: dict[str, object] = {"filled": fmean(run.filled for run in totals)}
+    for name in ("precision", "ndcg", "junk", "coverage"):
         values = [getattr(run, name) for run in totals]
-        span = interval(values, [1] * len(values))
-        return fmean(values), span and (span[0], min(1.0, span[1]))
-
-    precision, ndcg, junk, coverage = map(measured, ("precision", "ndcg", "junk", "coverage"))
-    honest = scenario.honest(world)
-    liars = scenario.liars(honest)
-    return ListReport(
-        world=world.about,
-        strategy=scenario.strategy,
-        workload=scenario.workload,
-        attack=scenario.attack if liars else None,
-        padded=scenario.padded,
-        seed=scenario.seed,
-        runs=len(totals),
-        honest=honest,
-        malicious=liars,
-        products=world.catalogue.size,
-        precision=precision[0],
-        precision_interval=precision[1],
-        ndcg=ndcg[0],
-        ndcg_interval=ndcg[1],
-        junk=junk[0],
-        junk_interval=junk[1],
-        coverage=coverage[0],
-        coverage_interval=coverage[1],
-        filled=fmean(run.filled for run in totals),
-        run_means=[run.precision for run in totals],
-        tuned=tuned,
-    )
+        figures[name] = fmean(values)
+        figures[f"{name}_interval"] = interval(values, [1] * len(values), most=1.0)
+    return ListReport.of(scenario, world, [run.precision for run in totals], tuned=tuned, **figures)

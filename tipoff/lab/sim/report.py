@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
+from typing import Any, Self
 
 import numpy as np
 from msgspec import Struct
@@ -57,21 +58,48 @@ class RunTotals(Struct, frozen=True, kw_only=True):
         return sum(probes * searchers for probes, searchers in self.spent.items())
 
 
-class Report(Struct, frozen=True, kw_only=True):
-    """docs/simulator.md explains each field."""
+class BaseReport(Struct, frozen=True, kw_only=True):
+    """What was measured. docs/simulator.md explains each field, here and in the subclasses."""
 
     world: str
     strategy: str
     workload: str
-    schedule: str
     attack: str | None
     padded: bool
-    want: int
     seed: int
     runs: int
     honest: int
     malicious: int
     products: int
+    run_means: list[float]
+
+    @property
+    def liars_share(self) -> float:
+        return self.malicious / (self.honest + self.malicious)
+
+    @classmethod
+    def of(cls, scenario: Scenario, world: World, run_means: list[float], **figures: Any) -> Self:
+        honest = scenario.honest(world)
+        liars = scenario.liars(honest)
+        return cls(
+            world=world.about,
+            strategy=scenario.strategy,
+            workload=scenario.workload,
+            attack=scenario.attack if liars or scenario.bribe else None,
+            padded=scenario.padded,
+            seed=scenario.seed,
+            runs=len(run_means),
+            honest=honest,
+            malicious=liars,
+            products=world.catalogue.size,
+            run_means=run_means,
+            **figures,
+        )
+
+
+class Report(BaseReport, frozen=True, kw_only=True):
+    schedule: str
+    want: int
     searchers: int
     satisfied: float
     mean_probes: float
@@ -81,7 +109,6 @@ class Report(Struct, frozen=True, kw_only=True):
     asks_per_probe: float
     solo: float
     bound: float | None
-    run_means: list[float]
     rounds: Rounds | None
     cover: TypeCover | None
     turn: float
@@ -97,10 +124,6 @@ class Report(Struct, frozen=True, kw_only=True):
     seconds: float | None = None
     invite: str | None = None
     dashboard: str | None = None
-
-    @property
-    def liars_share(self) -> float:
-        return self.malicious / (self.honest + self.malicious)
 
 
 def run_totals(
@@ -126,8 +149,6 @@ def run_totals(
 
 
 def summarise(scenario: Scenario, world: World, totals: Sequence[RunTotals]) -> Report:
-    honest = len(world.likes)
-    liars = scenario.liars(honest)
     probes, searchers = [run.probes for run in totals], [run.searchers for run in totals]
     spent = sum((run.spent for run in totals), Counter[int]())
     median = np.quantile(list(spent), 0.5, weights=list(spent.values()), method="inverted_cdf")
@@ -137,19 +158,12 @@ def summarise(scenario: Scenario, world: World, totals: Sequence[RunTotals]) -> 
     stopped = satisfied < sum(searchers) and scenario.budget in spent and not scenario.blind
     sizes = [run.bytes for run in totals if run.bytes is not None]
     waited = sum(run.waited for run in totals)
-    return Report(
-        world=world.about,
-        strategy=scenario.strategy,
-        workload=scenario.workload,
+    return Report.of(
+        scenario,
+        world,
+        [run.probes / run.searchers for run in totals],
         schedule=scenario.schedule,
-        attack=scenario.attack if liars or scenario.bribe else None,
-        padded=scenario.padded,
         want=scenario.wanted,
-        seed=scenario.seed,
-        runs=len(totals),
-        honest=honest,
-        malicious=liars,
-        products=world.catalogue.size,
         searchers=searchers[0],
         satisfied=satisfied / sum(searchers),
         mean_probes=sum(probes) / sum(searchers),
@@ -158,8 +172,7 @@ def summarise(scenario: Scenario, world: World, totals: Sequence[RunTotals]) -> 
         max_probes=max(spent),
         asks_per_probe=asks / max(1, sum(probes)),
         solo=sum(run.solo * run.searchers for run in totals) / sum(searchers),
-        bound=theorem_bound(world, honest + liars) if atomic else None,
-        run_means=[run.probes / run.searchers for run in totals],
+        bound=theorem_bound(world, scenario.members(world)) if atomic else None,
         rounds=slowest(rounds) if rounds else None,
         cover=_cover(scenario, world, totals),
         turn=scenario.turn,
@@ -186,7 +199,7 @@ def _rounds(simulation: Simulation, outcome: Outcome) -> Rounds | None:
         group,
         [outcome.probes[user] for user in done],
         [outcome.probes[user] for user in on_topic],
-        members=len(simulation.members),
+        members=scenario.members(world),
         products=world.catalogue.size,
         is_type=all(world.likes[user] == group.products for user in group.users),
     )
@@ -196,16 +209,14 @@ def _covered(scenario: Scenario, world: World) -> list[int] | None:
     """The users whom Theorem 3.1 is about, if the method has a committee."""
     if not has_committee(scenario.strategy):
         return None
-    honest = len(world.likes)
-    return covered(world, cover_of(scenario, world), honest + scenario.liars(honest))
+    return covered(world, cover_of(scenario, world), scenario.members(world))
 
 
 def _cover(scenario: Scenario, world: World, totals: Sequence[RunTotals]) -> TypeCover | None:
     users = _covered(scenario, world)
     if users is None or scenario.wanted > 1:
         return None
-    k, gamma = cover_of(scenario, world), scenario.gamma
-    members = len(world.likes) + scenario.liars(len(world.likes))
+    k, gamma, members = cover_of(scenario, world), scenario.gamma, scenario.members(world)
     probes = [run.covered_probes for run in totals]
     return TypeCover(
         k=k,
@@ -220,7 +231,9 @@ def _cover(scenario: Scenario, world: World, totals: Sequence[RunTotals]) -> Typ
     )
 
 
-def interval(totals: Sequence[float], counts: Sequence[int]) -> Interval | None:
+def interval(
+    totals: Sequence[float], counts: Sequence[int], most: float = math.inf
+) -> Interval | None:
     """Student's interval for sum(totals) / sum(counts), given one of each for every run.
 
     Searchers of one run help each other, so only runs are independent.
@@ -231,7 +244,7 @@ def interval(totals: Sequence[float], counts: Sequence[int]) -> Interval | None:
     mean = sum(totals) / sum(counts)
     residuals = (np.asarray(totals) - mean * np.asarray(counts)) / np.mean(counts)
     error = margin(residuals.tolist())
-    return max(0.0, mean - error), mean + error
+    return max(0.0, mean - error), min(most, mean + error)
 
 
 def margin(values: Sequence[float]) -> float:

@@ -54,11 +54,7 @@ class Simulation:
         self.rng = scenario.rng("run", run)
         self.start = scenario.start(world, run)
         self.population = population = Population(scenario, world, self.start, run, self.rng)
-        self.members, self.logs, self.responders = (
-            population.members,
-            population.logs,
-            population.responders,
-        )
+        self.logs = population.logs
         searchers = self.start.searchers
         method = load_method(scenario.strategy)
         if issubclass(method, Baseline):

@@ -1,11 +1,11 @@
 """Writes and reads trace files."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
-from typing import NamedTuple, get_args
+from typing import NamedTuple, Self, get_args
 
 import msgspec
 
@@ -59,6 +59,10 @@ class TraceFile:
                     if not earlier.read(16).startswith(b'{"event":"start"'):
                         raise UsageError(f"{path} exists, and is not a trace. Name another file.")
             self._file = path.open("wb")
+
+    @classmethod
+    def at(cls, path: Path | None) -> AbstractContextManager[Self | None]:
+        return closing(cls(path)) if path else nullcontext()
 
     def write(self, line: bytes) -> None:
         with self._explained():

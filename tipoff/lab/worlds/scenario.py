@@ -111,6 +111,9 @@ class Scenario(Struct, frozen=True, kw_only=True):
             )
         return liars
 
+    def members(self, world: World) -> int:
+        return self.honest(world) + self.liars(self.honest(world))
+
     def timeline(self, run: int) -> Timeline:
         return Timeline(self.network, (self.seed, run))
 

@@ -24,7 +24,7 @@ def test_section_5_1_a_tip_is_the_best_graded_product_so_far():
     simulation.run()
     for user, log in enumerate(simulation.logs):
         best = max(log.ratings, key=lambda product: world.grade(user, product))
-        assert simulation.responders[user].tip(b"") == best
+        assert simulation.population.responders[user].tip(b"") == best
 
 
 def test_section_3_a_cntr_works_as_stated_for_numeric_grades():
