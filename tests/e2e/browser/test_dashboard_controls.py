@@ -62,10 +62,8 @@ async def press_everything_twice(page):
     return len(buttons)
 
 
-@pytest.mark.parametrize(
-    "stage",
-    [it if it == "searching" else pytest.param(it, marks=pytest.mark.slow) for it in STAGES],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("stage", STAGES)
 async def test_every_control_can_be_pressed_twice(browser, processes, stage):
     marker, state = processes.folder / STAGES[stage][0], STAGES[stage][1]
     marker.touch()

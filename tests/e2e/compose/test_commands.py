@@ -33,6 +33,7 @@ def bring_up(processes, tracker_port, dashboard_port, names, network=""):
     return tracker, dashboard, replicas, join_line
 
 
+@pytest.mark.slow
 async def test_a_restart_keeps_slots_identities_logs_and_the_run(processes):
     ports = fixed_ports(2)
     page = Page(ports[1])

@@ -38,6 +38,7 @@ def status_of(url):
 
 
 @pytest.mark.skipif(NGINX is None, reason="nginx is not installed")
+@pytest.mark.slow
 def test_members_join_and_trade_tips_through_the_proxy(processes, tmp_path):
     front, back = fixed_ports(2)
     example = EXAMPLE.read_text().replace(":7465", f":{back}")

@@ -59,6 +59,7 @@ def test_finalists_are_measured_on_runs_that_the_search_never_saw(monkeypatch):
     assert [it.value for it in found.worst] == sorted(it.value for it in found.worst)[::-1]
 
 
+@pytest.mark.slow
 def test_simulate_repeats_the_worst_case_found_for_a_list(ratings):
     options = "--workload list --peers 30 --strategy ridge:penalty=10,miss=0,power=0 --runs 2"
     done = adversary(f"{options} --evaluations 4 --metric junk --jobs 2 --json --ratings", ratings)

@@ -79,7 +79,12 @@ def test_every_list_is_an_axis_and_each_run_is_a_row(experiment, tmp_path):
     ("options", "measure", "interval"),
     [
         ({"strategy": "paper", "workload": "newcomer", "runs": 4}, "mean_probes", "interval"),
-        ({"strategy": "popular", "workload": "list", "runs": 3}, "precision", "precision_interval"),
+        pytest.param(
+            {"strategy": "popular", "workload": "list", "runs": 3},
+            "precision",
+            "precision_interval",
+            marks=pytest.mark.slow,
+        ),
     ],
 )
 def test_a_summary_agrees_with_simulate(experiment, ratings, options, measure, interval):

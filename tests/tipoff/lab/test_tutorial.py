@@ -3,11 +3,14 @@
 import re
 import shlex
 
+import pytest
+
 from tests.support.paths import ROOT
 
 PAGE = (ROOT / "docs" / "tutorial.md").read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_a_reader_who_follows_the_tutorial_gets_its_figures(processes):
     code = "\n\n\n".join(re.findall(r"```python\n(.*?)\n```", PAGE, re.DOTALL)) + "\n"
     assert (ROOT / "examples" / "tutorial.py").read_text("utf-8").endswith(code)

@@ -72,6 +72,7 @@ async def test_abusive_questions_are_rejected_and_counted(swarm, name, rejected)
 
 @pytest.mark.parametrize("strategy", ["paper", "trust"])
 @pytest.mark.parametrize("name", ["forge", "replay", "garbage"])
+@pytest.mark.slow
 async def test_abuse_costs_no_probe(swarm, name, strategy):
     abusers = {(await liar(swarm, name)).node.identity.key for _ in range(4)}
     await (await swarm.join()).record({7: GOOD})

@@ -27,6 +27,7 @@ def children(running):
     return {pid for pid, parent in rows if parent == running.process.pid}, {pid for pid, _ in rows}
 
 
+@pytest.mark.slow
 def test_a_cluster_fits_in_few_open_files_and_beats_searching_alone(processes):
     report = processes.json(
         *("cluster", "--products", 2000, "--types", 1, "--good", 4, "--peers", 50),
@@ -40,6 +41,7 @@ def test_a_cluster_fits_in_few_open_files_and_beats_searching_alone(processes):
     assert report["bound"] == pytest.approx(37.9, abs=0.1)
 
 
+@pytest.mark.slow
 def test_a_kept_cluster_is_joined_attacked_cleared_and_leaves_nothing_behind(processes, tmp_path):
     (tmp_path / "mine.py").write_text(OWN_ATTACK)
     kept = processes.start(

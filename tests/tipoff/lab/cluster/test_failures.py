@@ -104,6 +104,7 @@ async def test_broken_liars_spoil_one_run_at_most():
     assert len(told) == 1
 
 
+@pytest.mark.slow
 async def test_a_live_attack_may_tip_as_numpy_does_and_may_not_exit():
     scenario = replace(SMALL, strategy="paper", budget=20)
     async with local_cluster(scenario, scenario.world()) as controller:
@@ -136,6 +137,7 @@ async def test_a_probe_that_cannot_be_reported_does_not_hang_the_run():
         assert (await controller.finished()).probes == 32
 
 
+@pytest.mark.slow
 async def test_a_dead_worker_fails_its_run_and_is_replaced_for_the_next():
     async with local_cluster(SMALL, SMALL.world(), pace=0.2) as controller:
         controller.on_failure = lambda failure: None

@@ -9,6 +9,8 @@ from tipoff.lab.trace.events import AnswerLine
 from tipoff.lab.trace.files import read
 from tipoff.lab.worlds import Scenario
 
+pytestmark = pytest.mark.slow
+
 
 def scenario(**options):
     """Two newcomers among twenty. Alone, each needs 1,430 probes for its three finds."""
@@ -42,7 +44,6 @@ async def test_four_liars_for_each_honest_peer_that_turn_late():
         assert [run.run for run in controller.earlier] == [0]
 
 
-@pytest.mark.slow
 async def test_liars_answer_honestly_until_they_turn():
     played = Scenario(products=9000, types=1, good=9, peers=2, workload="warm", want=6)
     async with local_cluster(played, played.world(), pace=0.2, traced=True) as controller:
@@ -62,7 +63,6 @@ async def test_liars_answer_honestly_until_they_turn():
         await eventually(lambda: lied() == [False, True])
 
 
-@pytest.mark.slow
 async def test_the_controller_plays_churn_and_windows_by_its_clock():
     network = Conditions().changed({"churn": "300ms", "partition": "300ms", "outage": "300ms-1h"})
     played = Scenario(products=100, types=1, peers=2, strategy="solo", network=network)

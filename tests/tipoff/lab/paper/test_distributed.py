@@ -17,6 +17,7 @@ def exact_total(users, members, products, good):
     return sum(2 / (good / products + found / members) for found in range(users))
 
 
+@pytest.mark.slow
 def test_theorem_4_1_the_total_against_junk_is_its_exact_value():
     exact = exact_total(100, 200, 2000, 10)
     assert round(exact) == 2075

@@ -172,6 +172,7 @@ def test_a_lead_is_judged_by_differences_on_the_same_runs():
 
 
 @pytest.mark.skipif(not FILMS.exists(), reason="MovieLens is not in ../shared/data")
+@pytest.mark.slow
 def test_lists_of_films_are_as_precise_as_an_independent_simulator_found():
     options = f"--workload list --peers 40 --runs 20 --strategy popular:{PLAIN},ridge:{PLAIN}"
     popular, ridge = simulate(f"{options},penalty=100 --ratings", FILMS)

@@ -116,6 +116,7 @@ def test_this_or_that_reports_how_many_were_found_and_in_how_many_questions(rati
 
 
 @pytest.mark.skipif(not FILMS.exists(), reason="MovieLens is not in ../shared/data")
+@pytest.mark.slow
 def test_newcomers_to_movielens_cost_what_an_independent_simulator_found():
     paper, ease = simulate("--strategy paper,ease --workload newcomer --ratings", FILMS)
     assert (paper["honest"], paper["products"]) == (465, 9724)
