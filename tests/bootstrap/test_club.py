@@ -69,6 +69,22 @@ async def test_what_is_private_seen_or_wanted_tells_the_tracker_nothing(swarm):
     assert not swarm.tracker.questions["Add"] + swarm.tracker.questions["Propose"]
 
 
+async def test_a_private_title_stays_out_under_another_sources_name_for_it(swarm):
+    await swarm.start_club()
+    (ann,) = await members(swarm, "ann")
+    await bring(ann, table("Heat,1995,5"), private=True)
+    assert (await bring(ann, IMDB)).added == 0
+    await bring(ann, b"title,year,imdb,stars\nShowgirls,1995,tt0114436,5", private=True)
+    assert (await ann.call(AddProduct("Showgirls 1995", grade="4"))).outcome == "waiting"
+    await bring(ann, b"title,year,imdb,stars,private\nCats,2019,tt5697572,5,yes\nCats,2019,,5,no")
+    await bring(ann, table("Up,2009,5"))
+    await ann.call(ListUnmatched())
+    assert (await ann.call(ProposeUnmatched())).proposed == 0
+    assert await offered(swarm) == ["Up"]
+    await ann.call(AddProduct("Heat 1995", grade="4", private=False))
+    assert (await logged(swarm, ann.node))["Heat"] == (4, "shelf")
+
+
 async def test_members_import_at_the_same_moment_while_the_owner_edits(swarm, store_url):
     await swarm.start_club(store_url=store_url)
     services = await members(swarm, *"abcd")
@@ -108,6 +124,25 @@ async def test_products_that_a_restore_lost_come_back_from_those_who_rated_them(
     await swarm.catch_up()
     assert await logged(swarm, ann.node) == {"Heat": (5, "shelf"), "Cats": (5, "private")}
     assert await offered(swarm) == ["Heat"]
+
+
+async def test_a_rating_finds_a_lost_product_that_came_back_under_another_id(swarm):
+    await swarm.start_club()
+    ann, bob = await members(swarm, "ann", "bob")
+    saved = await backup.snapshot(swarm.admin)
+    await bring(ann, table("Heat,1995,5", "Cats,2019,5"))
+    for title in ("Heat", "Cats"):
+        await ann.call(SetPrivate(title, private=True))
+    await backup.restore(swarm.home("tracker").tracker, None, saved)
+    await swarm.catch_up()
+    await bring(ann, table("Cats,2019,5"))
+    await bring(bob, IMDB)
+    await swarm.catch_up()
+    await ann.call(ListUnmatched())
+    assert await offered(swarm) == ["Heat"]
+    await ann.call(SetPrivate("Heat", private=False))
+    assert await logged(swarm, ann.node) == {"Heat": (5, "shelf"), "Cats": (5, "private")}
+    assert ann.node.store.waiting.catalogue.titles == ["Cats"]
 
 
 async def test_only_a_clubs_lasting_members_add_and_only_within_their_quota(swarm, monkeypatch):
@@ -164,6 +199,24 @@ async def test_ratings_follow_a_merge_and_go_back_when_it_is_undone(swarm):
     await edit(swarm, lambda old: old.separating(1))
     assert await logged(swarm, ann.node) == {"The Boat That Rocked": (5, "private")}
     assert {at: it.grade for at, it in both.node.log.ratings.items()} == {0: 2, 1: 4}
+
+
+async def test_a_wrong_merge_leaves_no_cell_of_one_work_on_the_other(swarm):
+    await swarm.start_club(Catalogue.of(["a", "b"], ["Casino (1995)", "Heat (1995)"]))
+    (ann,) = await members(swarm, "ann")
+    await edit(swarm, lambda old: old.joining(0, 1))
+    await bring(ann, IMDB)
+    await edit(swarm, lambda old: old.separating(1))
+    assert not {"Heat", "tt0113277"} & set(ann.node.log.catalogue.row(0).values())
+
+
+async def test_a_code_tells_a_book_from_its_film_in_a_table_with_no_kinds(swarm):
+    await swarm.start_club()
+    ann, bob = await members(swarm, "ann", "bob")
+    await bring(ann, b"title,year,imdb,isbn,stars\nEmma,1996,tt0116191,,5")
+    await bring(ann, b"title,year,imdb,isbn,stars\nDune,2021,,9780441172719,5")
+    others = b"title,year,imdb,isbn,stars\nEmma,1996,,9780141439587,5\nDune,2021,tt1160419,,5"
+    assert (await bring(bob, others)).added == 2
 
 
 async def test_what_is_forgotten_after_a_merge_stays_forgotten_when_it_is_undone(swarm):

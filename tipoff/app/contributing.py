@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 import msgspec
-from msgspec.structs import replace
 
 from peer import limits
 from peer.errors import RemoteRefusal, TipoffError, Unreachable
@@ -16,7 +15,7 @@ from peer.node import MembershipState, Node, explain
 from peer.protocol.messages import Add, Propose
 from tipoff.app.lookup import Lookup
 from tipoff.app.merging import UnmatchedRows
-from tipoff.files.exports import Facts, Matcher, Row, title_and_year
+from tipoff.files.exports import Matcher, Row, title_and_year
 from tipoff.files.tables.limits import TITLE_CHARS
 
 # The rest of a question is left for its envelope and, on a new link, the member's credentials.
@@ -70,17 +69,34 @@ class Contributor:
             return
         if store.read_only or store.state.get("unmatched_unapproved"):
             return
-        facts, lost = Facts(store.waiting.catalogue), store.waiting.ratings.items()
-        rows = [
-            replace(row, genres=facts.cell("genres", at), distinct=True)
-            for at, rating in lost
-            if (row := facts.row(at, rating)).id in row.derived_ids()
-        ]
-        if rows := rows + await self._unmatched.rows():
+        rows = [*await self._move_lost_ratings(), *await self._unmatched.rows()]
+        if rows := await self._unmatched.shareable(rows):
             new = await self._lookup.run(lambda it: [row for row in rows if is_new(it, row)])
             if await self.add(new) and self._node.status().problem:
                 return
         self._tried = digest
+
+    async def _move_lost_ratings(self) -> list[Row]:
+        """Returns the rest. A product that a restore lost may be back under another source's id.
+
+        Only an id that was made from the title is known to name the same work as that title.
+        """
+        store, rest = self._node.store, []
+        async with store.write_lock:
+            lost = self._unmatched.lost()
+            lost = {at: row for at, row in lost.items() if row.id in row.derived_ids()}
+            waiting, moved, ratings = store.waiting.catalogue, [], {}
+            found = await self._lookup.run(lambda it: list(map(it.match, lost.values())))
+            for (at, row), product in zip(lost.items(), found, strict=True):
+                if product is None:
+                    rest.append(row)
+                elif product not in store.log.ratings and product not in ratings:
+                    moved.append(at)
+                    ratings[product] = row.rating
+            if moved:
+                await self._node.record(ratings)
+                await store.forget(moved, waiting)
+        return rest
 
     async def propose(self, rows: Sequence[Row]) -> int:
         """Returns how many the tracker had room for."""

@@ -191,9 +191,7 @@ async def _new_rows(service: Service, upload: _Upload) -> list[Row]:
     """Those for which a club's catalogue gains a product."""
     if not service.contributor.may_add:
         return []
-    # A row that is waiting in private stays private when it is imported again.
-    secret = {row.key for row in await service.unmatched.rows() if row.rating.private}
-    rows = [row for row in upload.matched[1] if row.key not in secret]
+    rows = await service.unmatched.shareable(upload.matched[1])
     return await service.lookup.run(lambda it: [row for row in rows if is_new(it, row)])
 
 

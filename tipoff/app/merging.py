@@ -3,6 +3,7 @@
 An import never undoes a choice that the member has made.
 """
 
+import asyncio
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from collections.abc import Set as AbstractSet
@@ -20,7 +21,7 @@ from peer.shelf import Shelf
 from peer.storage.rating_store import RatingStore
 from peer.storage.state import Mark
 from tipoff.app.lookup import Lookup
-from tipoff.files.exports import Matcher, Row
+from tipoff.files.exports import Facts, Matcher, Row, unlike
 from tipoff.files.tables import limits
 
 # All are matched again whenever the catalogue changes, and an export must be able to hold them.
@@ -133,6 +134,20 @@ class UnmatchedRows:
         """Those with a grade, or else those with a mark."""
         rows = map(_ROW.decode, (await self._store.unmatched.items()).values())
         return [row for row in rows if bool(row.mark) == marked]
+
+    def lost(self) -> dict[int, Row]:
+        """The ratings whose products the catalogue once had, by their place among the waiting."""
+        facts, ratings = Facts(self._store.waiting.catalogue), self._store.waiting.ratings
+        return {
+            at: replace(facts.row(at, rating), genres=facts.cell("genres", at), distinct=True)
+            for at, rating in ratings.items()
+        }
+
+    async def shareable(self, rows: Sequence[Row]) -> list[Row]:
+        """Those whose works have no private rating, among them or waiting."""
+        known = (*rows, *await self.rows(), *self.lost().values())
+        secret = [row for row in known if row.rating.private]
+        return await asyncio.to_thread(unlike, [it for it in rows if not it.rating.private], secret)
 
     async def add(self, rows: Sequence[Row]) -> None:
         """Each replaces an earlier row for the same work, but stays private if that was."""

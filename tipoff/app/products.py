@@ -140,8 +140,7 @@ class AddProduct(Call[Added], frozen=True):
             raise UsageError(f"Give a title, and an author if any, of up to {TITLE_CHARS} letters.")
         private = self.private
         if private is None:  # A new grade is as private as the one it replaces.
-            waiting = await service.unmatched.rows()
-            private = any(it.key == row.key and it.rating.private for it in waiting)
+            private = not await service.unmatched.shareable([row])
         return replace(row, rating=replace(rating, private=private), distinct=self.distinct)
 
     async def _with(self, service: Service, added: Added) -> Added:

@@ -117,7 +117,7 @@ class ProposeUnmatched(Call[Proposed], frozen=True):
         contributor = service.contributor
         await service.unmatched.rematch()
         rows = await service.unmatched.rows()
-        allowed = [row for row in rows if self.private or not row.rating.private]
+        allowed = rows if self.private else await service.unmatched.shareable(rows)
         works = [row for row in allowed if row.kind != "episode"]
         titled = list(filter(is_titled, works))
         new = await service.lookup.run(

@@ -4,6 +4,7 @@ from tipoff.files.exports.additions import (
     CatalogueEditor,
     likely_duplicates,
     told_apart,
+    unlike,
     with_proposals,
 )
 from tipoff.files.exports.facts import Facts
@@ -31,6 +32,7 @@ __all__ = [
     "spaced",
     "title_and_year",
     "told_apart",
+    "unlike",
     "with_proposals",
     "write_export",
 ]

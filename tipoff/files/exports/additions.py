@@ -92,13 +92,26 @@ def with_proposals(catalogue: Catalogue, rows: Iterable[Mapping[str, str]]) -> C
 
 def told_apart(rows: Sequence[Row]) -> list[Row]:
     """One person's history names a film once, so two rows that resemble each other are two."""
-    products = [{name: it.proposal().get(name, "") for name in ("title", *COLUMNS)} for it in rows]
-    rules = MatchRules(Facts(Catalogue.of_rows(products)))
+    rules = _rules_over(rows)
 
     def has_a_twin(row: Row) -> bool:
         return not row.author and Fit.CLOSE in rules.resembling(row, widely=False).values()
 
     return [structs.replace(row, distinct=True) if has_a_twin(row) else row for row in rows]
+
+
+def unlike(rows: Sequence[Row], others: Sequence[Row]) -> list[Row]:
+    """The rows that name none of the others' works, under whichever title or code."""
+    if not (rows and others):
+        return list(rows)
+    rules, keys = _rules_over(others), {it.key for it in others}
+    return [row for row in rows if row.key not in keys and not rules.candidates(row)[1]]
+
+
+def _rules_over(rows: Sequence[Row]) -> MatchRules:
+    described = (row.proposal() for row in rows)
+    products = [{name: it.get(name, "") for name in ("title", *COLUMNS)} for it in described]
+    return MatchRules(Facts(Catalogue.of_rows(products)))
 
 
 def likely_duplicates(catalogue: Catalogue) -> Iterator[tuple[int, int]]:

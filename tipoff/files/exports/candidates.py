@@ -147,10 +147,12 @@ class MatchRules:
     def _fit(self, row: Row, ours: Work, product: int) -> Fit:
         facts = self._facts
         theirs, imdb, kind = facts.work(product), facts.imdb(product), facts.kind(product)
-        if imdb and (row.imdb not in ("", imdb) or row.kind == "book"):
+        if imdb and row.imdb not in ("", imdb):
             return Fit.NONE
-        is_book = facts.is_book(product)
-        if row.kind and (kind in ("film", "series") if row.kind == "book" else is_book):
+        if row.kind == "book" or (not row.kind and (row.isbn or row.goodreads)):
+            if imdb or kind in ("film", "series"):
+                return Fit.NONE
+        elif (row.kind or row.imdb) and facts.is_book(product):
             return Fit.NONE
         if ours.people and theirs.people:
             fit = _fit_of_books(ours, theirs)

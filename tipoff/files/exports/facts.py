@@ -174,6 +174,8 @@ class Facts:
 
     def lacking(self, product: int, row: Row) -> dict[str, str]:
         """What a row that names this product knows of it, and the catalogue does not."""
+        if self.catalogue.with_its_duplicates(product)[1:]:
+            return {}  # The row may describe either, and the merge may be undone.
         cells = {name: cell for name, cell in row.proposal().items() if name in COLUMNS}
         own = self.work(product)
         cells.pop("original_title", None)
