@@ -2,12 +2,12 @@
 
 import json
 import sqlite3
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import closing
 from itertools import count
 from pathlib import Path
 from sqlite3 import Connection
-from typing import Any, Self, TypeVar
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from msgspec import convert
 from msgspec.structs import astuple
@@ -30,6 +30,7 @@ from peer.errors import Cause, RemoteRefusal
 from peer.protocol.messages import ShelfClaim
 from peer.storage.database import Database, StorageError
 
+Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 FILE = "tracker.db"
@@ -84,6 +85,13 @@ DROP_REVOKED_PROPOSALS = (
 RESTAMP = "UPDATE versions SET stamp = randomblob(8)"
 
 
+def _writes(
+    work: Callable[Concatenate["SqliteStore", Connection, Arguments], Result],
+) -> Callable[Concatenate["SqliteStore", Arguments], Coroutine[Any, Any, Result]]:
+    """The method is one transaction. Its caller awaits it, and gives no `db`."""
+    return lambda self, /, *args, **kw: self._write(lambda db: work(self, db, *args, **kw))
+
+
 class SqliteStore(Store):
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -112,32 +120,28 @@ class SqliteStore(Store):
     async def invites(self) -> list[InviteRecord]:
         return await self._read(_invites)
 
-    async def admit(self, digest: bytes, key: bytes, now: float, lifetime: int) -> MemberRecord:
-        def admit(db: Connection) -> MemberRecord:
-            return _member(db, key) or _add(db, new_member(_invite(db, digest), key, now, lifetime))
+    @_writes
+    def admit(
+        self, db: Connection, digest: bytes, key: bytes, now: float, lifetime: int
+    ) -> MemberRecord:
+        return _member(db, key) or _add(db, new_member(_invite(db, digest), key, now, lifetime))
 
-        return await self._write(admit)
+    @_writes
+    def readmit(self, db: Connection, member: MemberRecord) -> MemberRecord:
+        if stored := _member(db, member.key):
+            return stored
+        if (invite := _invite(db, member.invite)) and invite.revoked:
+            raise RemoteRefusal(Cause.REVOKED)
+        return _add(db, member)
 
-    async def readmit(self, member: MemberRecord) -> MemberRecord:
-        def readmit(db: Connection) -> MemberRecord:
-            if stored := _member(db, member.key):
-                return stored
-            if (invite := _invite(db, member.invite)) and invite.revoked:
-                raise RemoteRefusal(Cause.REVOKED)
-            return _add(db, member)
-
-        return await self._write(readmit)
-
-    async def claim(self, key: bytes, claim: ShelfClaim) -> MemberRecord | None:
-        def compare_and_set(db: Connection) -> MemberRecord | None:
-            db.execute(
-                """UPDATE members SET version = ?, token = ?, confirmed = 1, revision = revision + 1
-                WHERE key = ? AND NOT revoked AND token IN (?, ?) AND version <= ?""",
-                (claim.version, claim.token, key, claim.token, claim.replaces, claim.version),
-            )
-            return _member(db, key)
-
-        return await self._write(compare_and_set)
+    @_writes
+    def claim(self, db: Connection, key: bytes, claim: ShelfClaim) -> MemberRecord | None:
+        db.execute(
+            """UPDATE members SET version = ?, token = ?, confirmed = 1, revision = revision + 1
+            WHERE key = ? AND NOT revoked AND token IN (?, ?) AND version <= ?""",
+            (claim.version, claim.token, key, claim.token, claim.replaces, claim.version),
+        )
+        return _member(db, key)
 
     async def member(self, key: bytes) -> MemberRecord | None:
         return await self._read(lambda db: _member(db, key))
@@ -148,46 +152,34 @@ class SqliteStore(Store):
     async def renew(self, key: bytes, until: int) -> None:
         await self._change("UPDATE members SET until = max(until, ?) WHERE key = ?", [(until, key)])
 
-    async def expire(self, now: float) -> list[bytes]:
-        def expire(db: Connection) -> list[bytes]:
-            rows = db.execute("SELECT key, revoked FROM members WHERE until < ?", (now,)).fetchall()
-            if any(revoked for _, revoked in rows):
-                db.execute(RESTAMP)
-            due = [(key,) for key, _ in rows]
-            db.executemany("DELETE FROM members WHERE key = ?", due)
-            db.executemany("DELETE FROM sightings WHERE key = ?", due)
-            db.executemany("DELETE FROM proposals WHERE backer = ?", due)
-            return [key for (key,) in due]
+    @_writes
+    def expire(self, db: Connection, now: float) -> list[bytes]:
+        rows = db.execute("SELECT key, revoked FROM members WHERE until < ?", (now,)).fetchall()
+        if any(revoked for _, revoked in rows):
+            db.execute(RESTAMP)
+        due = [(key,) for key, _ in rows]
+        db.executemany("DELETE FROM members WHERE key = ?", due)
+        db.executemany("DELETE FROM sightings WHERE key = ?", due)
+        db.executemany("DELETE FROM proposals WHERE backer = ?", due)
+        return [key for (key,) in due]
 
-        return await self._write(expire)
-
-    async def revoke(self, keys: Sequence[bytes], invite: bytes | None = None) -> int:
-        def revoke(db: Connection) -> int:
-            update = "UPDATE members SET revoked = 1 WHERE NOT revoked AND"
-            members = max(0, db.executemany(f"{update} key = ?", zip(keys)).rowcount)
-            if invite is not None:
-                members += db.execute(f"{update} ticket = ?", (invite,)).rowcount
-            update = "UPDATE tickets SET revoked = 1 WHERE NOT revoked AND digest = ?"
-            if db.execute(update, (invite,)).rowcount or members:
-                (total,) = db.execute("SELECT count(*) FROM members WHERE revoked").fetchone()
-                if total > limits.REVOCATIONS:
-                    raise TooManyRevocations
-                db.execute(f"{RESTAMP}, revocations = revocations + 1")
-                db.execute(DROP_REVOKED_PROPOSALS)
-            return members
-
-        return await self._write(revoke)
+    @_writes
+    def revoke(self, db: Connection, keys: Sequence[bytes], invite: bytes | None = None) -> int:
+        update = "UPDATE members SET revoked = 1 WHERE NOT revoked AND"
+        members = max(0, db.executemany(f"{update} key = ?", zip(keys)).rowcount)
+        if invite is not None:
+            members += db.execute(f"{update} ticket = ?", (invite,)).rowcount
+        update = "UPDATE tickets SET revoked = 1 WHERE NOT revoked AND digest = ?"
+        if db.execute(update, (invite,)).rowcount or members:
+            (total,) = db.execute("SELECT count(*) FROM members WHERE revoked").fetchone()
+            if total > limits.REVOCATIONS:
+                raise TooManyRevocations
+            db.execute(f"{RESTAMP}, revocations = revocations + 1")
+            db.execute(DROP_REVOKED_PROPOSALS)
+        return members
 
     async def revocations(self) -> Revoked:
-        def read(db: Connection) -> Revoked:
-            keys = "SELECT key FROM members WHERE revoked AND until IS"
-            invites = """SELECT digest FROM tickets WHERE revoked OR closed
-                OR (uses_left = 0 AND digest IN (SELECT ticket FROM members WHERE revoked))"""
-            queries = f"{keys} NULL", f"{keys} NOT NULL", invites
-            found = ({value for (value,) in db.execute(query)} for query in queries)
-            return Revoked(_versions(db).revocations, *found)
-
-        return await self._read(read)
+        return await self._read(_revocations)
 
     async def record_last_seen(self, seen: Mapping[bytes, LastSeen]) -> None:
         rows = [(key, *astuple(it), key) for key, it in seen.items()]
@@ -197,42 +189,39 @@ class SqliteStore(Store):
     async def last_seen(self) -> dict[bytes, LastSeen]:
         return await self._read(_last_seen)
 
-    async def publish(
+    @_writes
+    def publish(
         self,
+        db: Connection,
         version: int,
         manifest: bytes,
         pages: Mapping[bytes, bytes],
         settings: Mapping[str, bytes] = {},
     ) -> bool:
-        def publish(db: Connection) -> bool:
-            advance = f"{RESTAMP}, catalogue = ? WHERE catalogue < ?"
-            if not db.execute(advance, (version, version)).rowcount:
-                return False
-            stored = {digest for (digest,) in db.execute("SELECT digest FROM pages")}
-            db.executemany("DELETE FROM pages WHERE digest = ?", zip(stored - pages.keys()))
-            db.executemany("INSERT OR IGNORE INTO pages VALUES (?, ?)", pages.items())
-            changed = {**settings, "contents": manifest}
-            db.executemany("REPLACE INTO settings VALUES (?, ?)", changed.items())
-            return True
-
-        return await self._write(publish)
+        advance = f"{RESTAMP}, catalogue = ? WHERE catalogue < ?"
+        if not db.execute(advance, (version, version)).rowcount:
+            return False
+        stored = {digest for (digest,) in db.execute("SELECT digest FROM pages")}
+        db.executemany("DELETE FROM pages WHERE digest = ?", zip(stored - pages.keys()))
+        db.executemany("INSERT OR IGNORE INTO pages VALUES (?, ?)", pages.items())
+        changed = {**settings, "contents": manifest}
+        db.executemany("REPLACE INTO settings VALUES (?, ?)", changed.items())
+        return True
 
     async def page(self, digest: bytes) -> bytes | None:
         query = "SELECT page FROM pages WHERE digest = ?"
         return await self._read(lambda db: _blob(db, query, digest))
 
-    async def propose(self, key: bytes, rows: Mapping[str, Mapping[str, str]]) -> bool:
-        def propose(db: Connection) -> bool:
-            own = db.execute("SELECT id FROM proposals WHERE backer = ?", (key,))
-            backed = {id for (id,) in own}
-            new = [(id, key, json.dumps(row)) for id, row in rows.items() if id not in backed]
-            (total,) = db.execute("SELECT count(*) FROM proposals").fetchone()
-            room = min(limits.PROPOSALS_PER_MEMBER - len(backed), limits.PROPOSALS - total)
-            if len(new) <= room:
-                db.executemany("INSERT INTO proposals VALUES (?, ?, ?)", new)
-            return len(new) <= room
-
-        return await self._write(propose)
+    @_writes
+    def propose(self, db: Connection, key: bytes, rows: Mapping[str, Mapping[str, str]]) -> bool:
+        own = db.execute("SELECT id FROM proposals WHERE backer = ?", (key,))
+        backed = {id for (id,) in own}
+        new = [(id, key, json.dumps(row)) for id, row in rows.items() if id not in backed]
+        (total,) = db.execute("SELECT count(*) FROM proposals").fetchone()
+        room = min(limits.PROPOSALS_PER_MEMBER - len(backed), limits.PROPOSALS - total)
+        if len(new) <= room:
+            db.executemany("INSERT INTO proposals VALUES (?, ?, ?)", new)
+        return len(new) <= room
 
     async def proposal_records(self) -> list[ProposalRecord]:
         return await self._read(_proposals)
@@ -241,43 +230,35 @@ class SqliteStore(Store):
         await self._change("DELETE FROM proposals WHERE id = ?", list(zip(ids)))
 
     async def dump(self) -> Dump:
-        def dump(db: Connection) -> Dump:
-            settings = dict(db.execute("SELECT * FROM settings"))
-            pages = dict(db.execute("SELECT * FROM pages"))
-            records = _invites(db), _members(db), _last_seen(db)
-            return Dump(_versions(db), settings, *records, pages, _proposals(db))
+        return await self._read(_dump)
 
-        return await self._read(dump)
-
-    async def merge(self, dump: Dump, epochs: bytes) -> bool:
-        def merge(db: Connection) -> bool:
-            seed, new = _setting(db, "seed"), dump.versions
-            if _versions(db).epochs != epochs or (seed and dump.settings.get("seed", seed) != seed):
-                return False
-            db.executemany("INSERT OR IGNORE INTO settings VALUES (?, ?)", dump.settings.items())
-            db.executemany("INSERT OR IGNORE INTO pages VALUES (?, ?)", dump.pages.items())
-            _merge_invites(db, dump.invites)
-            _merge_members(db, dump.members)
-            db.executemany(
-                "INSERT OR IGNORE INTO sightings VALUES (?, ?, ?, ?, ?)",
-                ((key, *astuple(it)) for key, it in dump.last_seen.items()),
-            )
-            db.executemany(
-                "INSERT OR IGNORE INTO proposals VALUES (?, ?, ?)",
-                ((it.id, it.backer, json.dumps(it.row)) for it in dump.proposals),
-            )
-            db.execute(DROP_REVOKED_PROPOSALS)
-            db.execute(
-                f"{RESTAMP}, catalogue = max(catalogue, ?), revocations = max(revocations + 1, ?)",
-                (new.catalogue, new.revocations),
-            )
-            if new.epochs != epochs:
-                begin = "UPDATE versions SET epochs = ?, epoch_start = ?"
-                db.execute(begin, (new.epochs, new.epoch_start))
-                db.execute("UPDATE members SET confirmed = 0, revision = revision + 1")
-            return True
-
-        return await self._write(merge)
+    @_writes
+    def merge(self, db: Connection, dump: Dump, epochs: bytes) -> bool:
+        seed, new = _setting(db, "seed"), dump.versions
+        if _versions(db).epochs != epochs or (seed and dump.settings.get("seed", seed) != seed):
+            return False
+        db.executemany("INSERT OR IGNORE INTO settings VALUES (?, ?)", dump.settings.items())
+        db.executemany("INSERT OR IGNORE INTO pages VALUES (?, ?)", dump.pages.items())
+        _merge_invites(db, dump.invites)
+        _merge_members(db, dump.members)
+        db.executemany(
+            "INSERT OR IGNORE INTO sightings VALUES (?, ?, ?, ?, ?)",
+            ((key, *astuple(it)) for key, it in dump.last_seen.items()),
+        )
+        db.executemany(
+            "INSERT OR IGNORE INTO proposals VALUES (?, ?, ?)",
+            ((it.id, it.backer, json.dumps(it.row)) for it in dump.proposals),
+        )
+        db.execute(DROP_REVOKED_PROPOSALS)
+        db.execute(
+            f"{RESTAMP}, catalogue = max(catalogue, ?), revocations = max(revocations + 1, ?)",
+            (new.catalogue, new.revocations),
+        )
+        if new.epochs != epochs:
+            begin = "UPDATE versions SET epochs = ?, epoch_start = ?"
+            db.execute(begin, (new.epochs, new.epoch_start))
+            db.execute("UPDATE members SET confirmed = 0, revision = revision + 1")
+        return True
 
     async def _change(self, query: str, rows: Sequence[Sequence[Any]]) -> None:
         await self._write(lambda db: db.executemany(query, rows))
@@ -336,6 +317,22 @@ def _last_seen(db: Connection) -> dict[bytes, LastSeen]:
 def _proposals(db: Connection) -> list[ProposalRecord]:
     rows = db.execute("SELECT * FROM proposals ORDER BY rowid")
     return [ProposalRecord(id, backer, json.loads(row)) for id, backer, row in rows]
+
+
+def _revocations(db: Connection) -> Revoked:
+    keys = "SELECT key FROM members WHERE revoked AND until IS"
+    invites = """SELECT digest FROM tickets WHERE revoked OR closed
+        OR (uses_left = 0 AND digest IN (SELECT ticket FROM members WHERE revoked))"""
+    queries = f"{keys} NULL", f"{keys} NOT NULL", invites
+    found = ({value for (value,) in db.execute(query)} for query in queries)
+    return Revoked(_versions(db).revocations, *found)
+
+
+def _dump(db: Connection) -> Dump:
+    settings = dict(db.execute("SELECT * FROM settings"))
+    pages = dict(db.execute("SELECT * FROM pages"))
+    records = _invites(db), _members(db), _last_seen(db)
+    return Dump(_versions(db), settings, *records, pages, _proposals(db))
 
 
 def _add(db: Connection, member: MemberRecord) -> MemberRecord:
