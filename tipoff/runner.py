@@ -19,7 +19,7 @@ import msgspec
 
 from peer.catalogue import Catalogue
 from peer.errors import TipoffError, UsageError
-from peer.node import NotAdmitted, NotJoined, Settings
+from peer.node import Node, NotAdmitted, NotJoined, Settings
 from peer.protocol.invite import Invite
 from peer.rating import Rating, Scale
 from peer.ratings import RatingLog
@@ -29,7 +29,7 @@ from peer.storage.home import Home
 from peer.strategies import Probe, load_strategy
 from peer.strategies.solo import Solo
 from peer.tasks import in_thread, timeout_on
-from tipoff.app import Service, ServiceClient, open_service
+from tipoff.app import ServiceClient, open_service
 from tipoff.app.lookup import Shown
 from tipoff.app.ratings import SKIP_SECONDS, RecordVerdict, Skip
 from tipoff.app.searching import (
@@ -428,14 +428,13 @@ class SwarmSession(AsyncExitStack):
     async def _connect(
         self, settings: Settings, invite: Invite | None
     ) -> tuple[ServiceClient, SearchInfo]:
-        def on_host(service: Service) -> None:
-            service.stopping = self.stopping
+        def prepare(node: Node) -> None:
             if self._options.strategy and self._strategy:
-                service.node.strategies.offer(self._options.strategy, self._strategy)
+                node.strategies.offer(self._options.strategy, self._strategy)
 
-        client = await self.enter_async_context(
-            open_service(self._options.home, settings, invite, control=True, on_host=on_host)
-        )
+        home, stop = self._options.home, self.stopping
+        service = open_service(home, settings, invite, control=True, prepare=prepare, stopping=stop)
+        client = await self.enter_async_context(service)
         return client, await client.call(StartSearch())
 
     async def _fall_back(self, failure: TipoffError) -> None:

@@ -1,32 +1,19 @@
 """Makes calls on a home's peer, in whichever process runs it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
-from contextlib import (
-    AbstractAsyncContextManager,
-    AsyncExitStack,
-    asynccontextmanager,
-    nullcontext,
-    suppress,
-)
-from functools import partial
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext, suppress
 from typing import TypeVar, get_type_hints
 
 import aiohttp
 import msgspec
 
 from peer.errors import TipoffError
-from peer.node import Settings
+from peer.node import Node, Settings
 from peer.protocol.invite import Invite
 from peer.storage.home import Home
 from peer.tasks import StallTolerantTimeout, Tasks, timeout_on
-from tipoff.app.hosting import (
-    LOCK_SECONDS,
-    POLL_SECONDS,
-    AlreadyRunning,
-    ControlEndpoint,
-    run_peer,
-)
+from tipoff.app.hosting import LOCK_SECONDS, POLL_SECONDS, AlreadyRunning, ControlEndpoint, run_peer
 from tipoff.app.service import Call, Service
 from tipoff.app.swarm import ConfirmSwarm
 from tipoff.web import Failure
@@ -44,24 +31,15 @@ OTHER_VERSION = (
 class ServiceClient:
     """If the process that it was calling stops, this one runs the peer from then on."""
 
-    def __init__(
-        self,
-        stack: AsyncExitStack,
-        run: Callable[[], AbstractAsyncContextManager[Service]],
-        on_host: Callable[[Service], None],
-    ) -> None:
-        self._stack = stack
+    def __init__(self, run: Callable[[], Awaitable[Service]]) -> None:
         self._run = run
-        self._on_host = on_host
 
     async def connect(self) -> None:
         self._target: Service | ControlEndpoint
         try:
-            self._target = await self._stack.enter_async_context(self._run())
+            self._target = await self._run()
         except AlreadyRunning as running:
             self._target = running.endpoint
-        else:
-            self._on_host(self._target)
 
     async def call(self, call: Call[Value]) -> Value:
         for _ in range(int(LOCK_SECONDS / POLL_SECONDS)):
@@ -89,24 +67,27 @@ async def open_service(
     invite: Invite | None = None,
     *,
     control: bool = False,
-    on_host: Callable[[Service], None] | None = None,
+    prepare: Callable[[Node], None] | None = None,
+    stopping: asyncio.Event | None = None,
 ) -> AsyncIterator[ServiceClient]:
-    """The home's peer, wherever it runs. `settings`, `control` and `on_host` apply if it runs here.
+    """The home's peer, wherever it runs. `settings`, `control` and `prepare` apply if it runs here.
 
-    `on_host` must heed `stopping`. Without one, being told to stop interrupts the caller.
+    Being told to stop sets `stopping`, which the caller must heed. With none, it is interrupted.
     """
-    stopping = asyncio.Event()
+    told_to_stop = stopping or asyncio.Event()
 
-    def heed_stop(service: Service) -> None:
-        service.stopping = stopping
+    async def run() -> Service:
+        running = run_peer(home, settings, invite, control=control, prepare=prepare)
+        service = await stack.enter_async_context(running)
+        service.stopping = told_to_stop
+        return service
 
     async with AsyncExitStack() as stack:
-        run = partial(run_peer, home, settings, invite, control=control)
-        client = ServiceClient(stack, run, on_host or heed_stop)
+        client = ServiceClient(run)
         await client.connect()
         if invite:
             await client.call(ConfirmSwarm(invite.swarm))
-        async with _interrupted_by(stopping) if control and not on_host else nullcontext():
+        async with _interrupted_by(told_to_stop) if control and not stopping else nullcontext():
             yield client
 
 
