@@ -74,19 +74,11 @@ async def invites(
     ]
     if as_json:
         return say_json(rows)
-    return say_table(
-        ("ID", "NAME", "STATE", "USES LEFT", "EXPIRES"),
-        (
-            (
-                it.id,
-                it.name,
-                row["state"],
-                "any" if it.uses_left is None else it.uses_left,
-                _when(it.expires),
-            )
-            for it, row in zip(records, rows, strict=True)
-        ),
-    )
+    lines = []
+    for it, row in zip(records, rows, strict=True):
+        uses = "any" if it.uses_left is None else it.uses_left
+        lines.append((it.id, it.name, row["state"], uses, _when(it.expires)))
+    return say_table(("ID", "NAME", "STATE", "USES LEFT", "EXPIRES"), lines)
 
 
 @commands.command()
@@ -99,20 +91,11 @@ async def members(
         listed = await admin.list_members(time.time())
     if as_json:
         return say_json(listed)
-    return say_table(
-        ("ID", "NAME", "STATE", "ROUTE", "LAST SEEN", "INVITE"),
-        (
-            (
-                it.id,
-                it.name,
-                it.state + ", keeper" * it.keeper + ", recovered" * it.recovered,
-                it.route or "",
-                _when(it.seen),
-                it.invite,
-            )
-            for it in listed
-        ),
-    )
+    lines = []
+    for it in listed:
+        state = it.state + ", keeper" * it.keeper + ", recovered" * it.recovered
+        lines.append((it.id, it.name, state, it.route or "", _when(it.seen), it.invite))
+    return say_table(("ID", "NAME", "STATE", "ROUTE", "LAST SEEN", "INVITE"), lines)
 
 
 @commands.command()

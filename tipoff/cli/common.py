@@ -69,13 +69,16 @@ def blocking(
 
 
 def service_at(
-    home: Path | None, *, online: bool = True
+    home: Path | None, *, online: bool = True, control: bool = False
 ) -> AbstractAsyncContextManager["ServiceClient"]:
-    """For a short command: the running peer if there is one, else a peer that only asks."""
+    """The running peer if there is one, else a peer that only asks.
+
+    A command that waits for a person needs `control`, so that others can call it meanwhile.
+    """
     from peer.node import Settings
     from tipoff.app import open_service
 
-    return open_service(Home.at(home), Settings(online=online, serve=False))
+    return open_service(Home.at(home), Settings(online=online, serve=False), control=control)
 
 
 def admin_at(

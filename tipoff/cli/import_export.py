@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from peer.errors import TipoffError, UsageError
-from peer.storage.home import Home
 from tipoff.cli.choosing import choose, label
 from tipoff.cli.common import HomeOption, JsonOption, YesOption, blocking, service_at
 from tipoff.cli.ratings import AuthorOption, YearOption, as_text, graded, row_name, warn
@@ -29,6 +28,14 @@ commands = typer.Typer()
 
 # Lines of a list before "and 200 more", so that the question stays on the screen with them.
 SHOWN = 10
+# Why rows were not proposed, by the field of `Proposed` that counts them.
+LEFT_OUT = {
+    "withheld": "private. --include-private shows the owner their titles",
+    "ambiguous": "the catalogue has more than one candidate, or a namesake. See `tipoff settle`",
+    "episodes": "episodes stay out of the catalogue",
+    "untitled": "no usable title",
+    "deferred": "too many proposals are waiting. Try again once the owner has been through",
+}
 
 
 class ScaleOption(StrEnum):
@@ -64,8 +71,6 @@ async def import_(
     """Import ratings from Goodreads, StoryGraph, BookWyrm, IMDb, Letterboxd or a table."""
     import math
 
-    from peer.node import Settings
-    from tipoff.app import open_service
     from tipoff.app.import_export import ApplyImport, PreviewImport
     from tipoff.files.exports import read_history
 
@@ -73,8 +78,7 @@ async def import_(
         raise UsageError(f"--good-from is {good_from}. Give a grade, such as 3.5.")
     data = read_history(file)
     name = typer.format_filename(file)
-    # While this waits for an answer, other commands must be able to call it.
-    async with open_service(Home.at(home), Settings(serve=False), control=not yes) as service:
+    async with service_at(home, control=not yes) as service:
         preview = await service.call(
             PreviewImport(
                 data, name, private, scale.value if scale else None, good_from, restore_forgotten
@@ -169,20 +173,8 @@ async def propose(
         say(f"Added {counted(sent.proposed, 'title')} to the catalogue.")
     else:
         say(f"Proposed {counted(sent.proposed, 'title')} to the swarm's owner.")
-    for count, reason in (
-        (sent.withheld, "private. --include-private shows the owner their titles"),
-        (
-            sent.ambiguous,
-            "the catalogue has more than one candidate, or a namesake. See `tipoff settle`",
-        ),
-        (sent.episodes, "episodes stay out of the catalogue"),
-        (sent.untitled, "no usable title"),
-        (
-            sent.deferred,
-            "too many proposals are waiting. Try again once the owner has been through",
-        ),
-    ):
-        if count:
+    for field, reason in LEFT_OUT.items():
+        if count := getattr(sent, field):
             note(f"Left out {counted(count, 'row')}: {reason}.")
     if not sent.proposed:
         raise typer.Exit(1)
@@ -192,12 +184,10 @@ async def propose(
 @blocking
 async def settle(home: HomeOption = None, as_json: JsonOption = False) -> None:
     """Say which product each doubtful imported row is. With no terminal, list them."""
-    from peer.node import Settings
-    from tipoff.app import open_service
     from tipoff.app.unmatched import LOOKED_AT, ListUnmatched
 
     asking = sys.stdin.isatty() and not as_json
-    async with open_service(Home.at(home), Settings(serve=False), control=asking) as service:
+    async with service_at(home, control=asking) as service:
         if asking and await _settle_by_asking(service):
             return None
         doubts = (await service.call(ListUnmatched(0, LOOKED_AT))).doubts
@@ -214,16 +204,11 @@ async def _settle_by_asking(service: "ServiceClient") -> bool:
     from tipoff.app.unmatched import LOOKED_AT, ListUnmatched, SettleRow
 
     listing = await service.call(ListUnmatched(0, LOOKED_AT))
+    if_public = "Add it" if listing.may_add else "Propose it"
     for number, doubt in enumerate(listing.doubts, 1):
         row = doubt.row
         note(f"{number} of {len(listing.doubts):,}. {row_name(row)}: {graded(row.rating)}")
-        then = (
-            "Keep it waiting"
-            if row.rating.private
-            else "Add it"
-            if listing.may_add
-            else "Propose it"
-        )
+        then = "Keep it waiting" if row.rating.private else if_public
         chosen = await choose(doubt.candidates, f"None of these. {then}", "Enter skips, q quits")
         if chosen == "quit":
             break
@@ -329,11 +314,9 @@ async def share(
     yes: YesOption = False, home: HomeOption = None, as_json: JsonOption = False
 ) -> None:
     """Show members your shelf again, after joining anew or restoring or copying a home."""
-    from peer.node import Settings
-    from tipoff.app import open_service
     from tipoff.app.sharing import ApplyShare, PreviewShare
 
-    async with open_service(Home.at(home), Settings(serve=False), control=not yes) as service:
+    async with service_at(home, control=not yes) as service:
         preview = await service.call(PreviewShare())
         if needed := bool(preview.superseded or preview.unapproved):
             _show_share(preview)

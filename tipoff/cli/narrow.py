@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING
 import typer
 
 from peer.errors import UsageError
-from peer.storage.home import Home
 from tipoff.cli.choosing import label
-from tipoff.cli.common import HomeOption, JsonOption, blocking
+from tipoff.cli.common import HomeOption, JsonOption, blocking, service_at
 from tipoff.cli.ratings import rated, warn
 from tipoff.cli.terminal import ask, note, say, say_json
 from tipoff.text import counted
@@ -33,12 +32,9 @@ CHOICES = (("1!", "!1", "this!"), ("2!", "!2", "that!"))
 @blocking
 async def narrow(home: HomeOption = None, as_json: JsonOption = False) -> None:
     """Find the product you have in mind by saying which of two is closer."""
-    from peer.node import Settings
-    from tipoff.app import open_service
     from tipoff.app.narrowing import EndNarrowing, StartNarrowing
 
-    # A person takes their time, so other commands must be able to call this process meanwhile.
-    async with open_service(Home.at(home), Settings(serve=False), control=True) as service:
+    async with service_at(home, control=True) as service:
         note("Think of what you want. Your answers stay on this machine.")
         note(KEYS)
         question, found = await _converse(service, await service.call(StartNarrowing()))

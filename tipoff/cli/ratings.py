@@ -1,7 +1,6 @@
 """Suggestions, verdicts, and what the other members can see of them."""
 
 import re
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -139,59 +138,43 @@ async def rate(
     return note(added.problem) if added.problem else None
 
 
-@commands.command()
-@blocking
-async def want(
-    product: Annotated[str | None, PRODUCT] = None,
-    year: YearOption = None,
-    author: AuthorOption = "",
-    add: AddOption = False,
-    home: HomeOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Put a product on your want-to-try list, or show the list. No member learns of it."""
-    await _mark("wanted", product, year, author, add, home, as_json)
+def _mark_command(name: str, mark: "Mark", summary: str) -> None:
+    @commands.command(name, help=summary)
+    @blocking
+    async def command(
+        product: Annotated[str | None, PRODUCT] = None,
+        year: YearOption = None,
+        author: AuthorOption = "",
+        add: AddOption = False,
+        home: HomeOption = None,
+        as_json: JsonOption = False,
+    ) -> None:
+        from tipoff.app.products import AddProduct
+        from tipoff.app.suggestions import ListMarked, SetMark
+
+        async with service_at(home, online=product is not None) as service:
+            if product is None:
+                return _list_marked(await service.call(ListMarked(mark)), mark, as_json)
+            wanted = AddProduct(product, year, author, distinct=add, mark=mark)
+            if isinstance(chosen := await named(service, wanted, add), AddProduct):
+                added = await service.call(chosen)
+                product_id, title = added.product and added.product.id, row_name(added.row)
+            else:
+                marked = await service.call(SetMark(chosen, mark))
+                product_id, title = marked.id, marked.title
+        if as_json:
+            return say_json({"id": product_id, "title": title, "mark": mark})
+        return say(f"{title} is {MARKED[mark]}. `tipoff forget` takes it off.")
 
 
-@commands.command()
-@blocking
-async def seen(
-    product: Annotated[str | None, PRODUCT] = None,
-    year: YearOption = None,
-    author: AuthorOption = "",
-    add: AddOption = False,
-    home: HomeOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Never suggest a product that you know and have not graded, or list those."""
-    await _mark("seen", product, year, author, add, home, as_json)
-
-
-async def _mark(
-    mark: "Mark",
-    product: str | None,
-    year: int | None,
-    author: str,
-    add: bool,
-    home: Path | None,
-    as_json: bool,
-) -> None:
-    from tipoff.app.products import AddProduct
-    from tipoff.app.suggestions import ListMarked, SetMark
-
-    async with service_at(home, online=product is not None) as service:
-        if product is None:
-            return _list_marked(await service.call(ListMarked(mark)), mark, as_json)
-        wanted = AddProduct(product, year, author, distinct=add, mark=mark)
-        if isinstance(chosen := await named(service, wanted, add), AddProduct):
-            added = await service.call(chosen)
-            product_id, title = added.product and added.product.id, row_name(added.row)
-        else:
-            marked = await service.call(SetMark(chosen, mark))
-            product_id, title = marked.id, marked.title
-    if as_json:
-        return say_json({"id": product_id, "title": title, "mark": mark})
-    return say(f"{title} is {MARKED[mark]}. `tipoff forget` takes it off.")
+_mark_command(
+    "want",
+    "wanted",
+    "Put a product on your want-to-try list, or show the list. No member learns of it.",
+)
+_mark_command(
+    "seen", "seen", "Never suggest a product that you know and have not graded, or list those."
+)
 
 
 def _list_marked(listing: "MarkListing", mark: "Mark", as_json: bool) -> None:
