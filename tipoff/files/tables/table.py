@@ -28,6 +28,8 @@ _SEPARATORS = ("\t", "::", ";", ",", "|")
 _EXCEL_HINT = re.compile(r'"?sep=([\t;,|])"?\s*', re.IGNORECASE)
 _MOSTLY = 0.8
 
+# A space must follow the mark, for there are films called "#Alive", unless it turns off an address.
+_COMMENT = re.compile(r"# |##+(?: |$)|#.*://|```")
 _GRADE = re.compile(r"[\d★]|(?:good|bad|yes|no)$", re.IGNORECASE)
 
 
@@ -199,8 +201,7 @@ def _layout_of(records: Iterable[NumberedRow], known: Collection[str]) -> _Layou
 
 
 def _is_comment(cells: Sequence[str]) -> bool:
-    """A space must follow the mark, for there are films called "#Alive"."""
-    return cells[0].startswith(("# ", "```"))
+    return bool(_COMMENT.match(cells[0]))
 
 
 def _known_names(row: Sequence[str], known: Collection[str]) -> int:

@@ -157,3 +157,9 @@ def test_a_row_that_sums_up_the_table_is_no_product(saved, last, ids):
     assert (
         read_catalogue(saved(f"id,title,year,isbn\nb1,Dune,1965,9780441172719\n{last}")).ids == ids
     )
+
+
+def test_a_server_that_is_commented_out_is_no_product(saved):
+    listed = "##\n## Mirrors\n#http://off.example/\nhttp://a.example/\nhttp://b.example/\n"
+    assert read_catalogue(saved(listed)).titles == ["http://a.example/", "http://b.example/"]
+    assert read_catalogue(saved("Heat\n#Alive\n")).titles == ["Heat", "#Alive"]
