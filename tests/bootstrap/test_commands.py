@@ -1,5 +1,7 @@
 """The owner's commands, in processes of their own."""
 
+import pytest
+
 from peer.protocol.invite import Invite
 from peer.rating import GOOD
 from tests.support.swarm import run_search
@@ -23,6 +25,7 @@ async def test_the_owner_invites_lists_and_revokes(swarm, guests, processes):
     await eventually(lambda: not swarm.tracker.members.records)
 
 
+@pytest.mark.slow
 async def test_each_bad_invite_and_a_second_tracker_get_one_line(swarm, processes):
     await swarm.start_tracker()
     await swarm.stop_tracker()
@@ -57,6 +60,7 @@ def test_repeated_catalogue_ids_get_one_line_and_found_nothing(processes, tmp_pa
     assert not (tmp_path / "tracker").exists()
 
 
+@pytest.mark.slow
 def test_a_restart_on_a_renumbered_catalogue_moves_no_rating(processes, tmp_path):
     (tmp_path / "books.csv").write_text("id,title\n1,Emma\n2,Dracula\n")
     assert processes.tracker("--catalog", "books.csv").stop() == 0

@@ -33,6 +33,7 @@ def test_the_invite_is_printed_to_a_terminal_and_never_to_a_log(processes, tmp_p
 
 
 @pytest.mark.parametrize("loss", ["deleted", "emptied", "flushed"])
+@pytest.mark.slow
 def test_a_lost_store_is_not_quietly_founded_again(processes, tmp_path, loss, request):
     valkey = request.getfixturevalue("valkey") if loss == "flushed" else None
     store, folder = ("--store", valkey.url) if valkey else (), tmp_path / "tracker" / "tracker"
@@ -59,6 +60,7 @@ def test_a_lost_store_is_not_quietly_founded_again(processes, tmp_path, loss, re
     assert founds()
 
 
+@pytest.mark.slow
 def test_a_user_without_channel_rights_is_told_so_and_the_advice_works(processes, valkey):
     store = "--store", valkey.url.replace("//:", "//ann:")
     with valkey.client() as client:

@@ -109,6 +109,7 @@ async def test_suggestions_take_filters_halves_marks_and_undo(browser, club, siz
         await check_layout(page, "wanted")
 
 
+@pytest.mark.slow
 async def test_search_forgives_a_typo_and_always_offers_to_add(browser, club, size):
     async with reader(browser, club, viewport=size) as (page, me):
         await visit(page, "Search")
@@ -132,6 +133,7 @@ async def test_search_forgives_a_typo_and_always_offers_to_add(browser, club, si
         await expect(page.get_by_label("Year")).to_have_value("1995")
 
 
+@pytest.mark.slow
 async def test_older_skips_nothing_and_the_filter_folds_accents(browser, club, size):
     ratings = dict.fromkeys(range(7, 77), BAD) | {AMELIE: Rating(True, 9, "ten")}
     async with reader(browser, club, ratings, viewport=size) as (page, me):
@@ -170,6 +172,7 @@ async def test_a_preview_is_true_and_one_key_settles_a_row(browser, club, size):
         assert (len(me.log.ratings), me.log.ratings[DUNE].grade) == (3, 5)
 
 
+@pytest.mark.slow
 async def test_this_or_that_outlasts_double_clicks_reloads_and_slips(browser, club, size):
     async with reader(browser, club, viewport=size) as (page, me):
         stage, question = page.locator("#narrowing"), page.locator("#question")
@@ -208,6 +211,7 @@ async def test_this_or_that_outlasts_double_clicks_reloads_and_slips(browser, cl
         assert me.log.shelf().products == []
 
 
+@pytest.mark.slow
 async def test_the_first_member_is_not_told_to_wait_and_a_revoked_one_is_told(
     browser, empty_club, size
 ):
@@ -226,6 +230,7 @@ async def test_the_first_member_is_not_told_to_wait_and_a_revoked_one_is_told(
         await expect(page.locator("#presence")).to_have_text("No longer a member")
 
 
+@pytest.mark.slow
 async def test_an_outage_shows_nothing_stale_and_its_warning_ends_with_it(browser, club, size):
     keeper, author = await club.join("keeper", keeper=True), await club.join("author")
     await author.record({MATRIX: GOOD})

@@ -40,6 +40,7 @@ async def product_in(row):
     return TITLES.index(await row.locator("h3").text_content())
 
 
+@pytest.mark.slow
 async def test_suggestions_are_explained_and_take_every_kind_of_verdict(browser, club):
     async with reader(browser, club, viewport={"width": 320, "height": 640}) as (page, me):
         rows = page.locator("#suggestions .product")
@@ -61,6 +62,7 @@ async def test_suggestions_are_explained_and_take_every_kind_of_verdict(browser,
         await eventually(lambda: me.log.is_open(skipped))
 
 
+@pytest.mark.slow
 async def test_the_keyboard_alone_finds_a_product_and_rates_it(browser, club):
     async with reader(browser, club) as (page, me):
         for key in ("Tab", "Tab", "Enter"):
@@ -75,6 +77,7 @@ async def test_the_keyboard_alone_finds_a_product_and_rates_it(browser, club):
         assert dict(me.log.ratings) == {217: Rating(True, 4, "stars")}
 
 
+@pytest.mark.slow
 async def test_history_is_paged_filtered_changed_and_exported(browser, club):
     ratings = dict.fromkeys(range(100, 170), BAD) | {200: Rating(True, 9, "ten", private=True)}
     async with reader(browser, club, ratings) as (page, me):
@@ -127,6 +130,7 @@ async def test_an_import_shares_nothing_until_it_is_confirmed(browser, club):
         assert {at: it.private for at, it in me.log.ratings.items()} == {50: True, 51: True}
 
 
+@pytest.mark.slow
 async def test_this_or_that_can_be_answered_undone_and_rated(browser, club):
     async with reader(browser, club) as (page, me):
         await visit(page, "This or that")
@@ -149,6 +153,7 @@ async def test_this_or_that_can_be_answered_undone_and_rated(browser, club):
         await eventually(lambda: dict(me.log.ratings) == {TITLES.index(third[1]): GOOD})
 
 
+@pytest.mark.slow
 async def test_the_page_says_when_its_token_is_stale_or_its_peer_has_stopped(browser, club):
     async with reader(browser, club, refusals=True) as (page, me):
         await visit(page, "Swarm")
@@ -204,6 +209,7 @@ async def test_a_code_works_once_and_lapses():
 
 
 @pytest.mark.skipif(os.name != "posix", reason="it checks a file's mode")
+@pytest.mark.slow
 async def test_open_starts_the_peer_and_shows_no_secret_to_other_users(
     browser, club, processes, tmp_path
 ):

@@ -18,6 +18,7 @@ def history(tmp_path):
     return path
 
 
+@pytest.mark.slow
 async def test_a_member_whose_peer_never_runs_imports_rates_and_forgets(swarm, history):
     await swarm.start_tracker(FILMS)
     keeper, member = await swarm.join(keeper=True), await swarm.join("member")
@@ -54,6 +55,7 @@ async def test_an_import_at_a_terminal_shares_only_after_a_yes(swarm, history):
         assert len(member.log.ratings) == ratings
 
 
+@pytest.mark.slow
 async def test_a_swarm_starts_empty_and_grows_by_proposals(swarm):
     await swarm.start_tracker(Catalogue.of([]))
     member, reader = await swarm.join("member", control=True), await swarm.join()
@@ -75,6 +77,7 @@ async def test_a_swarm_starts_empty_and_grows_by_proposals(swarm):
     assert search.probes < 20  # Searching alone takes 150.
 
 
+@pytest.mark.slow
 async def test_the_owner_adds_and_retires_while_the_tracker_runs(swarm, tmp_path):
     await swarm.start_tracker(FILMS)
     member, more = await swarm.join(), tmp_path / "more.csv"

@@ -32,6 +32,7 @@ async def ann(swarm, keeper):
     return ann
 
 
+@pytest.mark.slow
 async def test_a_look_at_the_copy_does_not_stop_a_withdrawal_in_the_original(swarm, keeper, ann):
     await tipoff(swarm, "copy", "status")
     change, _ = await tipoff(swarm, "ann", "forget", "Heat", "--json")
@@ -43,6 +44,7 @@ async def test_a_look_at_the_copy_does_not_stop_a_withdrawal_in_the_original(swa
     assert await titles_seen(await swarm.join(), ann) == {ALIEN}
 
 
+@pytest.mark.slow
 async def test_the_second_writer_is_told_and_neither_loses_a_rating(swarm, keeper, ann):
     await tipoff(swarm, "ann", "rate", "The Matrix", "4")
     await tipoff(swarm, "ann", "rate", "Heat", "5", "--private")

@@ -50,6 +50,7 @@ async def test_the_shelf_is_in_none_of_the_keepers_files_afterwards(swarm, keepe
 
 
 @pytest.mark.parametrize("how", ["leave", "revocation"])
+@pytest.mark.slow
 async def test_the_history_then_says_that_members_see_nothing(swarm, ann, how):
     listed, said = await tipoff(swarm, "ann", "history")
     assert ("on your shelf" in listed, "Members see your shelf" in said) == (True, True)
@@ -76,6 +77,7 @@ async def test_leaving_with_a_full_disk_is_reported_as_done(swarm, keeper, ann):
     assert await logged(swarm, ann) == {"Alien (1979)": (5, "withdrawn")}
 
 
+@pytest.mark.slow
 async def test_joining_again_publishes_nothing_unasked(swarm, keeper, ann):
     await bring(swarm.services[node := await swarm.join("ann")], table("Brazil,1985,5"))
     await swarm.stop(node)
@@ -100,6 +102,7 @@ async def test_joining_again_publishes_nothing_unasked(swarm, keeper, ann):
 
 
 @pytest.mark.parametrize(("typed", "place"), [("y\n", "shelf"), ("\n", "private")])
+@pytest.mark.slow
 async def test_joining_again_at_a_terminal_asks(swarm, ann, typed, place):
     await tipoff(swarm, "ann", "leave", "--yes")
     invite = (await swarm.admin.invite()).encode()
