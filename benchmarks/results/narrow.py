@@ -16,6 +16,7 @@ PEOPLE: dict[str, dict[str, Any]] = {
     "never errs": {},
     "errs one time in ten": {"wrong": 0.1},
     "judges by the other half of the users": {"perception": "other-half"},
+    "answers by coin toss": {"wrong": 0.5},
 }
 TARGETS = 500
 FEWER = 150  # For the rows whose searches are long.
