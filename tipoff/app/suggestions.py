@@ -11,7 +11,7 @@ from peer.errors import TipoffError, UsageError
 from peer.storage.state import Mark
 from tipoff.app.lookup import Naming, ProductInfo
 from tipoff.app.service import Call, Service
-from tipoff.files.exports import Facts, Matcher, Row, folded
+from tipoff.files.exports import Facts, Matcher, Row, folded, readable
 
 # More than anyone reads, and few enough to rank without holding up the peer's answers.
 SUGGESTIONS = 1000
@@ -60,7 +60,9 @@ class Suggest(Call[list[Suggestion]], frozen=True):
             async with node.store.write_lock:
                 with node.log.closing(await service.lookup.run(self._filtered_out)):
                     ranked = strategy.rank(self.count)
-        return [Suggestion(service.lookup.describe(it.product), it.why) for it in ranked]
+        describe, titles = service.lookup.describe, node.log.catalogue.titles
+        rated = [titles[product] for product in node.log.ratings if ", " in titles[product]]
+        return [Suggestion(describe(it.product), _readable_why(it.why, rated)) for it in ranked]
 
     def _filtered_out(self, matcher: Matcher) -> set[int]:
         facts, products = matcher.facts, range(matcher.facts.catalogue.size)
@@ -127,6 +129,12 @@ class DropMarkedRow(Call[None], frozen=True):
         async with service.node.store.write_lock:
             rows = await service.unmatched.rows(marked=True)
             await service.unmatched.drop(row for row in rows if row.key == self.key)
+
+
+def _readable_why(why: str, titles: Collection[str]) -> str:
+    """A reason may quote one of these titles, as the catalogue spells it."""
+    title = max(filter(why.__contains__, titles), key=len, default="")
+    return why.replace(title, readable(title))
 
 
 def _filters(facts: Facts) -> Filters:

@@ -70,3 +70,12 @@ async def test_the_want_list_follows_the_catalogue_and_survives_an_export(swarm,
     await swarm.catch_up()
     await service.call(Rate("Alien", "5"))
     assert await wanted(service) == (["e", "d"], [])
+
+
+async def test_a_reason_names_a_title_as_people_say_it(swarm):
+    await swarm.start_tracker(Catalogue.of([f"Film {number}, The (1999)" for number in range(200)]))
+    for liked in (range(6), range(6), range(6), range(50, 56), range(60, 66)):
+        await (await swarm.join()).record(dict.fromkeys(liked, GOOD))
+    await (ann := await swarm.join("ann")).record(dict.fromkeys(range(4), GOOD))
+    (tip,) = await swarm.services[ann].call(Suggest(1))
+    assert " The Film " in tip.why
