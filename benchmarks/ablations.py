@@ -22,6 +22,8 @@ class NoLimits(Trust):
 
 
 class NoGroups(Trust):
+    """A list still has two, which is too few to be tested."""
+
     params = Params(groups=1)
 
 

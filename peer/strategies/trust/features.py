@@ -28,14 +28,18 @@ class Features(dict[int, tuple[Feature, ...]]):
 
     def __missing__(self, product: int) -> tuple[Feature, ...]:
         names = [name for cells in self._people for name in _people_in(cells[product])]
-        names += (it for cells in self._genres for it in re.split("[|;,]", cells[product]))
-        found: list[Feature] = [it for it in map(str.strip, names) if not _UNKNOWN.fullmatch(it)]
+        genres = [it for cells in self._genres for it in re.split("[|;,]", cells[product])]
+        found: list[Feature] = [*_known(names), *(f"the genre {it}" for it in _known(genres))]
         dated = self._years[product] if self._years else ""
         if year := _YEAR.search(dated or f" {self._titles[product]}"):
             span = int(year[0]) // _YEARS_APART
             found += span, span + 1
         self[product] = features = tuple(dict.fromkeys(found))
         return features
+
+
+def _known(names: list[str]) -> list[str]:
+    return [name for name in map(str.strip, names) if not _UNKNOWN.fullmatch(name)]
 
 
 def _people_in(cell: str) -> list[str]:

@@ -65,15 +65,23 @@ def _candidates(
     fit, order = ranked(heard)
     candidates: dict[int, Fit] = {}
     while len(heard) > 2:
-        without = [ranked(heard[heard != group]) for group in heard]
+        top = model.matrix.dense(np.array(order[:TOP], np.intp))[: len(groups)]
+        influence = np.bincount(groups, fit.weights[: len(groups)] * top.sum(axis=1)) / shares
+        # Each group alone, and the most influential together, since liars can form several.
+        loudest = heard[np.argsort(-influence[heard])]
+        together = np.count_nonzero(shares[loudest].cumsum() <= model.params.coalition)
+        suspects = [*heard[:, None], *(loudest[:size] for size in range(2, together + 1))]
+        suspects = [it for it in suspects if len(it) < len(heard)]
+        without = [ranked(np.setdiff1d(heard, it)) for it in suspects]
         changed = np.array([len({*order[:TOP]}.difference(it[:TOP])) for _, it in without])
-        excess = changed - model.params.share * TOP * shares[heard] / shares[heard].sum()
+        share = np.array([shares[it].sum() for it in suspects])
+        excess = changed - model.params.share * TOP * share / shares[heard].sum()
         if excess[worst := excess.argmax()] < model.params.tolerance:
             break
         others = set(without[worst][1][:count])
         own = (column for column in order if column not in others)
-        candidates = dict.fromkeys(islice(own, int(shares[heard[worst]] * count)), fit) | candidates
-        (fit, order), heard = without[worst], np.delete(heard, worst)
+        candidates = dict.fromkeys(islice(own, int(share[worst] * count)), fit) | candidates
+        (fit, order), heard = without[worst], np.setdiff1d(heard, suspects[worst])
     return {column: candidates.get(column, fit) for column in chain(candidates, order)}
 
 

@@ -27,10 +27,13 @@ class Params(Struct, frozen=True, kw_only=True):
 
     # Advisers who are a share s of all can pay for this times s of a list.
     share: float = 1.45
-    # Advisers are divided into this many groups. More isolate smaller blocs, but each knows less.
+    # A search divides advisers into this many groups, and a list into twice as many. More isolate
+    # smaller blocs, but each knows less.
     groups: int = 8
     # A group is held to its share if it changes this many more of a list's top ten than that.
     tolerance: float = 2.5
+    # Groups of up to this share in all are tested together too.
+    coalition: float = 0.3
     # A group keeps this share of its turns for each find that it lacked or miss that it all backed.
     demotion: float = 0.15
 

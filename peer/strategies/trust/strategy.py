@@ -86,7 +86,8 @@ class Trust(Strategy):
                 break
 
     def rank(self, count: int) -> list[Probe]:
-        model = Model(self._advisers.shelves, self.log.catalogue, self._history(()), self.params)
+        params = replace(self.params, groups=2 * self.params.groups)
+        model = Model(self._advisers.shelves, self.log.catalogue, self._history(()), params)
         members = model.matrix.members
         if not len(model.matrix.products):
             return []

@@ -137,7 +137,7 @@ def test_two_tastes_get_different_suggestions_with_true_reasons():
     ("column", "cells", "why"),
     [
         ("authors", ["Austen", "Austen", "Verne", "Verne"], "shares Austen with"),
-        ("genres", ["Noir|War", "Noir", "Opera", "Opera"], "shares Noir with"),
+        ("genres", ["Noir|War", "Noir", "Opera", "Opera"], "shares the genre Noir with"),
         ("year", ["1951", "1952", "2003", "2003"], "is from the same years as"),
         (
             "title",
@@ -462,7 +462,11 @@ def test_members_who_have_rated_nothing_do_not_make_a_search_random():
     ("authors", "genres", "features"),
     [
         ("Austen, Jane", "(no genres listed)", ("Austen, Jane",)),
-        ("Terry Pratchett, Neil Gaiman", "A, B|C", ("Terry Pratchett", "Neil Gaiman", *"ABC")),
+        (
+            "Terry Pratchett, Neil Gaiman",
+            "A, B|C",
+            ("Terry Pratchett", "Neil Gaiman", *(f"the genre {it}" for it in "ABC")),
+        ),
         ("Unknown", "", ()),
     ],
 )
