@@ -52,36 +52,36 @@ def _candidates(
 
     Liars need not pay for products that honest members back too, so they could still choose which
     of those lead. So a group that changes the top by more than its share is given only its share,
-    and the rest is ranked without it.
+    and the rest is ranked as if it had nothing in common with this member.
     """
 
-    def ranked(heard: Indices) -> tuple[Fit, list[int]]:
-        fit = Fit(model, np.isin(groups, heard).astype(float), verdicts)
+    def ranked(believed: Indices) -> tuple[Fit, list[int]]:
+        fit = Fit(model, np.ones(len(groups)), verdicts, believed=np.isin(groups, believed))
         return fit, columns[np.argsort(-fit.scores[columns], kind="stable")].tolist()
 
     groups = model.matrix.groups
     shares = np.bincount(groups) / len(groups)
-    heard = np.arange(len(shares))
-    fit, order = ranked(heard)
+    believed = np.arange(len(shares))
+    fit, order = ranked(believed)
     candidates: dict[int, Fit] = {}
-    while len(heard) > 2:
+    while len(believed) > 2:
         top = model.matrix.dense(np.array(order[:TOP], np.intp))[: len(groups)]
         influence = np.bincount(groups, fit.weights[: len(groups)] * top.sum(axis=1)) / shares
         # Each group alone, and the most influential together, since liars can form several.
-        loudest = heard[np.argsort(-influence[heard])]
-        together = np.count_nonzero(shares[loudest].cumsum() <= model.params.coalition)
-        suspects = [*heard[:, None], *(loudest[:size] for size in range(2, together + 1))]
-        suspects = [it for it in suspects if len(it) < len(heard)]
-        without = [ranked(np.setdiff1d(heard, it)) for it in suspects]
+        by_influence = believed[np.argsort(-influence[believed])]
+        together = np.count_nonzero(shares[by_influence].cumsum() <= model.params.coalition)
+        suspects = [*believed[:, None], *(by_influence[:size] for size in range(2, together + 1))]
+        suspects = [it for it in suspects if len(it) < len(believed)]
+        without = [ranked(np.setdiff1d(believed, it)) for it in suspects]
         changed = np.array([len({*order[:TOP]}.difference(it[:TOP])) for _, it in without])
         share = np.array([shares[it].sum() for it in suspects])
-        excess = changed - model.params.share * TOP * share / shares[heard].sum()
+        excess = changed - model.params.share * TOP * share / shares[believed].sum()
         if excess[worst := excess.argmax()] < model.params.tolerance:
             break
         others = set(without[worst][1][:count])
         own = (column for column in order if column not in others)
         candidates = dict.fromkeys(islice(own, int(share[worst] * count)), fit) | candidates
-        (fit, order), heard = without[worst], np.setdiff1d(heard, suspects[worst])
+        (fit, order), believed = without[worst], np.setdiff1d(believed, suspects[worst])
     return {column: candidates.get(column, fit) for column in chain(candidates, order)}
 
 

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from peer.catalogue import Catalogue
 from peer.shelf import Member, Shelf
@@ -51,27 +52,39 @@ class Model:
 
 
 class Fit:
-    """The model after these verdicts. `voices` says how far each adviser is heard, if at all."""
+    """The model after these verdicts. `voices` says how far each adviser is heard, if at all.
+
+    An adviser that is heard and not `believed` counts towards popularity, but gains nothing by
+    agreeing with this member.
+    """
 
     def __init__(
-        self, model: Model, voices: Floats, verdicts: Mapping[int, bool], cold: bool = False
+        self,
+        model: Model,
+        voices: Floats,
+        verdicts: Mapping[int, bool],
+        cold: bool = False,
+        believed: NDArray[np.bool_] | bool = True,
     ) -> None:
         self._model, self._voices = model, voices
+        self._believed = voices * believed
         matrix, params = model.matrix, model.params
         lengths = matrix.lengths + params.length_offset
         # In a cold swarm only a liar has many likes, so there each adviser splits one vote.
         prior = voices / (matrix.lengths if cold else lengths**params.dilution)
         prior /= prior.sum()
         self._popular = np.append(prior, np.zeros(len(matrix.features)))
-        self._popular /= 1 + np.count_nonzero(model.grades > 0)
-        self.weights = self._popular + (model.ridge(voices) if len(model.rated) else 0)
+        self._popular *= params.popularity + 1 / (1 + np.count_nonzero(model.grades > 0))
+        self.weights = self._popular + (model.ridge(self._believed) if len(model.rated) else 0)
 
         self._judged, places = matrix.columns_of(verdicts)
         self._good = np.fromiter(verdicts.values(), bool)[places]
         block = matrix.dense(self._judged)
-        variances = np.full(matrix.height, 1 / model.penalty(voices), np.float32)
+        variances = np.full(matrix.height, 1 / model.penalty(self._believed), np.float32)
         # A long shelf agrees or disagrees by luck more often, so its weight moves less.
-        variances[: len(prior)] = prior * (lengths.mean() / lengths) ** (1 - params.dilution)
+        variances[: len(prior)] = (
+            believed * prior * (lengths.mean() / lengths) ** (1 - params.dilution)
+        )
         scaled = block * variances[:, None]
         system = block.T @ scaled
         popularity = prior @ block[: len(prior)]
@@ -120,7 +133,7 @@ class Fit:
         model, likes, parts = self._model, self._judged[self._good], self._updates[:, self._good]
         if not len(model.rated):
             return likes, parts
-        liked, earlier = model.grades > 0, model.ridge(self._voices, by_like=True)
+        liked, earlier = model.grades > 0, model.ridge(self._believed, by_like=True)
         return np.append(model.rated[liked], likes), np.hstack([earlier[:, liked], parts])
 
 

@@ -23,6 +23,9 @@ class Params(Struct, frozen=True, kw_only=True):
     # In a list, an adviser's miss counts as this much of a like: it shows what draws such people.
     seen: float = 0.5
 
+    # In a list, plain popularity keeps this weight however long the history.
+    popularity: float = 0.05
+
     # Limits on influence.
 
     # Advisers who are a share s of all can pay for this times s of a list.

@@ -123,18 +123,18 @@ class Trust(Strategy):
             yield self._sample(params.round // 4)
         recent = self._advisers.latest(RECENT_SHELVES)
         # By the time that advice is failing here, a member with no miss either is not searching.
-        lengths = [
-            len(it.likes) for it in recent if len(it.likes) + len(it.misses) or not failing
-        ] or [0]
+        active = (it for it in recent if len(it.likes) or len(it.misses) or not failing)
+        lengths = [len(it.likes) for it in active] or [0]
         seeking = lengths.count(0) / len(lengths)
         # It is wholly cold if half of the members have no history, since the rest may be lying.
-        cold = rng.random() < (2 * sum(it < params.history for it in lengths) / len(lengths)) ** 2
+        without_history = sum(it < params.history for it in lengths) / len(lengths)
+        cold = rng.random() < (2 * without_history) ** 2
         need = max(seeking, failures / (failures + params.exploring_after))
         if failing and cold and rng.random() < params.exploring * need:
             yield self._explore()
         if cold and (seeking == 1 or not first):
             yield self._sample(params.round - first * params.round // 4)
-        elif not (cold or self._small_swarm) and self._rounds <= 1 + failing:
+        elif without_history < 1 / 4 and not self._small_swarm and self._rounds <= 1 + failing:
             # A shelf that was read before this search found anything cannot have copied its finds.
             self._rounds += 1
             yield self._sample(limits.ASKS_PER_STEP, only_new=True)
@@ -238,7 +238,9 @@ class Trust(Strategy):
 
     def _search_model(self, verdicts: dict[int, bool], cold: bool) -> Model:
         # A search never favours what others found bad. A cold one has too few likes for content.
-        params = replace(self.params, seen=0, content=0 if cold else self.params.content)
+        params = replace(
+            self.params, seen=0, popularity=0, content=0 if cold else self.params.content
+        )
         inputs = self._advisers.revision, self.log.catalogue, self._history(verdicts), params
         if self._model is None or self._inputs != inputs:
             self._model, self._inputs = Model(self._advisers.shelves, *inputs[1:]), inputs

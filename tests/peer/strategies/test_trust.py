@@ -245,10 +245,11 @@ def test_a_liars_share_shrinks_once_its_suggestion_has_failed(hides):
     member = Member()
     member.hear(group("honest", 2, likes=range(40)) | group("liar", 2, likes=range(500, 540)))
     member.hear({b"honest2": Shelf.of(range(30, 70))})
-    member.log.record(500, IMPORTED)
+    for product in range(530, 540):
+        member.log.record(product, IMPORTED)
     junk = [product for product in member.top(10) if product >= 500]
     if hides:
-        member.hear(group("liar", 2, likes=[500, *range(520, 560)]))
+        member.hear(group("liar", 2, likes=range(520, 560)))
     member.restart()
     for product in junk:
         member.rate(product, good=False)
@@ -394,12 +395,14 @@ def test_memory_is_bounded_whatever_the_size_of_the_swarm():
 
 
 def test_suggestions_are_not_just_the_hits_that_everyone_likes():
-    """All who share my taste like product 0, but so do most others. Only we like product 1."""
+    """Most members like product 0, but none who shares my taste. Only we like product 1."""
     shelves = {}
     for number in range(200):
         own = range(100 + 20 * number, 120 + 20 * number)
-        shared = (0, 2, 3, 4, *[1] * (number < 16)) if number < 20 else ()
-        shelves[number.to_bytes()] = Shelf.of([*[0] * (number % 5 < 3), *shared, *own])
+        shared = (2, 3, 4, *[1] * (number < 16)) if number < 20 else ()
+        shelves[number.to_bytes()] = Shelf.of(
+            [*[0] * (number % 5 < 3 and not shared), *shared, *own]
+        )
     member = Member(shelves, products=5000)
     for product in (2, 3, 4):
         member.log.record(product, Rating(good=True, grade=1, imported=True))
