@@ -399,7 +399,7 @@ def test_suggestions_are_not_just_the_hits_that_everyone_likes():
     shelves = {}
     for number in range(200):
         own = range(100 + 20 * number, 120 + 20 * number)
-        shared = (2, 3, 4, *[1] * (number < 16)) if number < 20 else ()
+        shared = (2, 3, 4, *[1] * (number < 36)) if number < 40 else ()
         shelves[number.to_bytes()] = Shelf.of(
             [*[0] * (number % 5 < 3 and not shared), *shared, *own]
         )
