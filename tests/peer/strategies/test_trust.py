@@ -395,13 +395,13 @@ def test_memory_is_bounded_whatever_the_size_of_the_swarm():
 
 
 def test_suggestions_are_not_just_the_hits_that_everyone_likes():
-    """Most members like product 0, but none who shares my taste. Only we like product 1."""
+    """Half of the members like twenty hits, but none who shares my taste. Only we like product 1."""
     shelves = {}
     for number in range(200):
         own = range(100 + 20 * number, 120 + 20 * number)
         shared = (2, 3, 4, *[1] * (number < 36)) if number < 40 else ()
         shelves[number.to_bytes()] = Shelf.of(
-            [*[0] * (number % 5 < 3 and not shared), *shared, *own]
+            [*(range(10, 30) if number % 5 < 3 and not shared else ()), *shared, *own]
         )
     member = Member(shelves, products=5000)
     for product in (2, 3, 4):
