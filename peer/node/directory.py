@@ -52,7 +52,7 @@ class Directory:
         self._rng = rng
         self._clock = clock
         self._known: LRU[bytes, Contact] = LRU(limits.CONTACTS)
-        self._stale: LRU[bytes, bool] = LRU(limits.CONTACTS)
+        self._fresh: set[bytes] = set()  # Found online since the last `refresh`.
         self._sample: LazySample | None = None
 
     def __len__(self) -> int:
@@ -64,15 +64,15 @@ class Directory:
     def restore(self, saved: bytes) -> None:
         for contact in msgspec.msgpack.decode(saved, type=list[Contact]):
             self._known.put(contact.key, contact)
-            self.mark_stale(contact.key)
 
     def refresh(self) -> None:
-        """The swarm has changed, so draw from a new sample."""
+        """Members may have come, moved or changed their shelves, so look each up again."""
         self._sample = None
+        self._fresh.clear()
 
     def mark_stale(self, member: bytes) -> None:
         """It may have moved or gone, so look it up before asking it again."""
-        self._stale.put(member, True)
+        self._fresh.discard(member)
 
     async def strangers(self, count: int) -> list[Contact]:
         """With a keeper to speak for them, offline members are drawn too."""
@@ -89,7 +89,7 @@ class Directory:
         return drawn
 
     async def locate(self, members: Sequence[bytes]) -> list[Contact]:
-        unsure = [key for key in members if key not in self._known or key in self._stale]
+        unsure = [key for key in members if key not in self._known or key not in self._fresh]
         located = {}
         if unsure and not self._sync.tracker_recovering:
             with suppress(Unreachable):
@@ -112,7 +112,7 @@ class Directory:
         sample = await self._tracker.statement(question, Sample)
         for contact in sample.contacts:
             if contact.certificate:
-                self._stale.pop(contact.key, None)
+                self._fresh.add(contact.key)
             else:
                 self.mark_stale(contact.key)
             # An offline member's last address is worth more than none, should the tracker go away.

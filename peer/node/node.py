@@ -108,7 +108,6 @@ class Node:
         self.add_job(self.publisher.publish_if_due)
         store.on_change = self._on_change
         self._strategy_lock = asyncio.Lock()  # A strategy gets its answers before its next step.
-        self._population = (0, 0)
         self._catalogue = log.catalogue
 
     @classmethod
@@ -390,9 +389,7 @@ class Node:
     def _on_tracker_reply(self) -> None:
         if reply := self._sync.last_reply:
             self._links.present(reply.membership)
-            if self._population != (reply.live, reply.members):
-                self._population = reply.live, reply.members
-                self._directory.refresh()
+            self._directory.refresh()
         self.strategies.revoke(self._sync.revoked)
         self.publisher.review()
         self._maintenance.wake()

@@ -86,6 +86,14 @@ STORIES = {
         ],
         ["failed switch", "switch"],
     ),
+    "the copy withdraws while the original is still running": (
+        [
+            *LIKES,
+            do("copy_home"),
+            do("forget", "laptop"),
+        ],
+        [DELIVERED, "stale copy excused"],
+    ),
     "two copies rate different things": (
         [
             *LIKES,
