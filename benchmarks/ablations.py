@@ -31,10 +31,6 @@ class NoDemotion(Trust):
     params = Params(demotion=1)
 
 
-class NoDilution(Trust):
-    params = Params(dilution=0)
-
-
 class NoExploring(Trust):
     params = Params(exploring=0)
 

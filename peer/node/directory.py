@@ -85,13 +85,16 @@ class Directory:
                 self._sample = LazySample(sample, self._clock() + BATCH_SECONDS)
                 drawn = self._sample.draw(count, self._rng)
         if drawn is None:
-            drawn = self._rng.sample(list(self._known.values()), min(count, len(self._known)))
+            remembered = self._rng.sample(list(self._known), min(count, len(self._known)))
+            drawn = await self.locate(remembered)
         return drawn
 
     async def locate(self, members: Sequence[bytes]) -> list[Contact]:
         unsure = [key for key in members if key not in self._known or key not in self._fresh]
         located = {}
-        if unsure and not self._sync.tracker_recovering:
+        if self._sync.tracker_recovering:  # It lacks most addresses, but has the versions.
+            await self.versions(unsure)
+        elif unsure:
             with suppress(Unreachable):
                 located = {it.key: it for it in (await self._learn(Locate(unsure))).contacts}
         return [located.get(key) or self._known.use(key) or Contact(key) for key in members]

@@ -395,7 +395,7 @@ def test_memory_is_bounded_whatever_the_size_of_the_swarm():
 
 
 def test_suggestions_are_not_just_the_hits_that_everyone_likes():
-    """Half of the members like twenty hits, but none who shares my taste. Only we like product 1."""
+    """Half of the members like twenty hits, and none has my taste. Only we like product 1."""
     shelves = {}
     for number in range(200):
         own = range(100 + 20 * number, 120 + 20 * number)
