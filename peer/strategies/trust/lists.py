@@ -9,7 +9,7 @@ import numpy as np
 from peer.shelf import Member
 from peer.strategies.base import Probe
 from peer.strategies.trust.matrix import Floats, Indices, LikeMatrix
-from peer.strategies.trust.model import Fit, Model
+from peer.strategies.trust.model import FittedModel, Model
 
 # A group's influence is measured on this many places, however long the list.
 TOP = 10
@@ -47,7 +47,7 @@ def make_list(
 
 def _candidates(
     model: Model, verdicts: Mapping[int, bool], columns: Indices, count: int
-) -> dict[int, Fit]:
+) -> dict[int, FittedModel]:
     """The open columns, best first, each with the fit that ranked it.
 
     Liars need not pay for products that honest members back too, so they could still choose which
@@ -55,15 +55,15 @@ def _candidates(
     and the rest is ranked as if it had nothing in common with this member.
     """
 
-    def ranked(believed: Indices) -> tuple[Fit, list[int]]:
-        fit = Fit(model, np.ones(len(groups)), verdicts, believed=np.isin(groups, believed))
+    def ranked(believed: Indices) -> tuple[FittedModel, list[int]]:
+        fit = FittedModel(model, np.ones(len(groups)), verdicts, believed=np.isin(groups, believed))
         return fit, columns[np.argsort(-fit.scores[columns], kind="stable")].tolist()
 
     groups = model.matrix.groups
     shares = np.bincount(groups) / len(groups)
     believed = np.arange(len(shares))
     fit, order = ranked(believed)
-    candidates: dict[int, Fit] = {}
+    candidates: dict[int, FittedModel] = {}
     while len(believed) > 2:
         top = model.matrix.dense(np.array(order[:TOP], np.intp))[: len(groups)]
         influence = np.bincount(groups, fit.weights[: len(groups)] * top.sum(axis=1)) / shares

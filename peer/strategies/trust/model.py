@@ -51,7 +51,7 @@ class Model:
         return float(self.params.penalty * np.count_nonzero(heard) ** 0.5)
 
 
-class Fit:
+class FittedModel:
     """The model after these verdicts. `voices` says how far each adviser is heard, if at all.
 
     An adviser that is heard and not `believed` counts towards popularity, but gains nothing by

@@ -16,7 +16,7 @@ from peer.strategies.trust import state
 from peer.strategies.trust.advisers import Advisers
 from peer.strategies.trust.lists import TOP, make_list
 from peer.strategies.trust.matrix import Floats
-from peer.strategies.trust.model import Fit, Model
+from peer.strategies.trust.model import FittedModel, Model
 from peer.strategies.trust.params import Params
 
 # The latest first-hand ratings are each fitted as a verdict. Earlier likes are part of the history.
@@ -164,7 +164,7 @@ class Trust(Strategy):
         if single:
             chances = (voices * matrix.backs_any(untried)).tolist()
             voices = np.arange(len(voices)) == self.rng.choices(range(len(voices)), chances)[0]
-        fit = Fit(model, voices.astype(float), verdicts, cold)
+        fit = FittedModel(model, voices.astype(float), verdicts, cold)
         scores = fit.scores * untried
         if cold and not single:
             misses = self._advisers.misses(self.log.catalogue.size, of_seekers=True)

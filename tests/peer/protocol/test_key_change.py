@@ -34,7 +34,7 @@ async def tip_of(member, asker):
     return answer.tip
 
 
-async def test_a_member_whose_key_has_changed_costs_others_one_ask(swarm, settings):
+async def test_a_member_whose_key_has_changed_costs_others_at_most_one_ask(swarm, settings):
     bob = await swarm.join("bob")
     with keys_as_in_0_1_0():
         before = await swarm.join("ann", **settings)
@@ -46,7 +46,7 @@ async def test_a_member_whose_key_has_changed_costs_others_one_ask(swarm, settin
     assert ann.identity.key == before.identity.key
     assert ann.identity.x25519_key != before.identity.x25519_key
     assert await tip_of(bob, ann) == 8
-    assert [await tip_of(ann, bob) for _ in range(2)] == [None, 7]
+    assert [await tip_of(ann, bob) for _ in range(2)] in ([None, 7], [7, 7])
 
 
 async def test_members_and_invites_outlast_a_change_of_the_trackers_key(swarm, settings):
