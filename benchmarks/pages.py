@@ -12,7 +12,6 @@ from tempfile import TemporaryDirectory
 import aiohttp
 
 from peer.catalogue import Catalogue
-from peer.events import Probed
 from peer.node import Node, Settings
 from peer.protocol.invite import Invite
 from peer.rating import BAD, GOOD
@@ -21,7 +20,7 @@ from tipoff.app import run_peer
 from tipoff.app.hosting import read_endpoint
 from tipoff.lab.cluster.client import session_with
 from tipoff.lab.cluster.controller import Controller
-from tipoff.lab.cluster.messages import Lying, Observed, Ready
+from tipoff.lab.cluster.messages import Lying, Observed, Probed, Ready
 from tipoff.lab.cluster.server import local_cluster
 from tipoff.lab.worlds import Scenario, World
 

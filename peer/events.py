@@ -5,20 +5,12 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from peer.errors import Cause
-from peer.rating import Rating
 from peer.shelf import Member
 
 
 class Asked(Struct, frozen=True, tag=True, array_like=True):
     members: int
     answered: int
-
-
-class Probed(Struct, frozen=True, tag=True, array_like=True):
-    product: int
-    rating: Rating
-    adviser: Member | None
-    why: str = ""
 
 
 class Received(Struct, frozen=True, tag=True, array_like=True):
@@ -33,7 +25,7 @@ class ProtocolErrorEvent(Struct, frozen=True, tag=True, array_like=True):
     member: Member | None = None  # The one that was asked, if the message was an answer.
 
 
-Event = Asked | Probed | Received | ProtocolErrorEvent
+Event = Asked | Received | ProtocolErrorEvent
 Observer = Callable[[Event], None]
 
 

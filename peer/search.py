@@ -70,8 +70,7 @@ class Search(Struct):
 
     def answered(self, answers: Sequence[Answer]) -> None:
         self.asks += len(answers)
-        for answer in answers:
-            self.answers += answer.tip is not None or answer.shelf is not None
+        self.answers += sum(not answer.is_empty for answer in answers)
 
     def probed(self, product: int, good: bool) -> None:
         self.probes += 1

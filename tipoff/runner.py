@@ -30,7 +30,7 @@ from peer.strategies import Probe, load_strategy
 from peer.strategies.solo import Solo
 from peer.tasks import in_thread, timeout_on
 from tipoff.app import ServiceClient, open_service
-from tipoff.app.lookup import Shown
+from tipoff.app.lookup import ProductRef
 from tipoff.app.ratings import SKIP_SECONDS, RecordVerdict, Skip
 from tipoff.app.searching import (
     FinishSearch,
@@ -218,7 +218,7 @@ class SearchLoop:
                 return "quit"
             else:
                 seconds = SKIP_SECONDS if options.interactive else options.ttl or TTL_SECONDS
-                await session.call(Skip(Shown(product.id, product.title), seconds))
+                await session.call(Skip(ProductRef(product.id, product.title), seconds))
 
     def _is_usable(self, product: Product) -> bool:
         flaws = ((name, flaw_in(product[name])) for name in self._options.columns)

@@ -73,7 +73,7 @@ class RequestHandler:
         keeper: Keeper | None,
         withheld: Callable[[], bool],
     ) -> None:
-        self.answered = 0
+        self.served = 0
         self._swarm = swarm
         self._signer = signer
         self._sync = sync
@@ -90,7 +90,7 @@ class RequestHandler:
             raise ProtocolError(Cause.REVOKED)
         if not self._sync.is_member:
             raise RemoteRefusal("gone")
-        self.answered += 1
+        self.served += 1
         match question:
             case AskTip() | AskShelf() if self._withheld():
                 raise RemoteRefusal("gone")

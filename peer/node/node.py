@@ -154,7 +154,7 @@ class Node:
             problem=sync.problem,
             last_reply=sync.last_reply,
             keepers=len(sync.keepers),
-            counts=self._counts + Counter(answered=self._requests.answered) - recalled,
+            counts=self._counts + Counter(answered=self._requests.served) - recalled,
             rejected=self._rejected.copy(),
         )
 
@@ -196,9 +196,9 @@ class Node:
 
     async def ask(self, ask: Ask) -> list[Answer]:
         answers = await self._client.ask(ask)
-        answered = sum(it.tip is not None or it.shelf is not None for it in answers)
-        self._counts.update(asks=len(answers), answers=answered)
-        self.observer(Asked(len(answers), answered))
+        heard = sum(not answer.is_empty for answer in answers)
+        self._counts.update(asks=len(answers), answers=heard)
+        self.observer(Asked(len(answers), heard))
         self._checkpointer.mark_changed()
         return answers
 

@@ -39,7 +39,7 @@ class Origin(NamedTuple):
     socket: Socket | None = None
 
 
-class ResponderLink:
+class IncomingLink:
     __slots__ = ("_answer_key", "_highest", "_question_key", "_seen", "id")
 
     def __init__(self, handshake: noise.HandshakeResponder) -> None:
@@ -72,7 +72,7 @@ class Caller:
     certificate: bytes
     membership: Membership | None
     bucket: TokenBucket
-    link: ResponderLink | None = None
+    link: IncomingLink | None = None
 
 
 # Most questions are answered from memory. Returning the reply itself saves a task for each.
@@ -153,7 +153,7 @@ class Gate:
         earlier = self._by_key.pop(caller.key, None)
         if earlier and earlier.link:
             del self._by_link[earlier.link.id]
-        caller.link = ResponderLink(handshake)
+        caller.link = IncomingLink(handshake)
         self._by_key[caller.key] = caller
         if evicted := self._by_link.put(caller.link.id, caller):
             del self._by_key[evicted.key]

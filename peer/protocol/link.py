@@ -44,7 +44,7 @@ def body_of(envelope: bytes, kind: bytes) -> bytes:
     raise ProtocolError(Cause.MALFORMED, "not the envelope expected")
 
 
-class InitiatorLink:
+class OutgoingLink:
     def __init__(self, handshake: noise.HandshakeInitiator) -> None:
         self._header = QUESTION + handshake.hash[:LINK_ID_BYTES]
         self._question_key, self._answer_key = handshake.split()
@@ -69,7 +69,7 @@ class LinkClient:
         self._identity = identity
         self._verifier = verifier
         self._membership: bytes | None = None
-        self._links: LRU[bytes, InitiatorLink] = LRU(limits.LINKS)
+        self._links: LRU[bytes, OutgoingLink] = LRU(limits.LINKS)
         self._opening: dict[bytes, asyncio.Event] = {}
 
     def present(self, membership: bytes) -> None:
@@ -104,13 +104,13 @@ class LinkClient:
             link, _ = await self._open(contact, Ping(), route)
         return await self._exchange(link, question, route)
 
-    async def _exchange(self, link: InitiatorLink, question: Message, route: Route) -> Message:
+    async def _exchange(self, link: OutgoingLink, question: Message, route: Route) -> Message:
         number, envelope = link.seal(pack(question))
         return _reply(link.open(number, await route(envelope, number > 0)))
 
     async def _open(
         self, contact: Contact, question: Message, route: Route
-    ) -> tuple[InitiatorLink, Message]:
+    ) -> tuple[OutgoingLink, Message]:
         me, membership = self._identity, self._membership
         theirs = self._verifier.open(contact.certificate, contact.key, KeyCertificate).x25519_key
         hello = Hello(me.key, me.certificate, membership, pack(question))
@@ -122,7 +122,7 @@ class LinkClient:
             self._opening.pop(contact.key, None)
             opening.set()
         answer = handshake.finish(body_of(welcome, WELCOME))
-        link = InitiatorLink(handshake)
+        link = OutgoingLink(handshake)
         if membership == self._membership:
             self._links.put(contact.key, link)
         return link, _reply(answer)

@@ -47,11 +47,11 @@ class Home:
         """The home of the keeper that runs inside the tracker."""
         return Home(self.tracker / "keeper")
 
-    def aside(self, swarm: str) -> "Home":
+    def inactive(self, swarm: str) -> "Home":
         """A home within this one, for a swarm that is not its own."""
         return Home(self.root / "swarms" / swarm)
 
-    def set_aside(self) -> list["Home"]:
+    def inactive_homes(self) -> list["Home"]:
         return [Home(folder) for folder in sorted(self.root.glob("swarms/*"))]
 
     def switch(self, present: str | None, wanted: str) -> None:
@@ -61,7 +61,7 @@ class Home:
         """
         try:
             if present:
-                self.aside(present).root.mkdir(mode=0o700, parents=True, exist_ok=True)
+                self.inactive(present).root.mkdir(mode=0o700, parents=True, exist_ok=True)
             write_atomically(self.root / "switching", f"{present or ''} {wanted}".encode())
         except OSError as error:
             raise TipoffError(
@@ -78,9 +78,9 @@ class Home:
         with FileLock(self.root / "switching.lock"):
             if intent.exists():
                 present, wanted = intent.read_text().split(" ")
-                if (coming := self.aside(wanted).peer).exists():
+                if (coming := self.inactive(wanted).peer).exists():
                     if present and self.peer.exists():
-                        self.peer.rename(self.aside(present).peer)
+                        self.peer.rename(self.inactive(present).peer)
                     coming.rename(self.peer)
                     sync_folder(self.root)
                 intent.unlink()

@@ -35,6 +35,10 @@ class Answer(Struct, frozen=True, gc=False):
     tip: int | None = None
     shelf: Shelf | None = None
 
+    @property
+    def is_empty(self) -> bool:
+        return self.tip is None and self.shelf is None
+
 
 class Strategy:
     def __init__(self, log: RatingLogView, rng: Random) -> None:

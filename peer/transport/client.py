@@ -134,8 +134,8 @@ class Dialer:
             trace_configs=[hooks],
         )
         self._slots = asyncio.Semaphore(at_once)
-        self._max_kept = kept
-        self._kept: dict[str, WebSocketMux] = {}
+        self._max_sockets = kept
+        self._sockets: dict[str, WebSocketMux] = {}
         self._socket_tasks: dict[str, asyncio.Task[None]] = {}
         self._shared: dict[str, WebSocketMux] = {}
         self._shared_locks: dict[str, asyncio.Lock] = {}
@@ -147,7 +147,7 @@ class Dialer:
 
     async def send(self, address: str, envelope: bytes, often: bool = False) -> bytes:
         """Exchange envelopes with a peer. One that is asked `often` gets a kept socket."""
-        if mux := self._kept.get(address):
+        if mux := self._sockets.get(address):
             try:
                 return await mux.request(envelope, limits.ANSWER_SECONDS)
             except ProtocolError:
@@ -159,7 +159,11 @@ class Dialer:
         # The tracker hands out only literal addresses, so no member can make us resolve a name.
         if not is_literal_url(address):
             raise Unreachable("not a literal address")
-        if often and address not in self._socket_tasks and len(self._socket_tasks) < self._max_kept:
+        if (
+            often
+            and address not in self._socket_tasks
+            and len(self._socket_tasks) < self._max_sockets
+        ):
             self._socket_tasks[address] = self._tasks.start(self._keep_socket(address))
         # The member's time to answer starts only once there is a slot to dial it from.
         async with self._slots:
@@ -217,7 +221,7 @@ class Dialer:
         reading = Tasks()
         try:
             socket = await self._connect(address, limits.ANSWER_BYTES)
-            mux = self._kept[address] = WebSocketMux(socket)
+            mux = self._sockets[address] = WebSocketMux(socket)
             ended, requests = reading.start(mux.run()), -1
             while not ended.done() and requests < mux.requests:
                 requests = mux.requests
@@ -225,7 +229,7 @@ class Dialer:
         except Unreachable:
             pass  # POST still works, or will say why not.
         finally:
-            self._kept.pop(address, None)
+            self._sockets.pop(address, None)
             del self._socket_tasks[address]
             await reading.close()
 

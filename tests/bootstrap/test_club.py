@@ -12,7 +12,7 @@ from peer.protocol.messages import Add
 from tests.support.club import FILMS, bring, logged, table, terminal, tipoff, titles_seen
 from tests.support.waiting import eventually
 from tipoff.app.import_export import ExportLog, PreviewImport
-from tipoff.app.lookup import Shown
+from tipoff.app.lookup import ProductRef
 from tipoff.app.products import AddProduct
 from tipoff.app.ratings import Forget, Rate, SetPrivate
 from tipoff.app.suggestions import Suggest
@@ -195,7 +195,7 @@ async def test_ratings_follow_a_merge_and_go_back_when_it_is_undone(swarm):
     assert await logged(swarm, both.node) == {"Pirate Radio": (4, "shelf")}
     assert await titles_seen(reader.node, away.node) == {"Pirate Radio"}
     assert [it.product.id for it in await reader.call(Suggest())] == ["a"]
-    await ann.call(SetPrivate(Shown("b", "The Boat That Rocked"), private=True))
+    await ann.call(SetPrivate(ProductRef("b", "The Boat That Rocked"), private=True))
     await edit(swarm, lambda old: old.separating(1))
     assert await logged(swarm, ann.node) == {"The Boat That Rocked": (5, "private")}
     assert {at: it.grade for at, it in both.node.log.ratings.items()} == {0: 2, 1: 4}
@@ -238,7 +238,7 @@ async def test_a_doubtful_row_is_settled_once_and_for_all(swarm):
     dune, alien = (await ann.call(ListUnmatched(doubts=5))).doubts
     assert [[it.id for it in each.candidates] for each in (dune, alien)] == [["3", "4"], ["5"]]
     for _ in range(2):
-        await ann.call(SettleRow(dune.key, Shown("4", "Dune (2021)")))
+        await ann.call(SettleRow(dune.key, ProductRef("4", "Dune (2021)")))
         await ann.call(SettleRow(alien.key, None))
     assert await logged(swarm, ann.node) == {"Dune (2021)": (4, "shelf"), "Aliem": (5, "shelf")}
     summary = await bring(ann, history)

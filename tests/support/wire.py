@@ -11,7 +11,7 @@ from peer.protocol import noise
 from peer.protocol.codec import pack, unpack_message
 from peer.protocol.gate import Gate, Origin
 from peer.protocol.identity import Identity, Verifier
-from peer.protocol.link import HELLO, WELCOME, InitiatorLink, LinkClient, body_of
+from peer.protocol.link import HELLO, WELCOME, LinkClient, OutgoingLink, body_of
 from peer.protocol.messages import PEER_QUESTIONS, REPLIES, Done, Hello, Ping
 from peer.protocol.statements import Contact, Membership
 
@@ -72,7 +72,7 @@ class Host:
     def link(self, asker=ALICE, address="192.0.2.1"):
         handshake = hello(asker)
         handshake.finish(body_of(self.receive(HELLO + handshake.message, address), WELCOME))
-        return InitiatorLink(handshake)
+        return OutgoingLink(handshake)
 
     def ask(self, link, question=PING):
         number, envelope = link.seal(question)

@@ -81,7 +81,7 @@ async def back_up(home: Home, store_url: str | None, target: IO[bytes]) -> Backu
             async with open_admin(home.tracker, store_url) as admin:
                 archive.writestr(SWARM, await swarm_backup.snapshot(admin))
                 contents.swarm = fingerprint(admin.identity.swarm)
-        for each in (home, home.keeper, *home.set_aside()):
+        for each in (home, home.keeper, *home.inactive_homes()):
             with suppress(NotJoined):
                 async with open_service(each, OFFLINE) as service:
                     snapshot = Path(await service.call(SnapshotLog()))
@@ -136,7 +136,7 @@ async def check(
         elif await _swarm_of(home) == swarm or (path == OWN_LOG and not await _swarm_of(home)):
             place = home
         else:
-            place = home.aside(swarm)
+            place = home.inactive(swarm)
         wanted = path != KEEPER_LOG and (replace_logs or SWARM not in files)
         if wanted or not await _swarm_of(place):
             places[path] = place

@@ -84,20 +84,20 @@ async def switch(home: Home, settings: Settings, invite: Invite) -> Home | None:
     Returns the home that the present swarm now has, if there was one to set aside.
     """
     wanted, present = fingerprint(invite.swarm), await _swarm_of(home)
-    if present == wanted or not (present or home.aside(wanted).peer.exists()):
+    if present == wanted or not (present or home.inactive(wanted).peer.exists()):
         return None
-    if present and await _swarm_of(home.aside(present)):
+    if present and await _swarm_of(home.inactive(present)):
         raise TipoffError(
-            f"{home.aside(present).root} already holds another log for this home's swarm. "
+            f"{home.inactive(present).root} already holds another log for this home's swarm. "
             "Move it elsewhere, or join with --home DIR."
         )
-    async with run_peer(home.aside(wanted), settings, invite, control=False):
+    async with run_peer(home.inactive(wanted), settings, invite, control=False):
         pass
     await _swarm_of(home)  # A peer may have been started here meanwhile.
     # What is in the way has never joined, and so has no ratings.
-    shutil.rmtree(home.aside(present).peer if present else home.peer, ignore_errors=True)
+    shutil.rmtree(home.inactive(present).peer if present else home.peer, ignore_errors=True)
     home.switch(present, wanted)
-    return home.aside(present) if present else None
+    return home.inactive(present) if present else None
 
 
 def require_member(home: Home, invite: Invite | None) -> None:

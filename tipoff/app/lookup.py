@@ -19,7 +19,7 @@ from tipoff.files.tables import quoted
 Result = TypeVar("Result")
 
 
-class Shown(Struct, frozen=True):
+class ProductRef(Struct, frozen=True):
     """A product as it was shown to a person. The catalogue may have changed since."""
 
     id: str
@@ -27,7 +27,7 @@ class Shown(Struct, frozen=True):
 
 
 # A string is an id or title as a person would type it.
-Naming = Shown | str
+ProductOrName = ProductRef | str
 
 
 class ProductInfo(Struct, frozen=True):
@@ -61,13 +61,13 @@ class Lookup:
         async with self._lock:
             return await asyncio.to_thread(work, self.matcher)
 
-    async def resolve(self, product: Naming) -> tuple[RatingLog, int]:
+    async def resolve(self, product: ProductOrName) -> tuple[RatingLog, int]:
         """The product's index, in the log or among the waiting ratings.
 
         Hold the store's `write_lock` for as long as the index is in use.
         """
         self.require_ratings()
-        if isinstance(product, Shown):
+        if isinstance(product, ProductRef):
             return self.locate(ProductName(product.id, product.title))
         waiting = self._store.waiting
         try:

@@ -23,8 +23,8 @@ QUESTIONS = 500
 GUESSES = 5
 
 
-class Question(Struct, frozen=True):
-    search: str
+class NarrowingStep(Struct, frozen=True):
+    session: str
     answered: int
     pair: tuple[ProductInfo, ProductInfo] | None  # None when there is nothing left to ask.
     guesses: list[ProductInfo]  # The likeliest so far, best first.
@@ -52,10 +52,10 @@ class _Sessions(LRU[str, _Session]):
             return self._mapped[2]
 
 
-class StartNarrowing(Call[Question], frozen=True):
+class StartNarrowing(Call[NarrowingStep], frozen=True):
     path = "narrow.start"
 
-    async def run(self, service: Service) -> Question:
+    async def run(self, service: Service) -> NarrowingStep:
         node, sessions = service.node, service.state(_Sessions)
         if node.log.catalogue.size == len(node.log.catalogue.retired):
             raise TipoffError("The catalogue is empty. Import a history, or use `tipoff propose`.")
@@ -63,55 +63,55 @@ class StartNarrowing(Call[Question], frozen=True):
         catalogue = node.log.catalogue
         productmap = await sessions.map(catalogue, [(shelf, weight) for _, shelf, weight in held])
         engine = await asyncio.to_thread(Narrowing, productmap, Random())
-        sessions.put(search := secrets.token_hex(8), _Session(engine, catalogue))
-        return await _step(service, search, None, lambda engine: None)
+        sessions.put(name := secrets.token_hex(8), _Session(engine, catalogue))
+        return await _step(service, name, None, lambda engine: None)
 
 
-class ResumeNarrowing(Call[Question | None], frozen=True):
+class ResumeNarrowing(Call[NarrowingStep | None], frozen=True):
     """The question on show, or None if that search has ended."""
 
     path = "narrow.resume"
-    search: str
+    session: str
 
-    async def run(self, service: Service) -> Question | None:
-        if self.search not in service.state(_Sessions):
+    async def run(self, service: Service) -> NarrowingStep | None:
+        if self.session not in service.state(_Sessions):
             return None
-        return await _step(service, self.search, None, lambda engine: None)
+        return await _step(service, self.session, None, lambda engine: None)
 
 
-class AnswerQuestion(Call[Question], frozen=True):
+class AnswerQuestion(Call[NarrowingStep], frozen=True):
     path = "narrow.answer"
-    search: str
+    session: str
     answered: int  # That of the question on show, so a call that is repeated counts once.
     reply: Reply
 
-    async def run(self, service: Service) -> Question:
+    async def run(self, service: Service) -> NarrowingStep:
         if self.answered >= QUESTIONS:
             raise TipoffError(f"A search takes at most {QUESTIONS} answers. Start again.")
-        return await _step(service, self.search, self.answered, lambda it: it.answer(self.reply))
+        return await _step(service, self.session, self.answered, lambda it: it.answer(self.reply))
 
 
-class UndoAnswer(Call[Question], frozen=True):
+class UndoAnswer(Call[NarrowingStep], frozen=True):
     path = "narrow.undo"
-    search: str
+    session: str
     answered: int
 
-    async def run(self, service: Service) -> Question:
-        return await _step(service, self.search, self.answered, Narrowing.undo)
+    async def run(self, service: Service) -> NarrowingStep:
+        return await _step(service, self.session, self.answered, Narrowing.undo)
 
 
 class EndNarrowing(Call[None], frozen=True):
     path = "narrow.end"
-    search: str
+    session: str
 
     async def run(self, service: Service) -> None:
-        service.state(_Sessions).pop(self.search, None)
+        service.state(_Sessions).pop(self.session, None)
 
 
 async def _step(
-    service: Service, search: str, answered: int | None, act: Callable[[Narrowing], object]
-) -> Question:
-    if (session := service.state(_Sessions).use(search)) is None:
+    service: Service, name: str, answered: int | None, act: Callable[[Narrowing], object]
+) -> NarrowingStep:
+    if (session := service.state(_Sessions).use(name)) is None:
         raise TipoffError("That search has ended. Start a new one.")
     engine, describe = session.engine, service.lookup.describe
 
@@ -126,4 +126,4 @@ async def _step(
         if not service.node.log.catalogue.begins_with(session.catalogue.prefix()):
             raise TipoffError("The swarm's catalogue has been replaced. Start a new search.")
         shown = (describe(pair[0]), describe(pair[1])) if pair else None
-        return Question(search, engine.questions, shown, list(map(describe, guesses)))
+        return NarrowingStep(name, engine.questions, shown, list(map(describe, guesses)))

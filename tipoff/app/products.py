@@ -9,7 +9,7 @@ from peer.errors import TipoffError, UsageError
 from peer.rating import GOOD
 from peer.storage.state import Mark
 from tipoff.app.contributing import is_titled
-from tipoff.app.lookup import Naming, ProductInfo, Shown
+from tipoff.app.lookup import ProductInfo, ProductOrName, ProductRef
 from tipoff.app.ratings import Rate, RatingChange
 from tipoff.app.service import Call, Service
 from tipoff.app.suggestions import SetMark
@@ -57,7 +57,7 @@ class FindProducts(Call[list[ProductInfo]], frozen=True):
 
 class GetProduct(Call[ProductInfo], frozen=True):
     path = "products.resolve"
-    product: Naming
+    product: ProductOrName
 
     async def run(self, service: Service) -> ProductInfo:
         async with service.node.store.write_lock:
@@ -145,7 +145,7 @@ class AddProduct(Call[Added], frozen=True):
 
     async def _with(self, service: Service, added: Added) -> Added:
         assert added.product
-        shown = Shown(added.product.id, added.product.title)
+        shown = ProductRef(added.product.id, added.product.title)
         if self.mark:
             return replace(added, product=await SetMark(shown, self.mark).run(service))
         if self.grade:

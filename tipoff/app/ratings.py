@@ -12,7 +12,7 @@ from peer.catalogue import Catalogue
 from peer.errors import TipoffError
 from peer.node import MembershipState
 from peer.rating import GOOD, Rating, Scale
-from tipoff.app.lookup import Naming, ProductGone, ProductInfo, Shown
+from tipoff.app.lookup import ProductGone, ProductInfo, ProductOrName, ProductRef
 from tipoff.app.service import SUPERSEDED, Call, Delivery, Service
 from tipoff.files.exports import Facts, parse_grade, readable, spaced
 
@@ -59,7 +59,7 @@ class Rate(Call[RatingChange], frozen=True):
     """Unless `private` says otherwise, a new grade is as private as the one it replaces."""
 
     path = "ratings.rate"
-    product: Naming
+    product: ProductOrName
     grade: str
     private: bool | None = None
 
@@ -79,7 +79,7 @@ class RestoreRating(Call[RatingChange], frozen=True):
     """Undo a change, given the rating from before it."""
 
     path = "ratings.restore"
-    product: Shown
+    product: ProductRef
     rating: Rating | None
 
     async def run(self, service: Service) -> RatingChange:
@@ -96,7 +96,7 @@ class RecordVerdict(Call[None], frozen=True):
 
     async def run(self, service: Service) -> None:
         node, rating = service.node, self.rating
-        shown = Shown(self.row["id"], self.row["title"])
+        shown = ProductRef(self.row["id"], self.row["title"])
 
         def rated(before: Rating | None) -> Rating:
             if before and before.expires is None and rating.expires is not None:
@@ -117,7 +117,7 @@ class RecordVerdict(Call[None], frozen=True):
 
 class SetPrivate(Call[RatingChange], frozen=True):
     path = "ratings.set_private"
-    product: Naming
+    product: ProductOrName
     private: bool
 
     async def run(self, service: Service) -> RatingChange:
@@ -133,7 +133,7 @@ class Forget(Call[RatingChange], frozen=True):
     """Remove a rating, a skip or a mark. A later import does not bring the rating back unasked."""
 
     path = "ratings.forget"
-    product: Naming
+    product: ProductOrName
 
     async def run(self, service: Service) -> RatingChange:
         return await _delivered(service, await _change(service, self.product, lambda before: None))
@@ -143,7 +143,7 @@ class Skip(Call[ProductInfo], frozen=True):
     """Set a product aside for a while. It gets no grade, and no member learns of it."""
 
     path = "ratings.skip"
-    product: Naming
+    product: ProductOrName
     seconds: float = SKIP_SECONDS
 
     async def run(self, service: Service) -> ProductInfo:
@@ -226,7 +226,7 @@ def entry_of(catalogue: Catalogue, index: int, rating: Rating, visibility: Visib
 
 async def _change(
     service: Service,
-    product: Naming,
+    product: ProductOrName,
     edit: Callable[[Rating | None], Rating | None],
     forgets: bool = True,
 ) -> RatingChange:

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from peer.errors import TipoffError, UsageError
 from peer.storage.state import Mark
-from tipoff.app.lookup import Naming, ProductInfo
+from tipoff.app.lookup import ProductInfo, ProductOrName
 from tipoff.app.service import Call, Service
 from tipoff.files.exports import Facts, Matcher, Row, folded, readable
 
@@ -91,7 +91,7 @@ class SetMark(Call[ProductInfo], frozen=True):
     """No member learns of a mark. What has been seen is never suggested."""
 
     path = "marks.set"
-    product: Naming
+    product: ProductOrName
     mark: Mark | None
 
     async def run(self, service: Service) -> ProductInfo:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from peer.catalogue import ProductName
 from peer.errors import TipoffError
 from tipoff.app.contributing import is_titled
-from tipoff.app.lookup import ProductInfo, Shown
+from tipoff.app.lookup import ProductInfo, ProductRef
 from tipoff.app.merging import merge
 from tipoff.app.ratings import Count
 from tipoff.app.service import Call, Delivery, Service
@@ -71,7 +71,7 @@ class SettleRow(Call[Delivery | None], frozen=True):
 
     path = "unmatched.settle"
     key: str
-    product: Shown | None
+    product: ProductRef | None
 
     async def run(self, service: Service) -> Delivery | None:
         node, store, unmatched = service.node, service.node.store, service.unmatched

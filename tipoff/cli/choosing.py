@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from tipoff.app import ServiceClient
-    from tipoff.app.lookup import ProductInfo, Shown
+    from tipoff.app.lookup import ProductInfo, ProductRef
     from tipoff.app.products import AddProduct, Identified
 
 
@@ -20,9 +20,9 @@ def label(product: "ProductInfo") -> str:
 
 async def choose(
     candidates: "Sequence[ProductInfo]", other: str, enter: str
-) -> "Shown | Literal['add', 'quit'] | None":
+) -> "ProductRef | Literal['add', 'quit'] | None":
     """One of the candidates by its number. `other` and `enter` say what `a` and Enter do."""
-    from tipoff.app.lookup import Shown
+    from tipoff.app.lookup import ProductRef
 
     for number, product in enumerate(candidates, 1):
         note(f"  {number}  {label(product)}")
@@ -30,23 +30,25 @@ async def choose(
     numbered = {str(number): it for number, it in enumerate(candidates, 1)}
     while typed := await ask(f"Which? {enter}: "):
         if typed in numbered:
-            return Shown(numbered[typed].id, numbered[typed].title)
+            return ProductRef(numbered[typed].id, numbered[typed].title)
         if typed.lower() in ("a", "q"):
             return "add" if typed.lower() == "a" else "quit"
     return "quit" if typed is None else None
 
 
-async def named(service: "ServiceClient", wanted: "AddProduct", add: bool) -> "Shown | AddProduct":
+async def named(
+    service: "ServiceClient", wanted: "AddProduct", add: bool
+) -> "ProductRef | AddProduct":
     """The product that was typed, or else the call that adds it. `add` stands in for asking."""
     from msgspec.structs import replace
 
-    from tipoff.app.lookup import Shown
+    from tipoff.app.lookup import ProductRef
     from tipoff.app.products import Identify
     from tipoff.files.exports import title_and_year
 
     found = await service.call(Identify(wanted.title, wanted.year, wanted.author))
     if found.product:
-        return Shown(found.product.id, found.product.title)
+        return ProductRef(found.product.id, found.product.title)
     dated = wanted.year or wanted.author or title_and_year(wanted.title)[1]
     if not found.is_known and (add or (_is_plainly_new(found, wanted) and dated)):
         return wanted
@@ -57,7 +59,7 @@ async def named(service: "ServiceClient", wanted: "AddProduct", add: bool) -> "S
     note(f"{wanted.title!r} {'could be' if found.candidates else 'is not in the catalogue'}:")
     verb = "Add it" if found.may_add or wanted.mark or wanted.private else "Propose it"
     chosen = await choose(found.candidates, f"Not here? {verb}", "Enter gives up")
-    if isinstance(chosen, Shown):
+    if isinstance(chosen, ProductRef):
         return chosen
     if chosen != "add":
         raise TipoffError("Nothing has changed.")

@@ -14,7 +14,7 @@ from tipoff.text import counted
 if TYPE_CHECKING:
     from tipoff.app import ServiceClient
     from tipoff.app.lookup import ProductInfo
-    from tipoff.app.narrowing import Question
+    from tipoff.app.narrowing import NarrowingStep
 
 commands = typer.Typer()
 
@@ -38,7 +38,7 @@ async def narrow(home: HomeOption = None, as_json: JsonOption = False) -> None:
         note("Think of what you want. Your answers stay on this machine.")
         note(KEYS)
         question, found = await _converse(service, await service.call(StartNarrowing()))
-        await service.call(EndNarrowing(question.search))
+        await service.call(EndNarrowing(question.session))
         questions = question.answered + (found is not None)
         if as_json:
             guesses = [{"id": it.id, "title": it.title} for it in question.guesses if not found]
@@ -56,8 +56,8 @@ async def narrow(home: HomeOption = None, as_json: JsonOption = False) -> None:
 
 
 async def _converse(
-    service: "ServiceClient", question: "Question"
-) -> tuple["Question", "ProductInfo | None"]:
+    service: "ServiceClient", question: "NarrowingStep"
+) -> tuple["NarrowingStep", "ProductInfo | None"]:
     from tipoff.app.narrowing import AnswerQuestion, UndoAnswer
     from tipoff.narrow import Reply
 
@@ -79,15 +79,17 @@ async def _converse(
                 return question, product
         reply = next((Reply(name) for name, words in REPLIES if typed in words), None)
         if reply and question.pair:
-            question = await service.call(AnswerQuestion(question.search, question.answered, reply))
+            question = await service.call(
+                AnswerQuestion(question.session, question.answered, reply)
+            )
         elif typed in ("u", "undo") and question.answered:
-            question = await service.call(UndoAnswer(question.search, question.answered))
+            question = await service.call(UndoAnswer(question.session, question.answered))
         else:
             note("There is nothing to undo." if typed in ("u", "undo") else KEYS)
 
 
 async def _offer_to_rate(service: "ServiceClient", product: "ProductInfo") -> None:
-    from tipoff.app.lookup import Shown
+    from tipoff.app.lookup import ProductRef
     from tipoff.app.ratings import Rate
 
     while typed := await ask(
@@ -96,7 +98,7 @@ async def _offer_to_rate(service: "ServiceClient", product: "ProductInfo") -> No
         grade = typed.lower().removesuffix("private").strip()
         try:
             change = await service.call(
-                Rate(Shown(product.id, product.title), grade, grade != typed.lower() or None)
+                Rate(ProductRef(product.id, product.title), grade, grade != typed.lower() or None)
             )
         except UsageError as error:
             note(str(error))

@@ -199,7 +199,7 @@ def _decade(text: str) -> int:
 @blocking
 async def skip(product: Named, home: HomeOption = None, as_json: JsonOption = False) -> None:
     """Stop suggesting a product for a while. It gets no grade, and no member learns of it."""
-    from tipoff.app.lookup import Shown
+    from tipoff.app.lookup import ProductRef
     from tipoff.app.products import GetProduct
     from tipoff.app.ratings import SKIP_SECONDS, Skip
 
@@ -207,7 +207,7 @@ async def skip(product: Named, home: HomeOption = None, as_json: JsonOption = Fa
         found = await service.call(GetProduct(product))
         if found.rating:
             raise TipoffError(f"You have rated {found.title!r}, so it is never suggested.")
-        await service.call(Skip(Shown(found.id, found.title)))
+        await service.call(Skip(ProductRef(found.id, found.title)))
     days = SKIP_SECONDS // (24 * 3600)
     if as_json:
         return say_json({"id": found.id, "title": found.title, "days": days})

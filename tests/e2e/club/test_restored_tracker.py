@@ -11,7 +11,7 @@ from peer.rating import GOOD
 from peer.search import Search
 from tests.support.club import FILMS, logged, suggested, titles_seen
 from tipoff.app.import_export import ExportLog
-from tipoff.app.lookup import Shown
+from tipoff.app.lookup import ProductRef
 from tipoff.app.ratings import Forget, Rate, RecordVerdict
 from tipoff.app.searching import NextProbe
 
@@ -135,7 +135,7 @@ async def test_a_verdict_on_what_was_shown_before_the_restore_lands_on_that(swar
     await backup.restore()
     await add(swarm, "7", "Cats")
     with pytest.raises(TipoffError, match="no longer has"):
-        await service.call(Rate(Shown("7", "Brazil"), "5"))
+        await service.call(Rate(ProductRef("7", "Brazil"), "5"))
     await service.call(RecordVerdict(step.row, GOOD))
     held = await logged(swarm, ann)
     assert (held["Brazil"], "Cats" in held) == ((1, "waiting"), False)

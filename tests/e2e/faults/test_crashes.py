@@ -20,7 +20,7 @@ from tests.e2e.faults.club import PRODUCTS
 
 pytestmark = pytest.mark.slow
 
-KILLS = [100]
+KILLS = 100
 
 
 def assert_intact(path):
@@ -79,11 +79,10 @@ def enrolled(club):
     return {it["id"] for it in club.processes.json("members", "--home", "tracker")}
 
 
-@pytest.mark.parametrize("kills", KILLS)
-def test_a_killed_peer_comes_back_with_its_identity_and_every_acknowledged_rating(club, kills):
+def test_a_killed_peer_comes_back_with_its_identity_and_every_acknowledged_rating(club):
     club.start_tracker()
     rng, products, acknowledged, greetings = Random(0), iter(range(PRODUCTS)), {}, set()
-    for _ in range(kills):
+    for _ in range(KILLS):
         club.join("ann")
         peer = club.peers["ann"]
         greetings.add(peer.line("Joined").partition(":")[0])
@@ -94,12 +93,11 @@ def test_a_killed_peer_comes_back_with_its_identity_and_every_acknowledged_ratin
     assert_intact(club.processes.folder / "ann" / "peer" / "log.db")
 
 
-@pytest.mark.parametrize("kills", KILLS)
-def test_a_killed_tracker_keeps_every_acknowledged_membership(club, kills):
+def test_a_killed_tracker_keeps_every_acknowledged_membership(club):
     club.start_tracker()
     listen = Invite.decode(club.invite).urls[0].removeprefix("http://")
     rng, acknowledged = Random(0), set()
-    for _ in range(kills):
+    for _ in range(KILLS):
         work = keep_joining(club.invite, club.processes.folder, acknowledged)
         asyncio.run(kill_during(work, club.tracker, acknowledged, rng))
         club.tracker = club.processes.tracker(listen=listen)

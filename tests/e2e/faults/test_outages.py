@@ -71,10 +71,9 @@ def test_a_swarm_does_not_stampede_a_tracker_that_returns():
     assert max(arrivals) <= 90
 
 
-@pytest.mark.parametrize("count", [12])
-def test_searches_finish_when_half_the_peers_vanish(club, count):
+def test_searches_finish_when_half_the_peers_vanish(club):
     club.start_tracker()
-    hosts = [f"peer{number}" for number in range(count)]
+    hosts = [f"peer{number}" for number in range(12)]
     club.join(*hosts)
     club.like(*hosts[:2])
     for number, host in enumerate(hosts[1::2]):

@@ -9,7 +9,7 @@ from peer.errors import Cause
 from peer.protocol import messages, noise, statements
 from peer.protocol.codec import Message, pack
 from peer.protocol.invite import Invite
-from peer.protocol.link import HELLO, WELCOME, InitiatorLink, body_of
+from peer.protocol.link import HELLO, WELCOME, OutgoingLink, body_of
 from peer.protocol.messages import AskTip, Data
 from peer.protocol.statements import SignedShelf, Statement, Tip
 from peer.shelf import Shelf
@@ -29,7 +29,7 @@ def vectors(monkeypatch):
     handshake = hello(ALICE)
     welcome = host.receive(HELLO + handshake.message)
     handshake.finish(body_of(welcome, WELCOME))
-    link = InitiatorLink(handshake)
+    link = OutgoingLink(handshake)
     link.seal(b"")
     _, question = link.seal(pack(AskTip()))
     binary = {

@@ -5,8 +5,8 @@ from noise.connection import Keypair, NoiseConnection
 
 from peer.errors import ProtocolError
 from peer.protocol import noise
-from peer.protocol.gate import ResponderLink
-from peer.protocol.link import ANSWER, QUESTION, InitiatorLink
+from peer.protocol.gate import IncomingLink
+from peer.protocol.link import ANSWER, QUESTION, OutgoingLink
 from tests.support.wire import ALICE, BOB, MALLORY, member
 
 
@@ -31,7 +31,7 @@ def test_our_initiator_talks_to_an_independent_responder():
     assert theirs.read_message(ours.message) == b"hello"
     assert ours.finish(bytes(theirs.write_message(b"welcome"))) == b"welcome"
     assert ours.hash == theirs.get_handshake_hash()
-    link = InitiatorLink(ours)
+    link = OutgoingLink(ours)
     for _ in range(300):  # Past one byte of nonce, where byte order starts to matter.
         number, envelope = link.seal(b"question")
         assert theirs.decrypt(envelope[18:]) == b"question"
@@ -45,7 +45,7 @@ def test_our_responder_talks_to_an_independent_initiator():
     )
     assert (ours.payload, ours.remote) == (b"hello", ALICE.x25519_key)
     assert theirs.read_message(ours.finish(b"welcome")) == b"welcome"
-    link = ResponderLink(ours)
+    link = IncomingLink(ours)
     assert link.id == theirs.get_handshake_hash()[:8]
     for number in range(300):
         envelope = QUESTION + link.id + number.to_bytes(8) + theirs.encrypt(b"question")

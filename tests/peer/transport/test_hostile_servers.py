@@ -54,7 +54,7 @@ async def accept_websocket(reader, writer):
 
 async def kept_socket(dialer, url):
     await dialer.send(url, b"question", often=True)
-    return await eventually(lambda: dialer._kept.get(url))
+    return await eventually(lambda: dialer._sockets.get(url))
 
 
 @every_call

@@ -21,7 +21,7 @@ async def test_answers_lead_to_the_product_and_nothing_is_sent_or_stored(swarm):
     while target not in (pair := indices(member, question.pair)):
         closer = abs(pair[0] - target) < abs(pair[1] - target)
         reply = Reply.FIRST if closer else Reply.SECOND
-        question = await call(AnswerQuestion(question.search, question.answered, reply))
+        question = await call(AnswerQuestion(question.session, question.answered, reply))
         assert question.answered < 50  # Pairs at random would take 250.
     assert (member.status().counts["asks"], member.log.revision) == before
 
@@ -29,10 +29,10 @@ async def test_answers_lead_to_the_product_and_nothing_is_sent_or_stored(swarm):
 async def test_a_repeated_answer_counts_once_and_undo_brings_the_pair_back(swarm):
     call = swarm.services[await swarm.join()].call
     first = await call(StartNarrowing())
-    second = await call(AnswerQuestion(first.search, 0, Reply.NEITHER))
+    second = await call(AnswerQuestion(first.session, 0, Reply.NEITHER))
     assert (second.answered, second.pair != first.pair) == (1, True)
-    assert await call(AnswerQuestion(first.search, 0, Reply.NEITHER)) == second
-    assert (await call(UndoAnswer(first.search, 1))).pair == first.pair
+    assert await call(AnswerQuestion(first.session, 0, Reply.NEITHER)) == second
+    assert (await call(UndoAnswer(first.session, 1))).pair == first.pair
 
 
 async def test_searches_are_bounded_and_share_a_map_until_a_shelf_changes(swarm, monkeypatch):
@@ -44,7 +44,7 @@ async def test_searches_are_bounded_and_share_a_map_until_a_shelf_changes(swarm,
     first, *_ = [await call(StartNarrowing()) for _ in range(narrowing.SEARCHES + 1)]
     assert len(built) == 1
     with pytest.raises(TipoffError, match="ended"):
-        await call(UndoAnswer(first.search, 0))
+        await call(UndoAnswer(first.session, 0))
     await author.record({2: GOOD})
     await call(StartNarrowing())
     assert len(built) == 2

@@ -5,7 +5,7 @@ from peer.errors import TipoffError, UsageError
 from peer.rating import BAD, GOOD, Rating
 from peer.strategies import Ask
 from tests.support.club import FILMS, seen_by, suggested
-from tipoff.app.lookup import Shown
+from tipoff.app.lookup import ProductRef
 from tipoff.app.products import FindProducts
 from tipoff.app.ratings import Forget, History, Rate, RecordVerdict, SetPrivate, Skip
 
@@ -80,7 +80,11 @@ async def test_history_tells_the_shelf_from_what_is_past_it_or_private(swarm):
 
 @pytest.mark.parametrize(
     ("product", "grade", "error"),
-    [("Dune", "5", TipoffError), ("Heat", "8", UsageError), (Shown("2", "Cats"), "5", TipoffError)],
+    [
+        ("Dune", "5", TipoffError),
+        ("Heat", "8", UsageError),
+        (ProductRef("2", "Cats"), "5", TipoffError),
+    ],
 )
 async def test_a_doubtful_product_or_grade_rates_nothing(swarm, product, grade, error):
     await swarm.start_tracker(FILMS)

@@ -41,7 +41,7 @@ async def test_switching_swarms_and_back_loses_nothing(swarm, other, invite):
     home = swarm.home("ann")
     assert await switch(home, Settings(), invite) is None
     aside = await switch(home, Settings(), await other.admin.invite())
-    assert aside == home.aside(fingerprint(invite.swarm))
+    assert aside == home.inactive(fingerprint(invite.swarm))
     assert await held(swarm) == (other.admin.identity.swarm, {})
     await swarm.stop_tracker()
     await switch(home, Settings(), invite)
@@ -81,7 +81,7 @@ async def test_a_switch_that_is_killed_is_completed(swarm, other, invite, monkey
 
 async def test_a_home_that_an_earlier_failure_left_unjoined_can_switch_back(swarm, other, invite):
     home = swarm.home("ann")
-    aside = home.aside(fingerprint(invite.swarm))
+    aside = home.inactive(fingerprint(invite.swarm))
     aside.root.mkdir(parents=True)
     home.peer.rename(aside.peer)
     await other.join(invite=(used := await other.admin.invite()))

@@ -13,7 +13,6 @@ from msgspec.structs import replace
 
 from bootstrap.admin import Admin
 from peer.errors import TipoffError, UsageError
-from peer.events import Probed
 from peer.shelf import Member
 from peer.tasks import Tasks
 from tipoff.lab.cluster.messages import (
@@ -28,6 +27,7 @@ from tipoff.lab.cluster.messages import (
     Observed,
     OracleUpdates,
     Places,
+    Probed,
     Ready,
     RunPlan,
     TakeStep,

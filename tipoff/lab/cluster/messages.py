@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from peer.events import Event
 from peer.rating import Rating
+from peer.shelf import Member
 from tipoff.lab.network import Conditions
 from tipoff.lab.trace.events import PeerLine
 from tipoff.lab.worlds import Scenario
@@ -15,6 +16,13 @@ from tipoff.lab.worlds import Scenario
 WORKERS_PATH = "/api/workers"
 # A frozen or unplugged replica closes no socket, so both ends ping.
 HEARTBEAT_SECONDS = 30
+
+
+class Probed(Struct, frozen=True, tag=True, array_like=True):
+    product: int
+    rating: Rating
+    adviser: Member | None
+    why: str = ""
 
 
 class ClusterMessage(Struct, frozen=True, tag=True, array_like=True):
@@ -40,7 +48,7 @@ class Lying(ClusterMessage, frozen=True):
 class Observed(ClusterMessage, frozen=True):
     user: int
     run: int
-    event: Event
+    event: Event | Probed
 
 
 class Traffic(ClusterMessage, frozen=True):

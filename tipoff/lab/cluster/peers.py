@@ -16,7 +16,7 @@ from aiohttp import ClientWebSocketResponse
 
 from peer import limits
 from peer.errors import ProtocolError, TipoffError, Unreachable
-from peer.events import Event, Probed, ProtocolErrorEvent, Received
+from peer.events import Event, ProtocolErrorEvent, Received
 from peer.node import Node, Settings, SharedResources
 from peer.process import open_file_limit
 from peer.protocol.gate import Handler, Origin
@@ -33,6 +33,7 @@ from tipoff.lab.cluster.messages import (
     Finished,
     Lying,
     Observed,
+    Probed,
     Ready,
     RunPlan,
     Traced,

@@ -15,11 +15,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bootstrap.admin import Admin
-from peer.events import Probed
 from peer.protocol.invite import Invite
 from peer.shelf import Member
 from tipoff.lab.cluster.controller import Controller
-from tipoff.lab.cluster.messages import Lying, RunPlan
+from tipoff.lab.cluster.messages import Lying, Probed, RunPlan
 from tipoff.lab.cluster.state import EARLIER_RUNS, ClusterState, RunResult, SearcherState, Source
 from tipoff.lab.worlds import Scenario, World
 

@@ -11,7 +11,7 @@ from typing import Literal, Self
 
 from msgspec import Struct, structs
 
-from peer.events import Asked, Probed, ProtocolErrorEvent
+from peer.events import Asked, ProtocolErrorEvent
 from peer.ratings import RatingLog
 from peer.shelf import Member
 from tipoff.lab.cluster.messages import (
@@ -19,6 +19,7 @@ from tipoff.lab.cluster.messages import (
     Lying,
     NetworkState,
     Observed,
+    Probed,
     Ready,
     RunPlan,
     Traffic,

@@ -32,23 +32,23 @@ export function narrowView() {
   }
 
   async function step(name, more = {}) {
-    const { search, answered } = question;
-    question = await call(`narrow.${name}`, { search, answered, ...more });
+    const { session, answered } = question;
+    question = await call(`narrow.${name}`, { session, answered, ...more });
     ask();
   }
 
   async function start() {
     const begun = question?.answered || place?.found;
-    const earlier = begun ? { search: place.search, found: place.found } : place?.earlier;
-    if (place && !begun) await call("narrow.end", { search: place.search });
+    const earlier = begun ? { session: place.session, found: place.found } : place?.earlier;
+    if (place && !begun) await call("narrow.end", { session: place.session });
     question = await call("narrow.start");
-    moveTo({ search: question.search, earlier });
+    moveTo({ session: question.session, earlier });
     ask();
   }
 
   async function resume(at) {
     moveTo(null);
-    question = at && (await call("narrow.resume", { search: at.search }));
+    question = at && (await call("narrow.resume", { session: at.session }));
     if (!question) return invite();
     moveTo(at);
     return at.found ? found(at.found) : ask();
