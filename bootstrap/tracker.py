@@ -248,6 +248,7 @@ class Tracker:
                 members.put(replace(self._current(key), until=until))
         member = self._current(key)
         membership, record = self._credentials(member, session)
+        now, milliseconds = divmod(int(self.clock() * 1000), 1000)
         reply = statements.AnnounceReply(
             now=now,
             interval=interval,
@@ -265,6 +266,7 @@ class Tracker:
             record=record,
             may_add=self._may_add(member),
             own_keepers=members.own_keepers,
+            milliseconds=milliseconds,
         )
         return Data(self.identity.sign(reply))
 

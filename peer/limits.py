@@ -3,6 +3,8 @@
 # Nine in ten MovieLens users have fewer likes, and a full shelf still fits in 2 KB.
 SHELF_LIKES = 256
 SHELF_MISSES = 128
+# A shelf's products and measurements together. The rest of the 2 KB is its signature and prefixes.
+SHELF_LISTED_BYTES = 1680
 
 # Twice the largest catalogue that is benchmarked. A peer holds the catalogue in memory.
 PRODUCTS = 2_000_000

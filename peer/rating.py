@@ -1,12 +1,16 @@
 """What one probe yielded."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 # "verdict": 1 or 0. "stars": up to 5. "ten": up to 10. "score": 0 to 1.
 # "cost": a measurement such as latency, where less is better.
 Scale = Literal["verdict", "stars", "ten", "score", "cost"]
+
+# With the latest and a leading 1, they fill a byte.
+EARLIER_VERDICTS = 6
 
 
 class Rating(Struct, frozen=True, gc=False):
@@ -16,6 +20,24 @@ class Rating(Struct, frozen=True, gc=False):
     imported: bool = False
     private: bool = False
     expires: float | None = None  # Unix time by this machine's clock; it is never sent.
+    # A verdict that expires is a measurement, and only a measurement has these two.
+    measured: float | None = None  # When, by the tracker's clock.
+    earlier: int = 1  # In binary, a 1 and then the verdicts that it replaced, the latest last.
+
+    def as_measurement(self, now: float, replacing: "Rating | None" = None) -> Self:
+        earlier = 1 if replacing is None or replacing.measured is None else replacing.verdicts
+        if earlier.bit_length() > EARLIER_VERDICTS + 1:
+            earlier = 1 << EARLIER_VERDICTS | earlier % (1 << EARLIER_VERDICTS)
+        return replace(self, measured=now, earlier=earlier)
+
+    @property
+    def verdicts(self) -> int:
+        """Like `earlier`, with this one too."""
+        return self.earlier << 1 | self.good
+
+    @property
+    def cost(self) -> float | None:
+        return self.grade if self.scale == "cost" else None
 
     @property
     def merit(self) -> float:

@@ -140,7 +140,7 @@ class RatingLog:
             likes = heapq.nlargest(limits.SHELF_LIKES, likes, key=lambda like: ratings[like].merit)
             bad = (product for product in shown if not ratings[product].good)
             misses = list(islice(bad, limits.SHELF_MISSES))
-            self._shelf = Shelf.of(likes, misses)
+            self._shelf = Shelf.of_ratings(likes, misses, ratings)
             self._contenders = dict.fromkeys(reversed(likes + misses))
         return self._shelf
 

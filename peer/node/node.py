@@ -158,6 +158,10 @@ class Node:
             rejected=self._rejected.copy(),
         )
 
+    def clock(self) -> float:
+        """The tracker's, as nearly as this peer knows it."""
+        return self._sync.clock()
+
     async def next_probe(self, search: Search, strategy: Strategy) -> Probe | End:
         """Carry out the search's asks until it names a product or ends."""
         async with self._strategy_lock:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from enum import StrEnum
@@ -140,6 +141,7 @@ class TrackerSync:
         self._unsaved = PeerState()  # News that is in force, and not yet on disk.
         self._disk_failed = False
         self._outage = (0.0, 0)  # When its effects must be over, and how many were live before it.
+        self._clock_offset = time.time() - time.monotonic()  # A guess, until the tracker is heard.
         self._running = False  # Until then, whoever starts the peer reports any problem.
         self._lock = asyncio.Lock()
 
@@ -170,6 +172,10 @@ class TrackerSync:
     def now(self) -> int:
         """The tracker's clock when last heard, to compare with the tracker's own times."""
         return self.last_reply.now if self.last_reply else 0
+
+    def clock(self) -> float:
+        """The tracker's clock at this moment. Members date their measurements by it."""
+        return time.monotonic() + self._clock_offset
 
     @property
     def tracker_recovering(self) -> bool:
@@ -248,6 +254,7 @@ class TrackerSync:
             signed = await self._tracker.fetch(announce)
             reply = self._tracker.open(signed, AnnounceReply)
         self.last_reply, self.shelf_record = reply, reply.shelf
+        self._clock_offset = reply.now + reply.milliseconds / 1000 - time.monotonic()
         self._in_force["standing"] = signed
         if before and not self.tracker_recovering:
             self._outage = reply.now + before.interval + LONGEST_RETRY_SECONDS, before.live
@@ -381,4 +388,5 @@ def _has_gone_back(earlier: AnnounceReply, reply: AnnounceReply) -> bool:
 
 def _lasting_part(reply: AnnounceReply) -> AnnounceReply:
     """Without what changes at every announcement, and is not worth a write."""
-    return replace(reply, now=0, interval=1, route="none", detail="", live=0, members=0)
+    timeless = replace(reply, now=0, milliseconds=0, interval=1)
+    return replace(timeless, route="none", detail="", live=0, members=0)

@@ -26,7 +26,11 @@ class Message(msgspec.Struct, array_like=True, frozen=True, gc=False, tag=str.lo
 
 
 def pack(value: object) -> bytes:
-    packed: bytes = msgpack.packb(msgspec.to_builtins(value, builtin_types=(bytes,)))
+    """A message that sets `omit_defaults` has no last field unless there is something in it."""
+    items = msgspec.to_builtins(value, builtin_types=(bytes,))
+    if isinstance(value, Message) and value.__struct_config__.omit_defaults and not items[-1]:
+        items = items[:-1]
+    packed: bytes = msgpack.packb(items)
     return packed
 
 

@@ -14,7 +14,7 @@ from peer import limits
 from peer.catalogue import DIGEST_BYTES, Catalogue
 from peer.errors import Cause, ProtocolError
 from peer.protocol.codec import Array, Message
-from peer.shelf import Shelf
+from peer.shelf import MEASUREMENT, NO_MEASUREMENTS, Measurements, Shelf
 
 Key = Annotated[bytes, Meta(min_length=32, max_length=32)]
 Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
@@ -113,6 +113,7 @@ class AnnounceReply(Statement, frozen=True, tag="standing"):
     record: bytes = b""  # The tracker's record of this member, sealed so that only it can read it.
     may_add: bool = False  # The tracker takes this member's `Add`.
     own_keepers: Count = 0  # Of `live` and of `members`, those that the tracker itself runs.
+    milliseconds: Annotated[int, Meta(ge=0, le=999)] = 0  # Past `now`.
 
 
 class RevocationPart(Struct, array_like=True, frozen=True):
@@ -182,20 +183,21 @@ class Tip(Statement, frozen=True):
         return catalogue.canonical(product)
 
 
-class SignedShelf(Statement, frozen=True, tag="display"):
+class SignedShelf(Statement, frozen=True, tag="display", omit_defaults=True):
     """By a member: one version of its shelf, as little-endian 32-bit product indices."""
 
     version: Count
     likes: Annotated[bytes, Meta(max_length=4 * limits.SHELF_LIKES)]
     misses: Annotated[bytes, Meta(max_length=4 * limits.SHELF_MISSES)]
     prefixes: Prefixes = b""
+    measurements: bytes = b""
 
     @classmethod
     def of(cls, version: int, shelf: Shelf, catalogue: Catalogue) -> Self:
         likes, misses = (part.astype("<i4").tobytes() for part in (shelf.likes, shelf.misses))
         listed = sorted(shelf.products, reverse=True)
         ends = (listed[rank] for rank in PREFIX_RANKS if rank < len(listed))
-        return cls(version, likes, misses, _prefixes(ends, catalogue))
+        return cls(version, likes, misses, _prefixes(ends, catalogue), shelf.measurements.tobytes())
 
     @property
     def listed(self) -> set[bytes]:
@@ -210,18 +212,31 @@ class SignedShelf(Statement, frozen=True, tag="display"):
         if len(distinct) < len(listed):
             raise ProtocolError(Cause.MALFORMED, "a shelf names each product once")
         likes, misses = listed[: len(self.likes) // 4], listed[len(self.likes) // 4 :]
+        measured = self._measured(distinct) if self.measurements else NO_MEASUREMENTS
         if distinct:
             if min(distinct) < 0:
                 raise ProtocolError(Cause.OUTSIDE_CATALOGUE)
             highest = max(distinct)
             if highest >= (size := _common_size(self.prefixes, highest, catalogue)):
                 likes, misses = likes[likes < size], misses[misses < size]
+                measured = measured[measured["product"] < size]
             if not catalogue.duplicates.keys().isdisjoint(distinct):
                 joined = Shelf.of(
                     *(map(catalogue.canonical, it.tolist()) for it in (likes, misses))
                 )
                 likes, misses = joined.likes, joined.misses
-        return Shelf(likes, misses, self.version)
+                # What was measured of a duplicate says nothing of the server that is kept.
+                measured = measured[~np.isin(measured["product"], list(catalogue.duplicates))]
+        return Shelf(likes, misses, self.version, measured)
+
+    def _measured(self, listed: set[int]) -> Measurements:
+        size = len(self.measurements)
+        if size % MEASUREMENT.itemsize or size + 4 * len(listed) > limits.SHELF_LISTED_BYTES:
+            raise ProtocolError(Cause.MALFORMED, "measurements are cut short, or too many")
+        measured = np.frombuffer(self.measurements, MEASUREMENT)
+        if len(listed.intersection(measured["product"].tolist())) < len(measured):
+            raise ProtocolError(Cause.MALFORMED, "each measurement is of another listed product")
+        return measured
 
 
 def _prefixes(ends: Iterable[int], catalogue: Catalogue) -> bytes:

@@ -33,7 +33,7 @@ FORMAT_2 = """
         id TEXT NOT NULL, title TEXT NOT NULL, first_title TEXT NOT NULL, cells BLOB NOT NULL,
         good INTEGER NOT NULL, grade REAL NOT NULL, scale TEXT NOT NULL,
         imported INTEGER NOT NULL, private INTEGER NOT NULL, expires REAL, at REAL NOT NULL,
-        unapproved INTEGER NOT NULL DEFAULT 0
+        unapproved INTEGER NOT NULL DEFAULT 0, measured REAL, earlier INTEGER NOT NULL DEFAULT 1
     );
     CREATE INDEX ratings_by_id ON ratings (id);
     CREATE TABLE skips (id TEXT PRIMARY KEY, expires REAL NOT NULL);
@@ -85,7 +85,7 @@ def name_products(db: Connection, catalogue: Catalogue, certain: bool) -> None:
     for turn, product, *rating in db.execute("SELECT * FROM indexed_ratings").fetchall():
         cells = packed_cells(catalogue, product) if product < catalogue.size else b"\x80"
         row = (turn, *name(product), cells, *rating)
-        db.execute("INSERT INTO ratings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+        db.execute(f"INSERT INTO ratings VALUES ({'?, ' * len(row)}NULL, 1)", row)
     for product, expires in db.execute("SELECT * FROM indexed_skips").fetchall():
         db.execute("REPLACE INTO skips VALUES (?, ?)", (name(product).id, expires))
     old = dict(db.execute("SELECT name, value FROM indexed_state"))

@@ -116,13 +116,13 @@ class RatingStore:
         def store(db: Connection) -> bool:
             public = _delete(db, catalogue, ratings)
             db.executemany(
-                f"INSERT INTO ratings VALUES (NULL{', ?' * 12})",
+                f"INSERT INTO ratings VALUES (NULL{', ?' * 14})",
                 (
                     (
                         *catalogue.name(origin := origins.get(product, product)),
                         packed_cells(catalogue, origin),
                         *(it.good, it.grade, it.scale, it.imported, it.private, it.expires, now),
-                        product in held,
+                        *(product in held, it.measured, it.earlier),
                     )
                     for product, it in ratings.items()
                 ),
@@ -405,11 +405,11 @@ def _load(db: Connection, catalogue: Catalogue, after: float) -> _Loaded:
     ratings: dict[int, Rating] = {}
     renamed, gone, origins = [], [], {}
     columns = "turn, id, title, first_title, good, grade, scale, imported, private, expires"
-    query = f"SELECT {columns} FROM ratings WHERE coalesce(expires > ?, 1) ORDER BY turn"
-    for row in db.execute(query, (after,)):
-        turn, product_id, title, first_title, good, grade, scale, imported, private, expires = row
+    current = "FROM ratings WHERE coalesce(expires > ?, 1) ORDER BY turn"
+    for row in db.execute(f"SELECT {columns}, measured, earlier {current}", (after,)):
+        turn, product_id, title, first_title, good, grade, scale, imported, private, *times = row
         name = ProductName(product_id, title, first_title)
-        rating = Rating(bool(good), grade, scale, bool(imported), bool(private), expires)
+        rating = Rating(bool(good), grade, scale, bool(imported), bool(private), *times)
         if (own := catalogue.find(name)) is None:
             gone.append((turn, name, rating))
             continue

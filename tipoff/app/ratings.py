@@ -99,14 +99,17 @@ class RecordVerdict(Call[None], frozen=True):
         shown = ProductRef(self.row["id"], self.row["title"])
 
         def rated(before: Rating | None) -> Rating:
-            if before and before.expires is None and rating.expires is not None:
+            new = replace(rating, private=True) if before and before.private else rating
+            if new.expires is None:
+                return new
+            if before and before.expires is None:
                 return before
-            return replace(rating, private=True) if before and before.private else rating
+            return new.as_measurement(node.clock(), before)
 
         if node.store.read_only:  # It is not kept or shared, but it guides the rest of this search.
             product = node.log.catalogue.index.get(shown.id)
             if product is not None and product not in node.log.ratings:
-                node.log.record(product, replace(rating, private=True))
+                node.log.record(product, replace(rated(None), private=True))
                 node.strategies.probed(product, rating.good)
             return
         try:

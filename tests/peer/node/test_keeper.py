@@ -26,7 +26,7 @@ async def test_a_full_shelf_is_kept_and_a_padded_one_is_not(swarm, keeper):
     author = await swarm.join()
     await author.record({product: GOOD if product % 2 else BAD for product in range(1000)})
     assert (await author.publisher.publish(redial=False)).reached
-    padded = author.identity.sign(Padded(2**62, b"", b"", b"", bytes(30_000)))
+    padded = author.identity.sign(Padded(2**62, b"", b"", b"", b"", bytes(30_000)))
     with pytest.raises(RemoteRefusal, match="oversized"):
         await author._router.request(author._sync.keepers[0], Deposit(padded))
     await swarm.stop(author)

@@ -23,6 +23,7 @@ async def opened(folder, catalogue=CATALOGUE):
 
 async def test_every_field_and_the_order_survive_a_restart(tmp_path):
     full = Rating(True, 4.5, "stars", imported=True, private=True, expires=99.5)
+    full = full.as_measurement(7.25, BAD.as_measurement(3))
     async with opened(tmp_path) as log:
         await log.record({5: BAD, 3: full, 9: GOOD}, now=1)
         await log.record({5: GOOD}, now=2)
