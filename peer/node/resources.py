@@ -4,9 +4,11 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from peer.catalogue import Catalogue
 from peer.protocol.catalogue import assemble, digest_of
+from peer.protocol.codec import pack
 from peer.protocol.identity import Verifier
 from peer.protocol.statements import CatalogueManifest
 from peer.storage.files import write_atomically
@@ -20,7 +22,8 @@ class SharedResources:
         self.dialer = dialer or Dialer()
         self._folder = pages_folder
         self._verifiers: dict[bytes, Verifier] = {}
-        self._latest: tuple[CatalogueManifest, Catalogue] | None = None
+        # By manifest. A peer that starts from an older one must not cost the rest their copy.
+        self._in_use: WeakValueDictionary[bytes, Catalogue] = WeakValueDictionary()
         self._loading = asyncio.Lock()
 
     async def close(self) -> None:
@@ -34,7 +37,7 @@ class SharedResources:
     ) -> Catalogue:
         """Pages come from disk where they can, and are checked against their names either way."""
         async with self._loading:
-            if self._latest is None or self._latest[0] != contents:
+            if (catalogue := self._in_use.get(key := pack(contents))) is None:
                 pages = await asyncio.to_thread(self._read, contents.pages)
                 missing = [digest for digest in contents.pages if digest not in pages]
                 for start in range(0, len(missing), PAGES_AT_ONCE):
@@ -43,8 +46,8 @@ class SharedResources:
                     pages.update(zip(digests, fetched, strict=True))
                     await asyncio.to_thread(self._write, fetched)
                 ordered = [pages[digest] for digest in contents.pages]
-                self._latest = contents, await asyncio.to_thread(assemble, contents, ordered)
-            return self._latest[1]
+                catalogue = self._in_use[key] = await asyncio.to_thread(assemble, contents, ordered)
+            return catalogue
 
     def prune(self, contents: CatalogueManifest) -> None:
         """Delete the pages of older versions."""

@@ -60,6 +60,16 @@ class Database:
             raise storage_error(self.path, OSError(errno.EROFS, "it is read-only"))
         return await self._transaction("BEGIN IMMEDIATE", work)
 
+    async def size(self) -> int:
+        """In bytes. Unlike the file's, it falls when rows are deleted."""
+
+        def measure(db: sqlite3.Connection) -> int:
+            names = "page_count", "freelist_count", "page_size"
+            pages, free, size = (db.execute(f"PRAGMA {it}").fetchall()[0][0] for it in names)
+            return int((pages - free) * size)
+
+        return await self.read(measure)
+
     async def scrub(self) -> None:
         """What has been deleted stays in the write-ahead log until this empties it."""
         await self._run(lambda: self._connection.executescript("PRAGMA wal_checkpoint(TRUNCATE)"))

@@ -47,6 +47,10 @@ class Home:
         """The home of the keeper that runs inside the tracker."""
         return Home(self.tracker / "keeper")
 
+    def hosted(self, account: str) -> "Home":
+        """The home of a member whose peer the tracker's process runs."""
+        return Home(self.tracker / "hosted" / account)
+
     def inactive(self, swarm: str) -> "Home":
         """A home within this one, for a swarm that is not its own."""
         return Home(self.root / "swarms" / swarm)

@@ -20,6 +20,7 @@ from peer.storage.database import StorageError, storage_error
 from peer.storage.files import write_atomically
 from peer.storage.home import Home
 from peer.storage.rating_store import FILE
+from tipoff.app.lookup import MatcherCache
 from tipoff.app.service import Service
 
 # A command that holds the lock and serves no control API is done well within this.
@@ -53,13 +54,19 @@ async def run_peer(
     *,
     control: bool = True,
     prepare: Callable[[Node], None] | None = None,
+    resources: SharedResources | None = None,
+    matchers: MatcherCache | None = None,
 ) -> AsyncIterator[Service]:
-    """Run the home's peer in this process. Without `control`, other commands wait for it to end."""
+    """Run the home's peer in this process. Without `control`, other commands wait for it to end.
+
+    `resources` and `matchers` are for a process that runs many peers.
+    """
     async with AsyncExitStack() as stack:
         require_member(home, invite)
         read_only = not await _lock_if_writable(home, stack, required=settings.serve)
-        resources = SharedResources(home.catalogue_cache)
-        stack.push_async_callback(resources.close)
+        if resources is None:
+            resources = SharedResources(home.catalogue_cache)
+            stack.push_async_callback(resources.close)
         running = partial(Node.running, home.peer, resources, settings, invite, prepare, read_only)
         try:
             node = await stack.enter_async_context(running())
@@ -68,7 +75,7 @@ async def run_peer(
                 raise
             # If that was the news of its revocation, a new invite now gets a new key.
             node = await stack.enter_async_context(running())
-        service = Service(node)
+        service = Service(node, matchers)
         if control and not read_only:
             try:
                 await stack.enter_async_context(_serving_control(home, service))

@@ -83,7 +83,7 @@ class _Upload:
     matched: tuple[dict[int, Rating], list[Row]] = ({}, [])
 
 
-class _Uploads(LRU[str, _Upload]):
+class Uploads(LRU[str, _Upload]):
     def __init__(self) -> None:
         super().__init__(PREVIEWS)
 
@@ -110,7 +110,7 @@ class PreviewImport(Call[ImportPreview], frozen=True):
             new = await _new_rows(service, upload)
             catalogue, held = log.catalogue, dict(log.ratings)
         shown = await asyncio.to_thread(_shelved, catalogue, held, merged.changes, new)
-        service.state(_Uploads).put(preview := secrets.token_hex(8), upload)
+        service.state(Uploads).put(preview := secrets.token_hex(8), upload)
         return ImportPreview(preview, _foreseen(_summary(upload, merged, club), upload, new), shown)
 
     def _read(self, club: bool) -> Export:
@@ -130,7 +130,7 @@ class ApplyImport(Call[Imported], frozen=True):
     preview: str
 
     async def run(self, service: Service) -> Imported:
-        if (upload := service.state(_Uploads).use(self.preview)) is None:
+        if (upload := service.state(Uploads).use(self.preview)) is None:
             raise TipoffError("That preview has lapsed, and nothing was imported. Import again.")
         node, club, problem, added = service.node, service.contributor.may_add, None, 0
         shelf = node.log.shelf()

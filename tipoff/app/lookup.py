@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from typing import TypeVar
 
 from msgspec import Struct
@@ -17,6 +18,8 @@ from tipoff.files.exports import Facts, Matcher, readable
 from tipoff.files.tables import quoted
 
 Result = TypeVar("Result")
+# A matcher's indexes are several times the size of its catalogue, so hosted peers share them.
+MatcherCache = Callable[[Catalogue], Matcher]
 
 
 class ProductRef(Struct, frozen=True):
@@ -45,17 +48,15 @@ class ProductGone(TipoffError):
 
 
 class Lookup:
-    def __init__(self, store: RatingStore) -> None:
+    def __init__(self, store: RatingStore, matchers: MatcherCache | None = None) -> None:
         self._store = store
-        self._matcher = Matcher(store.log.catalogue)
+        self._matchers = matchers or lru_cache(1)(Matcher)
         self._lock = asyncio.Lock()  # Or each keystroke of a search would build the same index.
 
     @property
     def matcher(self) -> Matcher:
         """Of the present catalogue. Whatever needs its indexes belongs in `run`."""
-        if self._matcher.facts.catalogue is not self._store.log.catalogue:
-            self._matcher = Matcher(self._store.log.catalogue)
-        return self._matcher
+        return self._matchers(self._store.log.catalogue)
 
     async def run(self, work: Callable[[Matcher], Result]) -> Result:
         async with self._lock:

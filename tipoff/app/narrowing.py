@@ -37,7 +37,7 @@ class _Session:
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
-class _Sessions(LRU[str, _Session]):
+class NarrowingSessions(LRU[str, _Session]):
     def __init__(self) -> None:
         super().__init__(SEARCHES)
         self._mapped: tuple[Catalogue, list[tuple[Shelf, float]], ProductMap] | None = None
@@ -56,7 +56,7 @@ class StartNarrowing(Call[NarrowingStep], frozen=True):
     path = "narrow.start"
 
     async def run(self, service: Service) -> NarrowingStep:
-        node, sessions = service.node, service.state(_Sessions)
+        node, sessions = service.node, service.state(NarrowingSessions)
         if node.log.catalogue.size == len(node.log.catalogue.retired):
             raise TipoffError("The catalogue is empty. Import a history, or use `tipoff propose`.")
         held = sorted((await node.survey()).shelves(), key=lambda each: each[0])
@@ -74,7 +74,7 @@ class ResumeNarrowing(Call[NarrowingStep | None], frozen=True):
     session: str
 
     async def run(self, service: Service) -> NarrowingStep | None:
-        if self.session not in service.state(_Sessions):
+        if self.session not in service.state(NarrowingSessions):
             return None
         return await _step(service, self.session, None, lambda engine: None)
 
@@ -105,13 +105,13 @@ class EndNarrowing(Call[None], frozen=True):
     session: str
 
     async def run(self, service: Service) -> None:
-        service.state(_Sessions).pop(self.session, None)
+        service.state(NarrowingSessions).pop(self.session, None)
 
 
 async def _step(
     service: Service, name: str, answered: int | None, act: Callable[[Narrowing], object]
 ) -> NarrowingStep:
-    if (session := service.state(_Sessions).use(name)) is None:
+    if (session := service.state(NarrowingSessions).use(name)) is None:
         raise TipoffError("That search has ended. Start a new one.")
     engine, describe = session.engine, service.lookup.describe
 

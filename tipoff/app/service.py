@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from peer.node import MembershipState, Node, PublishResult
 from tipoff.app.contributing import Contributor
-from tipoff.app.lookup import Lookup
+from tipoff.app.lookup import Lookup, MatcherCache
 from tipoff.app.merging import UnmatchedRows
 
 Value = TypeVar("Value")
@@ -42,9 +42,9 @@ class Delivery(Struct, frozen=True):
 
 
 class Service:
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, matchers: MatcherCache | None = None) -> None:
         self.node = node
-        self.lookup = Lookup(node.store)
+        self.lookup = Lookup(node.store, matchers)
         self.unmatched = UnmatchedRows(node.store, self.lookup)
         self.contributor = Contributor(node, self.lookup, self.unmatched)
         self.stopping = asyncio.Event()  # Set by `tipoff stop`.
@@ -60,6 +60,10 @@ class Service:
         if kind not in self._state:
             self._state[kind] = kind()
         return self._state[kind]  # type: ignore[no-any-return]
+
+    def drop_state(self, kind: type) -> None:
+        """Free its memory, as a restart would."""
+        self._state.pop(kind, None)
 
     async def deliver(self) -> Delivery:
         """Publish the shelf now, and say how far it got."""
