@@ -1,8 +1,9 @@
 """Places products as points: by who likes them, and by what the catalogue says of them."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import chain, count
+from itertools import count, pairwise, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,8 @@ Mask = NDArray[np.bool_]
 MAX_SIDE = 2048
 # Cells of the matrix held densely at one time.
 BLOCK = 1 << 22
+# Products whose tags are added up together. Their arrays fit in a processor's cache.
+BATCH = 512
 
 # The heaviest tags get an axis each, and the rest share them at random. That is room for a
 # usual list of genres, and keeps a million products within 160 MB.
@@ -141,13 +144,18 @@ def column_points(columns: Mapping[str, Sequence[str]], products: Indices) -> Fl
     if size < len(columns["title"]):
         rows = products.tolist()
         columns = {name: [cells[row] for row in rows] for name, cells in columns.items()}
-    points = np.zeros((TAG_AXES + len(YEAR_WAVES), size), np.float32)
+    points = np.zeros((size, TAG_AXES + len(YEAR_WAVES)), np.float32)
     tagged = list(_tagged_columns(columns))
     for tags, axes in zip(tagged, _axes(tagged), strict=True):
-        for axis, loads in enumerate(axes):
-            points[axis] += np.bincount(tags.product, tags.weight * loads[tags.tag], size)
-    points[TAG_AXES:] = _year_points(columns)
-    return unit(np.ascontiguousarray(points[points.any(axis=1)].T))
+        bounds = np.searchsorted(tags.product, range(0, size + BATCH, BATCH))
+        for batch in starmap(slice, pairwise(bounds)):
+            product = tags.product[batch]
+            firsts = np.flatnonzero(np.diff(product, prepend=-1))
+            sums = np.add.reduceat(tags.weight[batch, None] * axes[tags.tag[batch]], firsts)
+            points[product[firsts], :TAG_AXES] += sums
+    points[:, TAG_AXES:] = _year_points(columns).T
+    used = points.any(axis=0)
+    return unit(points if used.all() else points.compress(used, axis=1))
 
 
 def _tagged_columns(columns: Mapping[str, Sequence[str]]) -> Iterator[_TagMatrix]:
@@ -164,10 +172,14 @@ def _tagged_columns(columns: Mapping[str, Sequence[str]]) -> Iterator[_TagMatrix
 
 def _tags(cells: Sequence[str], split: Callable[[str], list[str]], weight: float) -> _TagMatrix:
     """TF-IDF, without the tags that one product alone has, or all have."""
-    found = [split(cell[:CELL_CHARS].casefold()) for cell in cells]
-    numbers = dict(zip(dict.fromkeys(chain.from_iterable(found)), count()))
-    tag = np.fromiter(map(numbers.__getitem__, chain.from_iterable(found)), np.intp)
-    product = np.repeat(np.arange(len(cells)), np.fromiter(map(len, found), np.intp))
+    numbers: defaultdict[str, int] = defaultdict(count().__next__)
+    numbered: list[int] = []
+    counts = []
+    for cell in cells:
+        found = split(cell[:CELL_CHARS].casefold())
+        numbered.extend(map(numbers.__getitem__, found))
+        counts.append(len(found))
+    tag, product = np.array(numbered, np.intp), np.repeat(np.arange(len(cells)), counts)
     uses = np.bincount(tag)
     informative = (uses > 1) & (uses < len(cells))
     kept = informative[tag]
@@ -189,7 +201,7 @@ def _axes(tagged: Sequence[_TagMatrix]) -> list[Floats]:
     heaviest = np.argsort(-mass, kind="stable")[:TAG_AXES]
     axes[heaviest] = np.eye(TAG_AXES)[: len(heaviest)]
     ends = np.cumsum([len(each) for each in masses])[:-1]
-    return [np.ascontiguousarray(part.T) for part in np.split(axes, ends)]
+    return np.split(axes, ends)
 
 
 def _year_points(columns: Mapping[str, Sequence[str]]) -> Floats:
