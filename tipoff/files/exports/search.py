@@ -1,6 +1,5 @@
 """Search as you type, by the first letters of words, and through typing mistakes."""
 
-import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -19,7 +18,8 @@ _WORDS = 12
 # Of the catalogue's words, a mistyped one is taken for at most this many, the commonest first.
 _CORRECTIONS = 6
 _ARTICLES = ("the", "a", "an")
-_RUNS_OF_SPACES = re.compile("  +")
+# Lines that are taken in together. All their words at once would take ten times the memory.
+_BATCH = 1024
 
 # The texts, any of which may stand for one word of a query.
 Needles = Sequence[str]
@@ -29,17 +29,15 @@ class TitleSearch:
     """Titles are folded into one string, which `str.find` scans quickly."""
 
     def __init__(self, facts: Facts) -> None:
-        def line(product: int, title: str) -> str:
-            year, original = facts.year(product), facts.cell("original_title", product)
-            about = f"{facts.author(product)} {original} {year or ''}"
-            return f" {spaced(readable(title))} | {spaced(about)} ".replace("\n", " ")
-
         self._hidden = facts.catalogue.retired
-        lines = (line(*each) for each in enumerate(facts.catalogue.titles))
-        self._text = _RUNS_OF_SPACES.sub(" ", "\n".join(("", *lines, "")))
-        sizes = (len(line) + 1 for line in self._text[1:-1].split("\n"))
-        self._starts = list(accumulate(sizes, initial=0))
-        self._known = Counter(self._text.split())
+        self._known: Counter[str] = Counter()
+        self._starts, parts = [0], [""]
+        lines = _lines(facts)
+        while batch := list(islice(lines, _BATCH)):
+            self._starts += accumulate((len(it) + 1 for it in batch), initial=self._starts.pop())
+            parts.append("\n".join(batch))
+            self._known.update(parts[-1].split())
+        self._text = "\n".join([*parts, ""])
         self._by_length: dict[int, list[str]] = {}
         for word in filter(str.isalpha, self._known):
             self._by_length.setdefault(len(word), []).append(word)
@@ -115,3 +113,14 @@ class TitleSearch:
 
     def _line(self, product: int) -> str:
         return self._text[self._starts[product] + 1 : self._starts[product + 1]]
+
+
+def _lines(facts: Facts) -> Iterator[str]:
+    """Each product's title, a bar, and what else it is found by, with a space around each word."""
+    described = any(facts.names[fact] for fact in ("author", "original_title", "year"))
+    for product, title in enumerate(facts.catalogue.titles):
+        line = f"{spaced(readable(title))} |"
+        if described:
+            original, year = facts.cell("original_title", product), facts.year(product)
+            line += spaced(f" {facts.author(product)} {original} {year or ''}")
+        yield f" {' '.join(line.split())} "

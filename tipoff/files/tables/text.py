@@ -1,7 +1,6 @@
 """Bytes to lines, lines to cells, and what a cell means however it was typed."""
 
 import csv
-import io
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,6 +16,7 @@ WHOLE_LINE = "\n"
 
 _ENCODINGS = ("utf_8", "utf_16", "utf_32", "cp1252", "cp1251")
 
+_LINE = re.compile(r".*\n|.+")
 _NUMBER = re.compile(r"[-+]?(?:\d{1,20}(?:[.,]\d{0,30})?|[.,]\d{1,30})(?:[eE][-+]?\d{1,2})?")
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*://\S+")
 _YEAR = re.compile(r"(-?\d{1,4})(?:[.,]0+)?(?:\s*[-\u2013/].*)?|\d\d?[./-]\d\d?[./-](\d{4})")
@@ -51,7 +51,7 @@ def lines_of(data: bytes, name: str) -> list[str]:
     if max(text.count("\n"), text.count("\r")) > limits.LINES:
         raise TipoffError(f"{name} has more than {limits.LINES:,} lines. Use a part of it.")
     text = unicodedata.normalize("NFC", text.replace("\ufeff", "").rstrip("\x1a"))
-    lines = io.StringIO(text, newline=None).readlines()
+    lines = _LINE.findall(text.replace("\r\n", "\n").replace("\r", "\n"))
     if max(map(len, lines), default=0) > limits.LINE_CHARS:
         raise TipoffError(
             f"{name} has a line of more than {limits.LINE_CHARS:,} characters. "
