@@ -1,10 +1,13 @@
 """The swarm's products. On the wire and in memory, a product is its index here."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import sha256
-from typing import NamedTuple, Self
+from itertools import chain, compress, count
+from typing import NamedTuple, Self, overload
 
 from peer import limits
 from peer.errors import TipoffError
@@ -12,6 +15,10 @@ from peer.errors import TipoffError
 DIGEST_BYTES = 8
 # Products hashed together. The digest of any prefix then costs at most one such block.
 BLOCK = 64
+# With this many products, to index or even decode them all is a noticeable part of a command.
+LARGE = 20_000
+# Searching a large catalogue's ids this many times costs about as much as indexing them.
+SEARCHES = 64
 
 
 class Prefix(NamedTuple):
@@ -30,6 +37,58 @@ class ProductName(NamedTuple):
     id: str
     title: str
     first_title: str = ""  # If it has been renamed.
+
+
+class PackedColumn(Sequence[str]):
+    """Cells in UTF-8, with a NUL before and after each. Only those that are read are decoded."""
+
+    def __init__(self, data: bytes, nuls: Sequence[int]) -> None:
+        self._data = data
+        self._nuls = nuls  # Where they are in `data`.
+        self._rows = range(len(nuls) - 1)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    @overload
+    def __getitem__(self, at: int) -> str: ...
+    @overload
+    def __getitem__(self, at: slice) -> list[str]: ...
+    def __getitem__(self, at: int | slice) -> str | list[str]:
+        rows = self._rows[at]
+        if isinstance(rows, int):
+            return self._data[self._nuls[rows] + 1 : self._nuls[rows + 1]].decode()
+        if rows and rows.step == 1:
+            return self.joined(rows.start, rows.stop).split("\0")
+        return [self[row] for row in rows]
+
+    def __iter__(self) -> Iterator[str]:
+        step = limits.ARRAY_ITEMS
+        return chain.from_iterable(self[start : start + step] for start in self._rows[::step])
+
+    def index(self, value: str, start: int = 0, stop: int | None = None) -> int:
+        first, last, _ = slice(start, stop).indices(len(self))
+        if "\0" in value:
+            raise ValueError("no cell has a NUL in it")
+        at = self._data.index(f"\0{value}\0".encode(), self._nuls[first], self._nuls[last] + 1)
+        return bisect_left(self._nuls, at)
+
+    def joined(self, start: int, stop: int) -> str:
+        return self._data[self._nuls[start] + 1 : self._nuls[min(stop, len(self))]].decode()
+
+
+def joined_cells(cells: Sequence[str], start: int, stop: int) -> str:
+    """With a NUL between each two, and a space for any within one."""
+    if isinstance(cells, PackedColumn):
+        return cells.joined(start, stop)
+    return "\0".join([cell.replace("\0", " ") for cell in cells[start:stop]])
+
+
+def rows_with(cells: Sequence[str], value: str) -> Iterator[int]:
+    row = -1
+    with suppress(ValueError):
+        while True:
+            yield (row := cells.index(value, row + 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +134,20 @@ class Catalogue:
     def index(self) -> Mapping[str, int]:
         return dict(zip(self.ids, range(self.size), strict=True))
 
+    def with_id(self, product_id: str) -> int | None:
+        """As `index.get`, which a command that wants only a few products need not wait for."""
+        if product_id not in self._found:
+            if self._is_worth_indexing():
+                return self.index.get(product_id)
+            self._found[product_id] = next(rows_with(self.ids, product_id), None)
+        return self._found[product_id]
+
+    def prefetch(self, ids: Iterable[str]) -> None:
+        """Find in one pass the ids that `with_id` or `find` is about to be given."""
+        if (wanted := set(ids).difference(self._found)) and not self._is_worth_indexing():
+            products = compress(count(), map(wanted.__contains__, self.ids))
+            self._found.update(dict.fromkeys(wanted) | {self.ids[at]: at for at in products})
+
     def row(self, product: int) -> dict[str, str]:
         return {name: cells[product] for name, cells in self.columns.items()}
 
@@ -83,7 +156,7 @@ class Catalogue:
         return ProductName(self.ids[product], self.titles[product], first)
 
     def find(self, name: ProductName) -> int | None:
-        product = self.index.get(name.id)
+        product = self.with_id(name.id)
         return product if product is not None and self.is_named(product, name) else None
 
     def is_named(self, product: int, name: ProductName) -> bool:
@@ -102,10 +175,10 @@ class Catalogue:
     def prefix(self, size: int | None = None) -> Prefix:
         """By default, of all the products. Retiring or editing a product does not change it."""
         size = self.size if size is None else size
-        blocks, chain = size // BLOCK, self._chain
-        while (done := len(chain) - 1) < blocks:
-            chain[done + 1] = self._hash(chain[done], done * BLOCK, (done + 1) * BLOCK)
-        return Prefix(size, self._hash(chain[blocks], blocks * BLOCK, size)[:DIGEST_BYTES])
+        blocks, hashes = size // BLOCK, self.block_hashes
+        while (done := len(hashes) - 1) < blocks:
+            hashes[done + 1] = self._hash(hashes[done], done * BLOCK, (done + 1) * BLOCK)
+        return Prefix(size, self._hash(hashes[blocks], blocks * BLOCK, size)[:DIGEST_BYTES])
 
     def begins_with(self, prefix: Prefix) -> bool:
         return 0 <= prefix.size <= self.size and self.prefix(prefix.size) == prefix
@@ -173,7 +246,18 @@ class Catalogue:
         return found
 
     @cached_property
-    def _chain(self) -> dict[int, bytes]:
+    def _found(self) -> dict[str, int | None]:
+        return {}
+
+    @cached_property
+    def _searches(self) -> Iterator[int]:
+        return count()
+
+    def _is_worth_indexing(self) -> bool:
+        return "index" in vars(self) or self.size < LARGE or next(self._searches) >= SEARCHES
+
+    @cached_property
+    def block_hashes(self) -> dict[int, bytes]:
         """The hash of the first so many blocks, as far as it has been needed."""
         return {0: b""}
 

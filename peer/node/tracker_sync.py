@@ -344,7 +344,7 @@ class TrackerSync:
         self._unsaved, self._disk_failed = PeerState(), False
         if "contents" in news:
             contents = self._tracker.open(news["contents"], CatalogueManifest)
-            await asyncio.to_thread(self._resources.prune, contents)
+            await asyncio.to_thread(self._resources.cache.prune, contents)
 
     def _adopt_revocations(self, signed: bytes) -> None:
         self._revocations.adopt(self._tracker.open(signed, Revocations))

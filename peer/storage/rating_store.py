@@ -185,7 +185,7 @@ class RatingStore:
 
         async def change() -> None:
             for (product_id,) in await self.database.read(due):
-                if (product := log.catalogue.index.get(product_id)) is not None:
+                if (product := log.catalogue.with_id(product_id)) is not None:
                     log.unskip(log.catalogue.canonical(product))
             with suppress(StorageError):  # A row that stays on a full disk has run out even so.
                 await self._write_counted(delete)
@@ -282,9 +282,9 @@ class RatingStore:
         self._load_marks()
 
     def _load_marks(self) -> None:
-        placed = (
-            (_place(self.log.catalogue, it), mark) for it, mark in self.state.get("marks", [])
-        )
+        catalogue, marks = self.log.catalogue, self.state.get("marks", [])
+        catalogue.prefetch(name.id for name, _ in marks)
+        placed = ((_place(catalogue, name), mark) for name, mark in marks)
         self.marks = {product: mark for product, mark in placed if product is not None}
         self.log.close({product for product, mark in self.marks.items() if mark == "seen"})
 
@@ -406,6 +406,8 @@ def _load(db: Connection, catalogue: Catalogue, after: float) -> _Loaded:
     renamed, gone, origins = [], [], {}
     columns = "turn, id, title, first_title, good, grade, scale, imported, private, expires"
     current = "FROM ratings WHERE coalesce(expires > ?, 1) ORDER BY turn"
+    ids = db.execute("SELECT id FROM ratings UNION ALL SELECT id FROM skips")
+    catalogue.prefetch(it for (it,) in ids)
     for row in db.execute(f"SELECT {columns}, measured, earlier {current}", (after,)):
         turn, product_id, title, first_title, good, grade, scale, imported, private, *times = row
         name = ProductName(product_id, title, first_title)
@@ -420,7 +422,8 @@ def _load(db: Connection, catalogue: Catalogue, after: float) -> _Loaded:
         if title != catalogue.titles[own]:
             renamed.append((turn, own))
     skips = db.execute("SELECT id FROM skips WHERE expires > ?", (after,))
-    skipped = {catalogue.canonical(catalogue.index[it]) for (it,) in skips if it in catalogue.index}
+    places = (catalogue.with_id(it) for (it,) in skips)
+    skipped = {catalogue.canonical(product) for product in places if product is not None}
     return _Loaded(ratings, skipped, _waiting(db, gone), renamed, origins)
 
 

@@ -257,7 +257,7 @@ async def _change(
 async def _reinstate(service: Service, change: RatingChange) -> None:
     """A product that went with one member's additions returns when another rates it in public."""
     facts, rating = service.lookup.matcher.facts, change.product.rating
-    product = facts.catalogue.index.get(change.product.id)
+    product = facts.catalogue.with_id(change.product.id)
     if product in facts.catalogue.retired and service.contributor.may_add and _is_public(rating):
         await service.contributor.add([facts.row(product, GOOD)])
 

@@ -229,6 +229,7 @@ class _PeerResources(SharedResources):
 
     def __init__(self, shared: SharedResources, dialer: Dialer) -> None:
         super().__init__(Path(), dialer)
+        self.cache = shared.cache
         self._shared = shared
 
     def verifier(self, swarm: bytes) -> Verifier:
@@ -238,9 +239,6 @@ class _PeerResources(SharedResources):
         self, contents: CatalogueManifest, fetch: Callable[[bytes], Awaitable[bytes]]
     ) -> Catalogue:
         return await self._shared.catalogue(contents, fetch)
-
-    def prune(self, contents: CatalogueManifest) -> None:
-        self._shared.prune(contents)
 
 
 async def _delayed(answer: bytes | Awaitable[bytes], seconds: float) -> bytes:
