@@ -4,14 +4,14 @@ Importing, adding to a catalogue and listing duplicates all ask here whether two
 work. A wrong yes moves a rating and a wrong no only leaves a question, so the rules lean to no.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from enum import IntEnum
 from itertools import product as pairs
 
 from rapidfuzz import fuzz, process
 from rapidfuzz.distance import OSA
 
-from tipoff.files.exports.facts import UNKNOWN_YEAR, Facts, Work
+from tipoff.files.exports.facts import UNKNOWN_YEAR, Facts, Group, TitleIndex, Work
 from tipoff.files.exports.rows import Row
 from tipoff.files.exports.spelling import (
     LONG_TITLE,
@@ -49,9 +49,12 @@ class Fit(IntEnum):
 
 
 class MatchRules:
-    def __init__(self, facts: Facts) -> None:
+    """With `few_rows`, each row searches the titles, which spares indexing them all."""
+
+    def __init__(self, facts: Facts, few_rows: bool = False) -> None:
         self._catalogue = facts.catalogue
         self._facts = facts
+        self._few_rows = few_rows
 
     def candidates(self, row: Row) -> tuple[Fit, list[int]]:
         """The products that fit best. A retired one counts only where no other fits as well."""
@@ -119,7 +122,9 @@ class MatchRules:
     def _sharing_a_key(self, row: Row, work: Work) -> set[int]:
         if not row.title or row.kind == "episode":  # An episode often bears the name of a film.
             return set()
-        namesakes = [self._facts.titles.by_key[key] for key in work.keys]
+        keys = work.keys
+        by_key = self._titles(keys=keys).by_key
+        namesakes = [by_key[key] for key in keys]
         if len(namesakes[0]) > limits.NAMESAKES:
             return set()
         return set().union(*(each for each in namesakes if len(each) <= limits.NAMESAKES))
@@ -127,12 +132,12 @@ class MatchRules:
     def _spelled_alike(self, row: Row, work: Work, widely: bool) -> set[int]:
         if not row.title or row.kind == "episode":
             return set()
-        groups = self._facts.titles.groups
-        wanted: Iterable[int | str | None] = work.groups
+        wanted = work.groups
         if widely and work.is_bare:
-            wanted = [group for group in groups if not isinstance(group, str)]
+            wanted = [group for group in self._facts.titles.groups if not isinstance(group, str)]
         elif widely and work.year:
-            wanted = [*wanted, work.year - 1, work.year + 1, None]
+            wanted += [work.year - 1, work.year + 1, None]
+        groups = self._titles(groups=wanted).groups
         # A title within a longer one is looked for only where the year or author narrows it down.
         scorer = fuzz.ratio if work.is_bare else fuzz.token_set_ratio
         return {
@@ -143,6 +148,9 @@ class MatchRules:
                 own, spellings, scorer=scorer, score_cutoff=_RESPELLED, limit=_MOST_ALIKE
             )
         }
+
+    def _titles(self, keys: Sequence[str] = (), groups: Sequence[Group] = ()) -> TitleIndex:
+        return self._facts.titles_with(keys, groups) if self._few_rows else self._facts.titles
 
     def _fit(self, row: Row, ours: Work, product: int) -> Fit:
         facts = self._facts

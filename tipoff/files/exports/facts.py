@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple, cast, get_args
 
-from peer.catalogue import Catalogue
+from peer.catalogue import LARGE, Catalogue
 from peer.rating import Rating
 from tipoff.files.exports.rows import Kind, Row
 from tipoff.files.exports.spelling import (
     ParsedTitle,
+    folded,
     goodreads_id,
     imdb_id,
     isbn_13,
@@ -17,6 +18,7 @@ from tipoff.files.exports.spelling import (
     people,
     shortenings,
 )
+from tipoff.files.exports.words import WordSums
 from tipoff.files.tables import names, squeezed, year_in
 
 # The names that a catalogue may have for each column that describes a product.
@@ -36,6 +38,9 @@ UNKNOWN_YEAR = "?"
 _PLAINLY_IMDB = re.compile(r"tt\d{7,8}|https?://[\w.]*imdb\.com/title/.*")
 _BETWEEN_GENRES = re.compile(r"\s*[|,;]\s*")
 _YEAR_IN_TITLE = re.compile(r"\(((?:18|19|20)\d\d)\)\s*$")
+
+# A year, the start of a surname, or None for the works that have neither.
+Group = int | str | None
 
 
 class KeyIndex:
@@ -76,17 +81,19 @@ class Work(NamedTuple):
         return [*self.title.names, *self.title.aliases, *shortenings(self.title.stem)]
 
     @property
-    def groups(self) -> list[int | str | None]:
+    def groups(self) -> list[Group]:
         """A misspelled title is looked for among the works of its year or its author."""
         surnames = [surname[:4] for surname, _ in self.people[:2]]
         return [*surnames, self.year] if self.year or not surnames else [*surnames]
 
 
 class TitleIndex:
-    def __init__(self) -> None:
+    def __init__(self, works: Iterable[tuple[Work, int]]) -> None:
         self.by_key = KeyIndex()
         # For each of `Work.groups`, the spellings in it and whose they are.
-        self.groups: dict[int | str | None, tuple[list[str], list[int]]] = {}
+        self.groups: dict[Group, tuple[list[str], list[int]]] = {}
+        for work, product in works:
+            self.add(work, product)
 
     def add(self, work: Work, product: int) -> None:
         for key in work.keys:
@@ -203,10 +210,25 @@ class Facts:
 
     @cached_property
     def titles(self) -> TitleIndex:
-        index = TitleIndex()
-        for product in range(len(self.catalogue.ids)):
-            index.add(self.work(product), product)
-        return index
+        return TitleIndex((self.work(at), at) for at in range(len(self.catalogue.ids)))
+
+    def titles_with(self, keys: Sequence[str] = (), groups: Sequence[Group] = ()) -> TitleIndex:
+        """Complete for these keys and groups. Its cost is a small part of that of `titles`."""
+        years = [group for group in groups if isinstance(group, int)]
+        by_words = len(years) == len(groups) and all(key == folded(key) for key in keys)
+        if not by_words or "titles" in vars(self) or self.catalogue.size < LARGE:
+            return self.titles
+        products: set[int] = set()
+        for key in filter(None, {*keys, *map(str, years)}):
+            products.update(*(column.covering(key) for column in self._words))
+        for cells in self._cells["year"] if years else ():
+            dates = {cell for cell in set(cells) if year_in(cell) in years}
+            products.update(at for at, cell in enumerate(cells) if cell in dates)
+        return TitleIndex((self.work(at), at) for at in sorted(products))
+
+    @cached_property
+    def _words(self) -> list[WordSums]:
+        return list(map(WordSums, (self.catalogue.titles, *self._cells["original_title"])))
 
     @cached_property
     def by_imdb(self) -> KeyIndex:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable
 from functools import cached_property
 
-from peer.catalogue import Catalogue
+from peer.catalogue import Catalogue, rows_with
 from peer.errors import TipoffError
 from peer.rating import GOOD, Rating
 from tipoff.files.exports.candidates import Fit, MatchRules
@@ -41,6 +41,7 @@ class Matcher:
         self._catalogue = catalogue
         self.facts = Facts(catalogue)
         self.rules = MatchRules(self.facts)
+        self._typed = MatchRules(self.facts, few_rows=True)
 
     def match(self, row: Row) -> int | None:
         _, products = self.rules.candidates(row)
@@ -86,14 +87,15 @@ class Matcher:
         return self._catalogue.canonical(self._resolve(text.strip()))
 
     def _resolve(self, text: str) -> int:
-        if text.startswith("id:") and (product := self._with_id(text[3:])) is not None:
+        with_id = self._catalogue.with_id
+        if text.startswith("id:") and (product := with_id(text[3:])) is not None:
             return product
-        if (product := self._with_id(text)) is not None:
+        if (product := with_id(text)) is not None:
             return self._unless_a_title(text, product)
-        products = self._titled_exactly(text) or self.rules.candidates(Row(GOOD, text))[1]
+        products = self._titled_exactly(text) or self._typed.candidates(Row(GOOD, text))[1]
         title, year = title_and_year(text)
         if not products and year:
-            products = self.rules.candidates(Row(GOOD, title, year))[1]
+            products = self._typed.candidates(Row(GOOD, title, year))[1]
         if not products and text and not parse_title(text).year:
             products = self._also_called(text)
         if len(products) == 1:
@@ -101,11 +103,12 @@ class Matcher:
         if products:
             raise self._ambiguous(text, products)
         found = self.find(text, _LISTED) if not year or "(" not in text else []
-        raise self._unknown(text, found + self.near(Row(GOOD, title, year)))
+        near = self.near(Row(GOOD, title, year)) if len(found) < _LISTED else []
+        raise self._unknown(text, found + near)
 
     def identify(self, row: Row) -> int:
         """As `match`, but raises `Unclear` if the row is no one product."""
-        _, products = self.rules.candidates(row)
+        _, products = self._typed.candidates(row)
         if len(products) == 1:
             return products[0]
         if products:
@@ -120,13 +123,13 @@ class Matcher:
     def _also_called(self, text: str) -> list[int]:
         """A title typed without "The", or in another language."""
         key = parse_title(text).names[0]
-        named = self.facts.titles.by_key[key] - self._catalogue.retired
+        named = self.facts.titles_with([key]).by_key[key] - self._catalogue.retired
         titles = ((at, self.facts.work(at).title) for at in sorted(named))
         return [at for at, it in titles if key in it.aliases or f"the{key}" in it.names]
 
     def find(self, query: str, limit: int) -> list[int]:
         """By words of the title, author and year, after a product with that id. None is retired."""
-        exact = self._catalogue.index.get(query.strip())
+        exact = self._catalogue.with_id(query.strip())
         first = [] if exact is None or exact in self._catalogue.retired else [exact]
         return list(dict.fromkeys(first + self._title_search.find(query, limit)))[: max(limit, 0)]
 
@@ -134,18 +137,11 @@ class Matcher:
     def _title_search(self) -> TitleSearch:
         return TitleSearch(self.facts)
 
-    def _with_id(self, text: str) -> int | None:
-        # One scan is far quicker than building the catalogue's index for one command.
-        try:
-            return self._catalogue.ids.index(text)
-        except ValueError:
-            return None
-
     def _titled_exactly(self, text: str) -> list[int]:
         titles, retired = self._catalogue.titles, self._catalogue.retired
-        if not text.endswith(")") or text not in titles:  # A bare "Dune" may mean "Dune (1984)".
+        if not text.endswith(")"):  # A bare "Dune" may mean "Dune (1984)".
             return []
-        return [at for at, title in enumerate(titles) if title == text and at not in retired]
+        return [at for at in rows_with(titles, text) if at not in retired]
 
     def _unless_a_title(self, text: str, product: int) -> int:
         titles, dated = self._catalogue.titles, f"{text} ("
