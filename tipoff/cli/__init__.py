@@ -1,6 +1,8 @@
 """The `tipoff` command. Commands import what they need when they run, to keep start-up short."""
 
+import atexit
 import errno
+import gc
 import os
 import sys
 from contextlib import suppress
@@ -57,6 +59,10 @@ def main() -> None:
     # The matrices here are small, and BLAS threads would only fight the worker processes.
     for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ.setdefault(variable, "1")
+    # Looking for cycles among all that is imported, at the start and again at exit, would take a
+    # quarter of a short command's time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     prepare_streams()
     try:
         build()(prog_name="tipoff")
