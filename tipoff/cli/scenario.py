@@ -140,6 +140,8 @@ def build_scenario(given: dict[str, Any]) -> "Scenario":
     from tipoff.lab.worlds import MEMBERS, Scenario
 
     network = {name: given.pop(name) for name, *_ in NETWORK_OPTIONS if name in given}
+    if "partition" not in network:
+        refuse(network.keys() & {"partition_share"}, "sizes a partition. Add --partition WHEN.")
     given["network"] = Conditions().changed(network)
     given["turn"] = duration("turn", given.get("turn", "0"))
 

@@ -109,6 +109,12 @@ def test_simulated_churn_costs_time_and_everyone_still_ends(schedule):
     assert churning["bound"] is None
 
 
+@pytest.mark.parametrize("command", ["simulate", "cluster"])
+def test_a_partition_share_needs_a_partition(command):
+    status, _, error = run(f"{WORLD} --partition-share 0.3", command=command)
+    assert (status, "Add --partition" in error) == (2, True)
+
+
 def test_the_simulator_refuses_what_needs_sockets():
     status, _, error = run(f"{WORLD} --latency 80ms")
     assert (status, "tipoff cluster" in error) == (2, True)
