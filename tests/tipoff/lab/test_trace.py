@@ -9,6 +9,7 @@ import pytest
 from peer.errors import TipoffError
 from tests.support.processes import Processes
 from tests.tipoff.lab.command import run, simulate
+from tipoff.lab.sim.simulator import Simulation
 from tipoff.lab.trace.story import read_story
 from tipoff.lab.trace.verify import verify
 
@@ -134,6 +135,18 @@ def test_other_line_endings_are_no_tampering_but_a_missing_end_is(live, tmp_path
     assert verify(tmp_path / "t").ok
     (tmp_path / "t").write_bytes(b"\n".join(raw[:-1]))
     assert not verify(tmp_path / "t").ok
+
+
+@pytest.mark.parametrize(
+    ("error", "status"), [(TipoffError("no"), "failed"), (KeyboardInterrupt(), "cut short")]
+)
+def test_a_simulated_run_that_stops_early_says_so(tmp_path, monkeypatch, error, status):
+    def stop(*_):
+        raise error
+
+    monkeypatch.setattr(Simulation, "probe", stop)
+    assert run(f"{WORLD} --strategy paper --trace", tmp_path / "t")[0]
+    assert lines_of(tmp_path / "t")[-1].items() >= {"event": "end", "status": status}.items()
 
 
 def test_a_run_cannot_be_counted_twice(live, tmp_path):

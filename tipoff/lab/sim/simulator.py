@@ -75,10 +75,14 @@ class Simulation:
         self.searches = {user: self._new_search(user) for user in searchers}
 
     def run(self) -> Outcome:
-        for member in self._committee:
-            for product in range(self.world.catalogue.size):
-                self.probe(member, product)
-        load_schedule(self.scenario.schedule)(self, list(self.searches))
+        try:
+            for member in self._committee:
+                for product in range(self.world.catalogue.size):
+                    self.probe(member, product)
+            load_schedule(self.scenario.schedule)(self, list(self.searches))
+        except BaseException as error:
+            self._record(EndLine(status="failed" if isinstance(error, Exception) else "cut short"))
+            raise
         searches = self.searches.values()
         stopped = not self.scenario.blind and any(it.end is End.BUDGET for it in searches)
         self._record(EndLine(status="budget" if stopped else "finished"))
