@@ -1,12 +1,16 @@
 """A club builds its catalogue from real histories, through the real commands.
 
     python -m benchmarks.catalogue DATA [--seed N] [--original-only]
+    python -m benchmarks.catalogue DATA --growth [PRODUCTS ...]
 
 DATA has movielens-small, movietweetings and goodbooks. Twelve members import into an empty club,
 four at a time. Letterboxd exports have MovieLens's titles and years. IMDb exports have
 MovieTweetings' year and original title, which are IMDb's own, and MovieLens's as the English title.
 With --original-only they have no English title, so a translation cannot be recognised.
 Each book is in one of four forms, with or without its series and subtitle.
+
+--growth instead shows how CPU time grows with the catalogue. Each of its titles is a real one whose
+longer words have been replaced by those of others, so it keeps its articles, subtitle and series.
 """
 
 import argparse
@@ -17,23 +21,34 @@ import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from random import Random
+from statistics import median
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
+from benchmarks.club import run, running
+from benchmarks.cpu import children_cpu
 from benchmarks.files import LETTERBOXD, as_csv, spoken
+from benchmarks.narrow import full_shelves
+from benchmarks.results.page import table
 from peer.catalogue import Catalogue
 from tipoff.files.exports import Matcher, read_export
 from tipoff.files.tables import read_catalogue
 from tipoff.lab.worlds import read_ratings
+from tipoff.narrow import build_map
 
 MEMBERS, AT_ONCE = 12, 4
 IMDB = ("Const", "Title", "Original Title", "Year", "Title Type", "Your Rating")
 GOODREADS = ("Book Id", "Title", "Author", "ISBN", "Original Publication Year", "My Rating")
 TIPOFF = (sys.executable, "-m", "tipoff")
+SIZES = (10_000, 100_000, 1_000_000)
+RATED, TYPED = 1000, 5
+LONG_WORD = re.compile(r"[^\W\d_]{4,}")
 
 # An export's header, and each of its rows with the work that it truly names.
 History = tuple[Sequence[str], list[tuple[str, Sequence[object]]]]
@@ -140,12 +155,85 @@ def book_histories(data: Path, rng: Random) -> list[History]:
     return [(GOODREADS, [(books.ids[at], edition(books.row(at))) for at in it]) for it in shelves]
 
 
+def write_large_catalogue(path: Path, data: Path, size: int, rng: Random) -> None:
+    films = read_catalogue(data / "movielens-small/movies.csv")
+    others = ("movietweetings/movies.dat", "goodbooks/books.csv")
+    real = [*films.titles, *(it for file in others for it in read_catalogue(data / file).titles)]
+    real = [re.sub(r" \(\d{4}\)$", "", title) for title in real if LONG_WORD.search(title)]
+    words = [word for title in real for word in LONG_WORD.findall(title)]
+    titles = (LONG_WORD.sub(lambda _: rng.choice(words), it) for it in rng.choices(real, k=size))
+    rows = (
+        (f"m{at}", f"{title} ({rng.randint(1920, 2025)})", rng.choice(films.columns["genres"]))
+        for at, title in enumerate(titles)
+    )
+    path.write_bytes(as_csv(("movieId", "title", "genres"), rows))
+
+
+def cpu_seconds(work: Callable[[], object]) -> float:
+    """Of this process and of the commands that it runs."""
+    began = time.process_time() + children_cpu()
+    work()
+    return time.process_time() + children_cpu() - began
+
+
+def growth(folder: Path, data: Path, size: int, rng: Random) -> dict[str, float]:
+    write_large_catalogue(file := folder / "films.csv", data, size, rng)
+    catalogue, shelves = read_catalogue(file), full_shelves(size, rng)
+    rounds = range(3 if size < max(SIZES) else 1)
+
+    def least(work: Callable[[], object]) -> float:
+        return min(cpu_seconds(work) for _ in rounds)
+
+    with threadpool_limits(1):
+        seconds = {
+            "Read the catalogue": least(lambda: read_catalogue(file)),
+            "First search as you type": least(lambda: Matcher(catalogue).find("love", 20)),
+            "This-or-that map": least(lambda: build_map(catalogue, shelves)),
+        }
+    # As a person types them: with no year. Those of a few words are nearly always unique.
+    titles = [spoken(title)[0] for title in rng.sample(catalogue.titles, 20 * TYPED)]
+    titles = [title for title in titles if len(LONG_WORD.findall(title)) > 2][:TYPED]
+    history = ((product, rng.randint(1, 5)) for product in rng.sample(catalogue.ids, RATED))
+    (folder / "mine.csv").write_bytes(as_csv(("id", "stars"), history))
+
+    def rate(title: str) -> tuple[float, float]:
+        began = time.monotonic()
+        return cpu_seconds(lambda: run(folder, "me", "rate", title, "4")), time.monotonic() - began
+
+    def rate_all(label: str) -> None:
+        cpu, wall = zip(*map(rate, titles), strict=True)
+        seconds[f"`rate` by title, {label}"] = median(cpu)
+        seconds[f"The slowest of those {len(wall)}, by the clock, {label}"] = max(wall)
+
+    tracker = ("tracker", "--catalog", file.name, "--listen", "127.0.0.1:0")
+    with running(folder, "owner", *tracker, until="Ready"):
+        with running(folder, "me", "join", run(folder, "owner", "invite").strip(), until="Joined"):
+            run(folder, "me", "import", "mine.csv", "--yes")
+        rate_all("no peer running")
+        with running(folder, "me", "join", until="Joined"):
+            rate_all("peer running")
+    return seconds
+
+
+def show_growth(data: Path, sizes: Sequence[int], rng: Random) -> None:
+    columns = []
+    for size in sizes:
+        with tempfile.TemporaryDirectory() as folder:
+            columns.append(growth(Path(folder), data, size, rng))
+    rows = ((label, *(f"{it[label]:.3f}" for it in columns)) for label in columns[0])
+    print(table(("CPU seconds", *(f"{size:,} products" for size in sizes)), rows))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.catalogue", description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--original-only", action="store_true")
+    parser.add_argument("--growth", type=int, nargs="*", metavar="PRODUCTS")
     options = parser.parse_args()
+    if options.growth is not None:
+        show_growth(options.data, options.growth or SIZES, Random(options.seed))
+        return
     histories, long = film_histories(
         options.data, rng := Random(options.seed), options.original_only
     )

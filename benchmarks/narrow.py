@@ -41,6 +41,12 @@ def catalogue_of(size: int, rng: Random) -> Catalogue:
     )
 
 
+def full_shelves(size: int, rng: Random) -> list[tuple[Shelf, float]]:
+    """Popularity falls as one over rank."""
+    likes = size ** np.random.default_rng(0).random((SHELVES, 2 * limits.SHELF_LIKES)) - 1
+    return [(Shelf.of(row), rng.random()) for row in likes.astype(int).tolist()]
+
+
 def milliseconds(work: Callable[[], object]) -> float:
     began = time.process_time()
     work()
@@ -50,9 +56,7 @@ def milliseconds(work: Callable[[], object]) -> float:
 def measure(size: int) -> dict[str, float]:
     rng = Random(0)
     catalogue = catalogue_of(size, rng)
-    # Popularity falls as one over rank.
-    likes = size ** np.random.default_rng(0).random((SHELVES, 2 * limits.SHELF_LIKES)) - 1
-    shelves = [(Shelf.of(row), rng.random()) for row in likes.astype(int).tolist()]
+    shelves = full_shelves(size, rng)
     began = time.process_time()
     search = Narrowing(build_map(catalogue, shelves), rng)
     search.pair()
