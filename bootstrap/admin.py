@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import secrets
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -13,12 +14,14 @@ from msgspec import Struct, msgpack
 
 from bootstrap.catalogue import CHECKSUM, UNDONE, StartupRows, read_undone, some_of
 from bootstrap.identity import TrackerIdentity
+from bootstrap.names import NameTable
 from bootstrap.store import open_store, remember_swarm, remembered_swarm
 from bootstrap.store.base import InviteRecord, MemberRecord, NoSwarm, Store
 from bootstrap.store.sqlite import FILE
 from peer import limits
 from peer.catalogue import Catalogue
 from peer.errors import TipoffError, UsageError
+from peer.names import as_typed
 from peer.protocol.catalogue import assemble, paginate
 from peer.protocol.codec import pack, unpack
 from peer.protocol.identity import fingerprint, new_seed
@@ -28,6 +31,8 @@ from peer.protocol.statements import CatalogueManifest
 logger = logging.getLogger(__name__)
 
 INVITE_SECONDS = 7 * 24 * 3600
+# Keepers hold a lost key's shelf this long past its invite's end, and at most for the second.
+REPLACEMENT_SECONDS = 7 * 24 * 3600, 365 * 24 * 3600
 # A peer remembers no more.
 REPLICA_URLS = 8
 # The setting from which the secret of the tracker's printed invite is derived.
@@ -57,6 +62,7 @@ class MemberInfo(Struct, frozen=True):
     seen: float | None
     invite: str
     recovered: bool
+    shown_name: str = ""  # The member's own choice, where `name` is the owner's label.
 
 
 class Admin:
@@ -99,6 +105,27 @@ class Admin:
         await self.store.add_invite(InviteRecord(digest_of(secret), name, uses, expires, ephemeral))
         return await self._invite_with(secret)
 
+    async def invite_to_replace(self, text: str, now: float, expires: float | None) -> Invite:
+        """Revoke a member whose key is lost. Whoever uses the invite gets its name and shelf."""
+        members = {it.key: it for it in await self.store.members()}
+        used, table = {it.invite for it in members.values()}, await NameTable.read(self.store)
+        waiting = [it for it in table.replacements if it.invite not in used]
+        # One whose earlier invite went astray is revoked already, and can still be named.
+        names = table.names | {it.former: it.name for it in waiting}
+        formers = {it.invite: it.former for it in waiting}.values()
+        member = _named(
+            [it for it in members.values() if not it.revoked or it.key in formers], names, text
+        )
+        if member.until is not None or member.name == OWN_KEEPER:
+            raise TipoffError(f"{text!r} is a machine that joins by itself, so it is not replaced.")
+        invite = await self.invite(member.name, 1, expires)
+        grace, longest = REPLACEMENT_SECONDS
+        digest, until = digest_of(invite.secret), min((expires or math.inf) + grace, now + longest)
+        await NameTable.update(self.store, lambda it: it.begin_replacing(member, digest, until))
+        earlier = next((it.invite for it in waiting if it.former == member.key), None)
+        await self.store.revoke([member.key], earlier)
+        return invite
+
     async def printed_invite(self, now: float) -> Invite:
         """For one friend. It is the same until used, so restarts leave no spare ones open."""
         secret = self.identity.invite_secret(await self.store.setting(PRINTED) or b"")
@@ -112,7 +139,7 @@ class Admin:
         return await self._invite_with(secret)
 
     async def list_members(self, now: float) -> list[MemberInfo]:
-        last_seen = await self.store.last_seen()
+        last_seen, names = await self.store.last_seen(), (await NameTable.read(self.store)).names
         listed = []
         for member in await self.store.members():
             last = last_seen.get(member.key)
@@ -128,27 +155,16 @@ class Admin:
                     seen=last.seen if last else None,
                     invite=fingerprint(member.invite),
                     recovered=member.recovered,
+                    shown_name="" if member.revoked else names.get(member.key, ""),
                 )
             )
         return listed
 
     async def find_member(self, text: str, *, former_too: bool = False) -> MemberRecord:
-        """By name, or by the first four or more digits of its id."""
+        """By label or name, or by the first four or more digits of its id."""
         members = [it for it in await self.store.members() if former_too or not it.revoked]
-        by_id = len(text) >= 4
-        matches = [
-            member
-            for member in members
-            if (text and member.name == text)
-            or (by_id and member.key.hex().startswith(text.lower()))
-        ]
-        if len(matches) == 1:
-            return matches[0]
-        if not matches:
-            which = "member" if former_too else "current member"
-            raise TipoffError(f"No {which} is called {text!r}. See `tipoff members`.")
-        some = ", ".join(fingerprint(member.key) for member in matches[:5])
-        raise TipoffError(f"{len(matches)} members match {text!r}. Give one's id: {some}.")
+        names = (await NameTable.read(self.store)).names
+        return _named(members, names, text, "member" if former_too else "current member")
 
     async def find_invite(self, text: str) -> InviteRecord:
         """By id, or by the invite itself."""
@@ -246,6 +262,29 @@ class Admin:
 
     async def _set_urls(self, setting: str, urls: Sequence[str]) -> None:
         await self.store.set_setting(setting, pack(list(urls)))
+
+
+def _named(
+    members: Sequence[MemberRecord],
+    names: Mapping[bytes, str],
+    text: str,
+    which: str = "current member",
+) -> MemberRecord:
+    """A member can show another's label as its name, so neither of the two outranks the other."""
+    by_id, typed = len(text) >= 4, as_typed(text)
+    matches = [
+        member
+        for member in members
+        if (text and member.name == text)
+        or (typed and as_typed(names.get(member.key, "")) == typed)
+        or (by_id and member.key.hex().startswith(text.lower()))
+    ]
+    if len(matches) == 1:
+        return matches[0]
+    if not matches:
+        raise TipoffError(f"No {which} is called {text!r}. See `tipoff members`.")
+    some = ", ".join(fingerprint(member.key) for member in matches[:5])
+    raise TipoffError(f"{len(matches)} members match {text!r}. Give one's id: {some}.")
 
 
 @asynccontextmanager

@@ -14,6 +14,7 @@ from bootstrap import limits
 from bootstrap.admin import PRINTED, Admin, digest_of
 from bootstrap.catalogue import CLUB_SETTINGS, STARTUP_SETTINGS, lost_changes, some_of
 from bootstrap.identity import TrackerIdentity
+from bootstrap.names import NAMES, NameTable
 from bootstrap.store import open_store, remember_swarm
 from bootstrap.store.base import Dump, InviteRecord, MemberRecord, TooManyRevocations
 from bootstrap.store.sqlite import set_aside_if_damaged
@@ -149,6 +150,9 @@ async def _merge(admin: Admin, backup: Backup, held: Dump) -> list[str] | None:
         seen = {it.key: last for it in members if (last := backup.dump.last_seen.get(it.key))}
         if not await store.merge(Dump(versions, {}, invites, members, seen), held.versions.epochs):
             return None
+        table = NameTable.decode(backup.dump.settings.get(NAMES))
+        lost = {it.key for it in members}, {it.digest for it in invites}
+        await NameTable.update(store, lambda it: it.merge(table, *lost))
         redo = _advice_after_loss(await store.invites())
     for name in STARTUP_SETTINGS:
         await store.set_setting(name, backup.dump.settings.get(name, b""))

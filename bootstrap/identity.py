@@ -73,12 +73,12 @@ class TrackerIdentity(Identity):
         """For the record in an announce reply whose signature and member have been checked."""
         return unpack(self._cipher.decrypt(sealed, [key]), SealedRecord)
 
-    def revocations(self, revoked: Revoked) -> Revocations:
+    def revocations(self, revoked: Revoked, replaced: tuple[bytes, ...] = ()) -> Revocations:
         keys = b"".join([*sorted(revoked.lasting), *sorted(revoked.ephemeral)])
         room = max(0, limits.TRACKER_REPLY_BYTES - LIST_OVERHEAD - len(keys)) // INVITE_BYTES
         invites = sorted({digest[:INVITE_BYTES] for digest in revoked.invites})[:room]
         untagged = Revocations(revoked.number, keys, len(revoked.lasting), b"".join(invites))
-        return replace(untagged, tags=tuple(map(self._tag, untagged.parts())))
+        return replace(untagged, tags=tuple(map(self._tag, untagged.parts())), replaced=replaced)
 
     def is_genuine(self, part: RevocationPart) -> bool:
         return hmac.compare_digest(part.tag, self._tag(part))

@@ -16,6 +16,8 @@ JOIN_RATE = (100, 4000)
 DIAL_BACK_RATE = (0.2, 16)
 # For one member: questions that cost megabytes or a write (revocations, proposals, recovery).
 COSTLY_RATE = (2, 256)
+# For one member: changes of name, each of which every replica reads.
+NAMING_RATE = (0.2, 32)
 # From one member to another. A peer cannot tell who sent a relayed handshake until it has paid
 # for it, so it has one rate limit for them all, which a single member must not be able to spend.
 RELAYED_HANDSHAKE_RATE = (10, 100)

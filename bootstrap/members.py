@@ -10,11 +10,12 @@ from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from bootstrap.admin import OWN_KEEPER, Admin
+from bootstrap.names import NameTable
 from bootstrap.store.base import MemberRecord, Revoked, Versions
 from peer import limits
 from peer.protocol.codec import pack
 from peer.protocol.identity import fingerprint
-from peer.protocol.statements import UNKNOWN_VERSION, Contact, content_digest
+from peer.protocol.statements import UNKNOWN_VERSION, Contact, Names, content_digest
 
 logger = logging.getLogger(__name__)
 
@@ -50,7 +51,8 @@ class MemberTable:
         self.live: dict[bytes, LiveEntry] = {}
         self.versions = UNREAD
         self.revoked: frozenset[bytes] = frozenset()
-        self.revocations = self.manifest = SignedVersion()
+        self.revocations = self.manifest = self.signed_names = SignedVersion()
+        self.names = NameTable()
         self.on_remove: Callable[[bytes], None] = lambda _: None
         self.watchers: list[Callable[[bytes], None]] = []
         self._admin = admin
@@ -162,13 +164,18 @@ class MemberTable:
 
     async def _read_revocations(self) -> None:
         earlier, listed = self._listed, await self._admin.store.revocations()
-        if listed == earlier:
+        # Read second, since a replacement is stored before its key is revoked.
+        names = await NameTable.read(self._admin.store)
+        if listed == earlier and names == self.names:
             return
         self._reload_due |= listed.number < earlier.number or not listed.lasting >= earlier.lasting
-        signed = self._admin.identity.sign(self._admin.identity.revocations(listed))
+        identity, replaced = self._admin.identity, tuple(it.former for it in names.replacements)
+        signed = identity.sign(identity.revocations(listed, replaced))
         self._listed, self.revocations = listed, SignedVersion(listed.number, signed)
         keys = frozenset(listed.lasting | listed.ephemeral)
         newly, self.revoked = keys - self.revoked, keys
+        shown = [(key, name) for key, name in names.names.items() if key not in keys]
+        self.names, self.signed_names = names, SignedVersion(0, identity.sign(Names(shown)))
         for key in newly:
             self.remove(key, "left or was revoked")
 

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from msgspec.structs import replace
@@ -14,6 +14,7 @@ from bootstrap.admin import Admin, digest_of
 from bootstrap.catalogue import ProposalReader
 from bootstrap.club import Club, EditorFactory
 from bootstrap.members import MemberTable
+from bootstrap.names import NameTable
 from bootstrap.reachability import Reachability, Session
 from bootstrap.recovery import Recovery
 from bootstrap.relay import RelayServer
@@ -92,6 +93,7 @@ class Tracker:
         )
         self.strangers = RateLimiter(limits.JOIN_RATE)
         self.costly = RateLimiter(limits.COSTLY_RATE)
+        self._naming = RateLimiter(limits.NAMING_RATE)
         self._waiting = ConcurrencyLimit(limits.WAITING_AT_ONCE)
         self._claiming = ConcurrencyLimit(limits.CLAIMS_AT_ONCE)
         self._read_proposals = read_proposals
@@ -119,6 +121,8 @@ class Tracker:
         for key in await self.store.expire(self.clock()):
             self.members.remove(key, "expired")
             self.members.notify(key)
+        if any(it.until <= self.clock() for it in self.members.names.replacements):
+            await self._change_names(lambda names: names.expire(self.clock()))
 
     def reject(self, cause: Cause) -> None:
         self.rejected[cause] += 1
@@ -152,6 +156,12 @@ class Tracker:
             case messages.AskRevocations():
                 self.costly.charge(key)
                 return Data(self.members.revocations.signed)
+            case messages.AskNames(have) if have != self.members.signed_names.digest:
+                self.costly.charge(key)
+                return Data(self.members.signed_names.signed)
+            case messages.SetName() | messages.Succeeded():
+                self._naming.charge(key)
+                return self._serve_from_store(key, question)
             case messages.Attach():
                 self.reachability.attach(caller, origin.socket, self.session_ttl)
             case messages.Goodbye():
@@ -210,7 +220,30 @@ class Tracker:
                     self._adopt(key, await self.recovery.recover_member(key, signed), before)
                 case messages.RecoverRevocations(part):
                     await self.recovery.recover_revocations(part)
+                case messages.SetName(name):
+                    await self.catch_up()
+                    member, revoked = self._current(key), self.members.revoked
+                    await self._change_names(lambda names: names.set_name(member, name, revoked))
+                case messages.Succeeded(former):
+                    member = self._current(key)
+                    await self._change_names(lambda names: names.end_replacing(member, former))
         return Done()
+
+    async def _change_names(self, change: Callable[[NameTable], None]) -> None:
+        await NameTable.update(self.store, change)
+        await self.catch_up()
+
+    async def _succession(self, member: MemberRecord) -> bytes:
+        """Signed, if the member replaces a lost key. Its first announcement moves the name."""
+        if not (awaiting := self.members.names.awaiting(member)):
+            return b""
+        if any(it.name for it in awaiting):
+            try:
+                await self._change_names(lambda names: names.take_over(member))
+            except StorageError:
+                return b""
+        lost = awaiting[-1]
+        return self.identity.sign(statements.Succession(member.key, lost.former, lost.version))
 
     async def _join(self, key: bytes, secret: bytes) -> None:
         if len(self.members.records) >= limits.MEMBERS:
@@ -218,6 +251,8 @@ class Tracker:
         with self._using_store():
             digest = digest_of(secret)
             member = await self.store.admit(digest, key, self.clock(), limits.EPHEMERAL_SECONDS)
+            if member.until is None:  # It may replace a key that was revoked a moment ago.
+                await self.catch_up()
         if not self.members.put(member):
             raise ProtocolError(Cause.REVOKED)
         logger.info("%s joined", fingerprint(key))
@@ -246,6 +281,7 @@ class Tracker:
             with suppress(StorageError):  # There are hours left in which to try again.
                 await self.store.renew(key, until := now + limits.EPHEMERAL_SECONDS)
                 members.put(replace(self._current(key), until=until))
+        succession = await self._succession(self._current(key))
         member = self._current(key)
         membership, record = self._credentials(member, session)
         now, milliseconds = divmod(int(self.clock() * 1000), 1000)
@@ -266,6 +302,8 @@ class Tracker:
             record=record,
             may_add=self._may_add(member),
             own_keepers=members.own_keepers,
+            name=members.names.names.get(key, ""),
+            succession=succession,
             milliseconds=milliseconds,
         )
         return Data(self.identity.sign(reply))

@@ -80,5 +80,17 @@ SHELVES_KEPT = 200_000
 # A member leaves its shelf with this many keepers.
 KEEPERS = 3
 
+# Names are listed in one reply, and each fits beside two others in a reason.
+NAMES = 4096
+SHOWN_NAME_CHARS = 32
+NOTE_CHARS = 200
+# A profile is deposited in one question. Its products take at most 21 KiB, and notes the rest.
+PROFILE_BYTES = 30 * 1024
+PROFILE_PRODUCTS = 10_000
+PROFILES_PER_BATCH = ANSWER_BYTES // PROFILE_BYTES
+PROFILES_CACHED = 32
+# Lost keys whose shelves keepers hold for a successor. They are listed with the revocations.
+REPLACEMENTS = 64
+
 # One call of the owner's loopback API: the largest file that can be imported, in base64.
 CALL_BYTES = 128 * 1024 * 1024

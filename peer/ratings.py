@@ -10,6 +10,7 @@ from typing import Protocol
 
 from peer import limits
 from peer.catalogue import Catalogue
+from peer.profile import Opinion, Profile
 from peer.rating import Rating
 from peer.shelf import Member, Shelf
 
@@ -45,7 +46,11 @@ class RatingLog:
         self.ratings: dict[int, Rating] = {}
         self.skipped: set[int] = set()
         self.closed: AbstractSet[int] = frozenset()  # Seen without a grade, or filtered out.
+        self.name = ""  # Choosing one is the member's consent to show a profile.
+        self.seen: Sequence[int] = ()  # The marks that are not private, oldest first.
+        self.notes: Mapping[int, str] = {}  # Oldest first.
         self.revision = 0
+        self._profile: tuple[int, Profile] | None = None  # With the revision that it is of.
         self._best: list[int] | None = []
         self._shelf: Shelf | None = None
         # The last shelf and what has been rated since, latest last. The next is drawn from
@@ -119,9 +124,25 @@ class RatingLog:
         self.revision += 1
 
     def is_visible(self, product: int) -> bool:
-        """Whether members may learn of this rating. Tips and shelves both pass through here."""
+        """Whether members may learn of this rating. All that is shared passes through here."""
         rating = self.ratings.get(product)
         return rating is not None and not rating.private and product not in self.catalogue.retired
+
+    def profile(self) -> Profile | None:
+        """What members are shown beyond the shelf, which is nothing until a name is chosen."""
+        return self.public() if self.name else None
+
+    def public(self) -> Profile:
+        """What a profile would show. A private rating hides its product's mark and note too."""
+        if self._profile is None or self._profile[0] != self.revision:
+            ratings, retired = self.ratings, self.catalogue.retired
+            shown = filter(self.is_visible, reversed(ratings))
+            opinions = {product: Opinion.of(ratings[product]) for product in shown}
+            notes = {at: it for at, it in reversed(list(self.notes.items())) if at in opinions}
+            seen = (at for at in reversed(self.seen) if at not in ratings and at not in retired)
+            opinions |= dict.fromkeys(seen, Opinion.SEEN)
+            self._profile = self.revision, Profile(opinions, notes)
+        return self._profile[1]
 
     def best(self) -> Sequence[int]:
         """The visible likes that tie for the top grade or, with no like, the best latest miss."""

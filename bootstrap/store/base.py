@@ -177,6 +177,9 @@ class Store(Protocol):
 
     async def set_setting(self, name: str, value: bytes, *, replace: bool = True) -> None: ...
 
+    async def swap_setting(self, name: str, old: bytes, new: bytes) -> bool:
+        """False, and no change, unless it is still `old`. One that is missing counts as empty."""
+
     async def versions(self) -> Versions: ...
 
     async def add_invite(self, invite: InviteRecord) -> None:

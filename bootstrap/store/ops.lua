@@ -70,6 +70,12 @@ function op.setting(name) return call('HGET', settings, name) end
 function op.set_setting(name, value, replace)
   call(replace and 'HSET' or 'HSETNX', settings, name, value)
 end
+function op.swap_setting(name, old, new)
+  if (op.setting(name) or '') ~= old then return false end
+  op.set_setting(name, new, true)
+  restamp()
+  return true
+end
 function op.versions()
   return call('HMGET', meta, 'catalogue', 'revocations', 'epochs', 'epoch_start', 'stamp')
 end

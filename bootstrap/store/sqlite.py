@@ -111,6 +111,14 @@ class SqliteStore(Store):
         conflict = "REPLACE" if replace else "IGNORE"
         await self._change(f"INSERT OR {conflict} INTO settings VALUES (?, ?)", [(name, value)])
 
+    @_writes
+    def swap_setting(self, db: Connection, name: str, old: bytes, new: bytes) -> bool:
+        if (_setting(db, name) or b"") != old:
+            return False
+        db.execute("REPLACE INTO settings VALUES (?, ?)", (name, new))
+        db.execute(RESTAMP)
+        return True
+
     async def versions(self) -> Versions:
         return await self._read(_versions)
 

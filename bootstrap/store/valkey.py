@@ -70,6 +70,9 @@ class ValkeyStore(Store):
     async def set_setting(self, name: str, value: bytes, *, replace: bool = True) -> None:
         await self._run("set_setting", name, value, replace)
 
+    async def swap_setting(self, name: str, old: bytes, new: bytes) -> bool:
+        return bool(await self._run("swap_setting", name, old, new))
+
     async def versions(self) -> Versions:
         return _versions(await self._run("versions"))
 

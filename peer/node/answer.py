@@ -11,8 +11,16 @@ from peer.node.tracker_sync import TrackerSync
 from peer.protocol.codec import Message
 from peer.protocol.gate import Caller, Origin, Reply
 from peer.protocol.identity import Identity
-from peer.protocol.messages import AskKeptShelves, AskShelf, AskTip, Data, Deposit, Done
-from peer.protocol.statements import SignedShelf, Tip
+from peer.protocol.messages import (
+    PROFILE_QUESTIONS,
+    AskKeptShelves,
+    AskShelf,
+    AskTip,
+    Data,
+    Deposit,
+    Done,
+)
+from peer.protocol.statements import Membership, SignedShelf, Tip
 from peer.ratings import RatingLog, Responder
 from peer.shelf import Member, Shelf
 
@@ -72,6 +80,7 @@ class RequestHandler:
         sync: TrackerSync,
         keeper: Keeper | None,
         withheld: Callable[[], bool],
+        serve_profiles: Callable[[Membership, Message], Reply],
     ) -> None:
         self.served = 0
         self._swarm = swarm
@@ -79,6 +88,7 @@ class RequestHandler:
         self._sync = sync
         self._keeper = keeper
         self._withheld = withheld
+        self._serve_profiles = serve_profiles
 
     def serve(self, caller: Caller, question: Message, origin: Origin) -> Reply:
         if caller.key == self._swarm:
@@ -105,4 +115,6 @@ class RequestHandler:
                 return self._keeper.deposit(membership, signed)
             case AskKeptShelves(wanted) if self._keeper:
                 return self._keeper.fetch(wanted)
+            case _ if isinstance(question, PROFILE_QUESTIONS):
+                return self._serve_profiles(membership, question)
         return DONE

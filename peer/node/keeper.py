@@ -70,7 +70,7 @@ class Keeper:
 
     async def purge(self) -> None:
         """Delete the shelves of members who have left, been revoked, expired or replaced them."""
-        revoked, now = self._sync.revoked, self._sync.now
+        revoked, now = self._sync.gone, self._sync.now
         in_touch = self._sync.problem is None
         sweep = now >= self._next_sweep or (self._away and in_touch)
         self._away = not in_touch

@@ -25,9 +25,13 @@ from peer.node.ask import PeerClient
 from peer.node.directory import BATCH, Directory
 from peer.node.keeper import Keeper
 from peer.node.maintenance import Checkpointer, Job, Maintenance
+from peer.node.profile_keeper import ProfileKeeper
+from peer.node.profile_publisher import ProfilePublisher
+from peer.node.profile_reader import ProfileReader
 from peer.node.publisher import ShelfPublisher
 from peer.node.resources import SharedResources
 from peer.node.strategies import Strategies
+from peer.node.successor import Successor
 from peer.node.tracker_client import TrackerClient
 from peer.node.tracker_sync import REFUSALS, MembershipState, TrackerSync
 from peer.protocol.codec import Message
@@ -92,8 +96,21 @@ class Node:
         self._keeper = Keeper(store, verifier, sync, directory) if settings.keeper else None
         self._signer = signer = Signer(identity, log, Honest(log, rng))
         self.publisher = ShelfPublisher(identity.key, store, signer, sync, request, verifier, clock)
+        kept = ProfileKeeper(store, verifier, sync, directory) if settings.keeper else None
+        self.profile = ProfilePublisher(
+            identity, store, self.publisher, sync, tracker, request, kept
+        )
+        self.profiles = ProfileReader(
+            store, sync, tracker, directory, request, verifier, self._observe
+        )
+        self._successor = Successor(store, sync, tracker, request, verifier)
         self._requests = RequestHandler(
-            identity.swarm, signer, sync, self._keeper, lambda: self.publisher.withheld
+            identity.swarm,
+            signer,
+            sync,
+            self._keeper,
+            lambda: self.publisher.withheld,
+            self.profile.serve,
         )
         self._gate = Gate(
             identity, verifier, PEER_QUESTIONS, self._requests.serve, self._reject, clock
@@ -104,7 +121,11 @@ class Node:
         self._maintenance = Maintenance()
         if self._keeper:
             self.add_job(self._keeper.purge)
+        if kept:
+            self.add_job(kept.purge)
         self.add_job(self._expire)
+        self.add_job(self._successor.take_over)
+        self.add_job(self.profile.publish_name)
         self.add_job(self.publisher.publish_if_due)
         store.on_change = self._on_change
         self._strategy_lock = asyncio.Lock()  # A strategy gets its answers before its next step.
@@ -172,9 +193,9 @@ class Node:
                 strategy.answered(answers)
             return action
 
-    async def survey(self) -> Strategy:
-        """Ask around, if online. Returns this peer's own strategy, ready to rank."""
-        strategy = self.strategies.get()
+    async def survey(self, name: str | None = None) -> Strategy:
+        """Ask around, if online. Returns this strategy or the peer's own, ready to rank."""
+        strategy = self.strategies.get(name)
         if self.settings.online:
             async with self._strategy_lock:
                 await self._expire()
@@ -316,6 +337,8 @@ class Node:
                 raise NotAdmitted(sync.problem)
             if sync.last_reply is None:
                 raise TipoffError(sync.problem)
+        with suppress(StorageError):  # Now, so that `join` can say what it has brought back.
+            await self._successor.take_over()
         if settings.serve:
             self.add_job(self._learn_contacts)
         tasks = Tasks()

@@ -7,7 +7,7 @@ that an outdated copy signs can pass for the current shelf, and that copy finds 
 
 import asyncio
 import secrets
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from msgspec import Struct
@@ -49,6 +49,8 @@ class ShelfPublisher:
         verifier: Verifier,
         clock: Callable[[], float],
     ) -> None:
+        # Given a keeper and whether this member is leaving, it answers as `_deposit` does.
+        self.deposit_profile: Callable[[Contact, bool], Awaitable[str | None]]
         self._signer = signer
         self._me = me
         self._store = store
@@ -78,6 +80,11 @@ class ShelfPublisher:
     @property
     def last_published(self) -> SignedShelf:
         return self._state.shelf
+
+    @property
+    def version(self) -> int:
+        """The last that the tracker granted to this copy."""
+        return self._state.record.version
 
     @property
     def record(self) -> ShelfRecord | None:
@@ -127,6 +134,7 @@ class ShelfPublisher:
             deposit = Deposit(self._signer.empty_shelf())
             keepers = self._sync.keepers
             await asyncio.gather(*(self._send(keeper, deposit) for keeper in keepers))
+            await asyncio.gather(*(self.deposit_profile(keeper, True) for keeper in keepers))
 
     async def current_shelf(self) -> SignedShelf | None:
         """The shelf that another copy has published, if a keeper has it."""
@@ -167,7 +175,7 @@ class ShelfPublisher:
                 await self._claim()
             # A version that could not be reserved may be signed again, for other contents.
             if (await self._save() or not self.changed) and not self.withheld:
-                refusals = await asyncio.gather(*map(self._deposit, sync.keepers))
+                refusals = await asyncio.gather(*map(self._deposit_both, sync.keepers))
                 await self._save()
         online = {keeper.key for keeper in sync.keepers}
         if not online <= (known := self._store.state.get("keepers", set())):
@@ -198,6 +206,9 @@ class ShelfPublisher:
         self._state = replace(state, unanswered=unanswered)
         if await self._save():
             await self._sync.announce(ShelfClaim(version, record.token, theirs.token))
+
+    async def _deposit_both(self, keeper: Contact) -> str | None:
+        return await self._deposit(keeper) or await self.deposit_profile(keeper, False)
 
     async def _deposit(self, keeper: Contact) -> str | None:
         """None if the keeper has the shelf, and otherwise why not."""

@@ -56,6 +56,7 @@ class MembershipState(StrEnum):
 class RevocationList:
     def __init__(self) -> None:
         self.members: frozenset[bytes] = frozenset()
+        self.gone: frozenset[bytes] = frozenset()  # All but those who await a successor.
         self.lost: list[RevocationPart] = []  # Of earlier lists, naming some that the latest lacks.
         self.reported = False  # The tracker has been handed all of `lost`.
         self._latest = Revocations(0, b"")
@@ -72,6 +73,7 @@ class RevocationList:
         self.lost = [part for part in parts if not listed.issuperset(part.listed())]
         lost_keys = (part.listed() for part in self.lost if part.kind != "invites")
         self.members = latest.members.union(*lost_keys)
+        self.gone = self.members.difference(latest.replaced) if latest.replaced else self.members
         self._latest, self.reported = latest, False
 
 
@@ -85,6 +87,10 @@ REFUSALS = {
     "not_a_club": "This swarm's owner approves what joins the catalogue. Propose it instead.",
     "quota_reached": "You have added as many products as one member may. Tell the swarm's owner.",
     "catalogue_full": "The catalogue is as large as it can be. Tell the swarm's owner.",
+    "name_taken": "Another member has that name, or one that looks like it. Choose another.",
+    "not_a_name": "The tracker does not take that as a name. Choose another.",
+    "too_many_names": "The swarm has as many names as it can list. Tell its owner.",
+    "ephemeral": "A member that expires by itself cannot have a name. Ask for an ordinary invite.",
     "storage": "The tracker cannot write to its store. Tell the swarm's owner, then try again.",
     Cause.REVOKED: f"This member has left the swarm or been revoked. {ASK_AGAIN} and join with it.",
     Cause.NOT_A_MEMBER: "This membership has expired. Run `tipoff join INVITE` again.",
@@ -148,6 +154,11 @@ class TrackerSync:
     @property
     def revoked(self) -> frozenset[bytes]:
         return self._revocations.members
+
+    @property
+    def gone(self) -> frozenset[bytes]:
+        """The revoked members whose shelves a keeper is to delete."""
+        return self._revocations.gone
 
     @property
     def has_catalogue(self) -> bool:

@@ -6,7 +6,7 @@ from msgspec import Meta, Struct
 
 from peer import limits
 from peer.protocol.codec import Array, Message
-from peer.protocol.statements import Count, Credential, Key, RevocationPart, Token
+from peer.protocol.statements import Count, Credential, Key, Name, RevocationPart, Token
 
 Keys = Annotated[list[Key], Meta(max_length=limits.ASKS_PER_STEP)]
 Cell = Annotated[str, Meta(max_length=limits.CELL_CHARS)]
@@ -47,6 +47,25 @@ class AskKeptShelves(Message, frozen=True, tag="askkept"):
     """To a keeper: these members' shelves, where newer than these versions."""
 
     wanted: Annotated[list[tuple[Key, Count]], Meta(max_length=limits.SHELVES_PER_BATCH)]
+
+
+class AskProfiles(Message, frozen=True):
+    """Your own profile or, of a keeper, others', except those that have these digests."""
+
+    wanted: Annotated[list[tuple[Key, Token]], Meta(max_length=limits.PROFILES_PER_BATCH)]
+
+
+class DepositProfile(Message, frozen=True):
+    """To a keeper: hold this signed profile of mine, or none, in place of any up to `version`."""
+
+    version: Count
+    profile: bytes | None
+
+
+class AskFormer(Message, frozen=True):
+    """To a keeper: the shelf and the profile of the key that this `Succession` says I replace."""
+
+    succession: Credential
 
 
 # To the tracker.
@@ -131,6 +150,22 @@ class Add(Message, frozen=True):
     products: Array[Cells]
 
 
+class SetName(Message, frozen=True):
+    """Show members this name for me or, if it is empty, none."""
+
+    name: Name
+
+
+class AskNames(Message, frozen=True):
+    have: Token = b""
+
+
+class Succeeded(Message, frozen=True):
+    """I have what keepers held of this key's, so they can delete it."""
+
+    former: Key
+
+
 # Replies.
 
 
@@ -155,8 +190,10 @@ class ErrorReply(Message, frozen=True, tag="refusal"):
 
 
 READS = Ping | AskTip | AskShelf | AskKeptShelves
-PEER_QUESTIONS = READS | Deposit
+PROFILE_QUESTIONS = AskProfiles | DepositProfile | AskFormer
+PEER_QUESTIONS = READS | Deposit | PROFILE_QUESTIONS
 TRACKER_QUESTIONS = (
     Ping | Join | Announce | Attach | Goodbye | Leave | AskSample | Locate | Relay | Propose
 ) | (AskManifest | AskPage | AskRevocations | Recover | RecoverRevocations | Add)
+TRACKER_QUESTIONS |= SetName | AskNames | Succeeded
 REPLIES = Done | Data | KeptShelves | ErrorReply

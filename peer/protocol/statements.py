@@ -22,6 +22,7 @@ Url = Annotated[str, Meta(max_length=limits.URL_CHARS)]
 # A signed certificate or membership. The tracker stores certificates and hands them to everyone.
 Credential = Annotated[bytes, Meta(max_length=limits.CREDENTIAL_BYTES)]
 Token = Annotated[bytes, Meta(max_length=16)]
+Name = Annotated[str, Meta(max_length=limits.SHOWN_NAME_CHARS)]
 
 # In place of a member's shelf version, when the tracker cannot tell which shelf is current.
 UNKNOWN_VERSION = 2**63 - 1
@@ -114,6 +115,22 @@ class AnnounceReply(Statement, frozen=True, tag="standing"):
     may_add: bool = False  # The tracker takes this member's `Add`.
     own_keepers: Count = 0  # Of `live` and of `members`, those that the tracker itself runs.
     milliseconds: Annotated[int, Meta(ge=0, le=999)] = 0  # Past `now`.
+    name: Name | None = None  # This member's. It is None only from a tracker that has no names.
+    succession: Credential = b""  # Signed, if this member has a lost key's shelf to fetch.
+
+
+class Names(Statement, frozen=True):
+    """By the tracker: the members who show a name."""
+
+    names: Annotated[list[tuple[Key, Name]], Meta(max_length=limits.NAMES)]
+
+
+class Succession(Statement, frozen=True):
+    """By the tracker: this member replaces the key `former`, whose last shelf had this version."""
+
+    member: Key
+    former: Key
+    version: Count
 
 
 class RevocationPart(Struct, array_like=True, frozen=True):
@@ -137,6 +154,8 @@ class Revocations(Statement, frozen=True):
     invites: bytes = b""  # Those that must admit nobody again, end to end.
     # One for each of `parts`.
     tags: Annotated[tuple[Token, ...], Meta(max_length=limits.ARRAY_ITEMS)] = ()
+    # Of the keys, those whose shelves keepers are to hold for a successor.
+    replaced: Annotated[tuple[Key, ...], Meta(max_length=limits.REPLACEMENTS)] = ()
 
     @property
     def members(self) -> frozenset[bytes]:

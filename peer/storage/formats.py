@@ -38,7 +38,10 @@ FORMAT_2 = """
     CREATE INDEX ratings_by_id ON ratings (id);
     CREATE TABLE skips (id TEXT PRIMARY KEY, expires REAL NOT NULL);
     CREATE TABLE state (name TEXT PRIMARY KEY, value BLOB NOT NULL);
-    CREATE TABLE checkpoints (name TEXT PRIMARY KEY, catalogue BLOB NOT NULL, value BLOB NOT NULL)
+    CREATE TABLE checkpoints (name TEXT PRIMARY KEY, catalogue BLOB NOT NULL, value BLOB NOT NULL);
+    CREATE TABLE kept_profiles (
+        member BLOB PRIMARY KEY, version INTEGER NOT NULL, profile BLOB NOT NULL
+    )
 """
 
 _YEAR_2072 = 2**31 + 2**30  # In Unix time. It leaves a quarter of all versions unused.

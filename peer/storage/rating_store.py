@@ -6,8 +6,9 @@ under the product's index in the present catalogue, or waits for a catalogue tha
 
 import asyncio
 import math
-from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Coroutine, Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Any, NamedTuple, Self, Unpack, cast, get_type_hints
@@ -112,6 +113,7 @@ class RatingStore:
         held = {at: it for at, it in held.items() if it != ratings[at]}
         ratings = {**ratings, **held}
         origins = self._origins if catalogue is self.log.catalogue else {}
+        hides_mark = self._shows_mark(ratings)
 
         def store(db: Connection) -> bool:
             public = _delete(db, catalogue, ratings)
@@ -127,7 +129,7 @@ class RatingStore:
                     for product, it in ratings.items()
                 ),
             )
-            return public or not all(it.private for it in ratings.values())
+            return public or hides_mark or not all(it.private for it in ratings.values())
 
         def remember() -> None:
             for product, rating in ratings.items():
@@ -162,13 +164,30 @@ class RatingStore:
 
         await self._edit(catalogue, store, remember)
 
-    async def mark(self, marks: Mapping[int, Mark | None]) -> None:
+    async def mark(self, marks: Mapping[int, Mark | None], private: Container[int] = ()) -> None:
         """None takes a mark away. Those of products that the catalogue lacks for now are kept."""
         catalogue = self.log.catalogue
         kept = [it for it in self.state.get("marks", []) if _place(catalogue, it[0]) not in marks]
         added = [(catalogue.name(product), mark) for product, mark in marks.items() if mark]
-        await self.save(marks=kept + added)
-        self._load_marks()
+        hidden = self.state.get("private_marks", [])
+        hidden = [it for it in hidden if _place(catalogue, it) not in marks]
+        hidden += (catalogue.name(product) for product in marks if product in private)
+        seen = any(mark == "seen" and at not in private for at, mark in marks.items())
+        shown = bool(self.log.name and seen) or self._shows_mark(marks)
+        await self._save_profile(shown, PeerState(marks=kept + added, private_marks=hidden))
+
+    async def set_notes(self, notes: Mapping[int, str], catalogue: Catalogue | None = None) -> None:
+        """An empty note takes one away."""
+        catalogue, held = catalogue or self.log.catalogue, self.state.get("notes", [])
+        kept = [it for it in held if _place(catalogue, it[0]) not in notes]
+        kept += ((catalogue.name(product), note) for product, note in notes.items() if note)
+        if kept != held:
+            shown = catalogue is self.log.catalogue and any(map(self.log.is_visible, notes))
+            await self._save_profile(bool(self.log.name and shown), PeerState(notes=kept))
+
+    async def set_name(self, name: str) -> None:
+        if name != self.log.name:
+            await self._save_profile(True, PeerState(name=name))
 
     async def expire(self, now: float) -> bool:
         """Forget what has run out, and say whether anything had."""
@@ -201,7 +220,7 @@ class RatingStore:
 
     async def begin_again(self, account: Account) -> None:
         """Take a new key. What the old one withdrew is private until the member approves it."""
-        state = PeerState(account=account, publication=Publication(), keepers=set())
+        state = PeerState(account=account, publication=Publication(), keepers=set(), name=None)
 
         def store(db: Connection) -> None:
             lasting = "NOT private AND expires IS NULL"
@@ -255,6 +274,24 @@ class RatingStore:
 
         await self._notifying(change)
 
+    async def _save_profile(self, shown: bool, state: PeerState) -> None:
+        """A change that members are `shown` counts as one to the shelf."""
+
+        def store(db: Connection) -> bool:
+            _write_state(db, state)
+            return shown
+
+        async def change() -> None:
+            await self._write_counted(store)
+            self.state |= state
+            self._load_marks()
+
+        await self._notifying(change)
+
+    def _shows_mark(self, products: Container[int]) -> bool:
+        log = self.log
+        return bool(log.name) and any(at in products and at not in log.ratings for at in log.seen)
+
     async def _write_counted(self, store: Callable[[Connection], bool]) -> None:
         """`store` says whether it touched a rating that is not private."""
         counted = PeerState(changes=self.state.get("changes", 0) + 1)
@@ -286,7 +323,13 @@ class RatingStore:
         catalogue.prefetch(name.id for name, _ in marks)
         placed = ((_place(catalogue, name), mark) for name, mark in marks)
         self.marks = {product: mark for product, mark in placed if product is not None}
-        self.log.close({product for product, mark in self.marks.items() if mark == "seen"})
+        log, place = self.log, partial(_place, self.log.catalogue)
+        seen = [product for product, mark in self.marks.items() if mark == "seen"]
+        hidden = set(map(place, self.state.get("private_marks", [])))
+        notes = ((place(name), note) for name, note in self.state.get("notes", []))
+        log.notes = {product: note for product, note in notes if product is not None}
+        log.name, log.seen = self.state.get("name") or "", [at for at in seen if at not in hidden]
+        log.close(set(seen))
 
     def _is_outranked(self, name: ProductName) -> bool:
         """By a later rating of a product that has been merged with this one."""

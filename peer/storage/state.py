@@ -10,7 +10,7 @@ from peer.shelf import Member
 from peer.strategies import DEFAULT
 from peer.transport.addresses import Endpoint
 
-# In place of a grade: watched or read, or on the list of things to try. Neither is ever shared.
+# In place of a grade: watched or read, or on the list of things to try, which is never shared.
 Mark = Literal["seen", "wanted"]
 
 
@@ -70,6 +70,11 @@ class PeerState(TypedDict, total=False):
     pending: PendingProbe
     forgotten: set[str]  # The ids of products that an import must not bring back unasked.
     marks: list[tuple[ProductName, Mark]]  # Oldest first.
+    private_marks: list[ProductName]  # From a private import, so left out of a profile.
+    notes: list[tuple[ProductName, str]]  # Oldest first. Each is as private as its rating.
+    name: str | None  # Empty if it was taken off, and None if this key has never had one.
+    names: bytes  # The tracker's last `Names`, as it signed them.
+    brought_back: dict[Member, int]  # For each lost key that this one replaces, how many ratings.
     settled: dict[str, ProductName]  # By an imported row's key, what the member said that it is.
     unmatched_unapproved: bool  # Unmatched rows are from before this member joined again.
     matched: bytes  # Names the catalogue against which unmatched rows were last tried.

@@ -118,7 +118,8 @@ class PreviewImport(Call[ImportPreview], frozen=True):
         export, now = read_export(self.data, self.name, self.scale, self.good_from), time.time()
         rows = [it for it in export.rows if it.rating.expires is None or it.rating.expires > now]
         if self.private:
-            rows = [replace(row, rating=replace(row.rating, private=True)) for row in rows]
+            rows = list(map(_as_private, rows))
+            export = replace(export, marked=list(map(_as_private, export.marked)))
         unrated = export.unrated + len(export.rows) - len(rows)
         return replace(export, rows=told_apart(rows) if club else rows, unrated=unrated)
 
@@ -133,7 +134,7 @@ class ApplyImport(Call[Imported], frozen=True):
         if (upload := service.state(Uploads).use(self.preview)) is None:
             raise TipoffError("That preview has lapsed, and nothing was imported. Import again.")
         node, club, problem, added = service.node, service.contributor.may_add, None, 0
-        shelf = node.log.shelf()
+        shown = node.log.shelf(), node.log.profile()
         if club:
             async with node.store.write_lock:
                 await _merge(service, upload)
@@ -154,7 +155,8 @@ class ApplyImport(Call[Imported], frozen=True):
             await node.store.save(matched=digest)
         if problem:
             added -= len(set(new).intersection(upload.matched[1]))
-        delivery = None if node.log.shelf() is shelf else await service.deliver()
+        unchanged = shown == (node.log.shelf(), node.log.profile())
+        delivery = None if unchanged else await service.deliver()
         return Imported(replace(_summary(upload, merged, club), added=added), delivery, problem)
 
 
@@ -174,6 +176,10 @@ class ExportLog(Call[bytes], frozen=True):
             )
             rows += await service.unmatched.rows(marked=True)
         return await asyncio.to_thread(_export, logs, rows)
+
+
+def _as_private(row: Row) -> Row:
+    return replace(row, rating=replace(row.rating, private=True))
 
 
 async def _merge(service: Service, upload: _Upload) -> Merge:

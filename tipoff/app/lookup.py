@@ -41,6 +41,7 @@ class ProductInfo(Struct, frozen=True):
     rating: Rating | None  # This member's own.
     mark: Mark | None = None
     skipped: bool = False
+    note: str = ""  # This member's own, on its rating.
 
 
 class ProductGone(TipoffError):
@@ -106,5 +107,5 @@ class Lookup:
         facts = self.matcher.facts if present else Facts(log.catalogue)
         title, mark = log.catalogue.titles[product], self._store.marks.get(product)
         about = readable(title), facts.details(product), log.ratings.get(product)
-        own = mark if present else None, product in log.skipped
+        own = mark if present else None, product in log.skipped, log.notes.get(product, "")
         return ProductInfo(log.catalogue.ids[product], title, *about, *own)

@@ -19,7 +19,6 @@ from peer.rating import Rating
 from peer.ratings import RatingLog
 from peer.shelf import Shelf
 from peer.storage.rating_store import RatingStore
-from peer.storage.state import Mark
 from tipoff.app.lookup import Lookup
 from tipoff.files.exports import Facts, Matcher, Row, unlike
 from tipoff.files.tables import limits
@@ -90,24 +89,24 @@ def forgotten_products(store: RatingStore) -> set[int]:
     return {catalogue.canonical(catalogue.index[it]) for it in forgotten if it in catalogue.index}
 
 
-def match_marks(matcher: Matcher, rows: Sequence[Row]) -> tuple[dict[int, Mark], list[Row]]:
-    """The mark of each matched product, and the rows left over. Seen outranks wanted."""
-    marks: dict[int, Mark] = {}
+def match_marks(matcher: Matcher, rows: Sequence[Row]) -> tuple[dict[int, Row], list[Row]]:
+    """The row that marks each matched product, and those left over. Seen outranks wanted."""
+    marks: dict[int, Row] = {}
     unmatched = []
     for row in rows:
         if (product := matcher.match(row)) is None:
             unmatched.append(row)
-        elif row.mark and marks.get(product) != "seen":
-            marks[product] = row.mark
+        elif row.mark and (product not in marks or marks[product].mark != "seen"):
+            marks[product] = row
     return marks, unmatched
 
 
-async def add_marks(store: RatingStore, marks: Mapping[int, Mark]) -> None:
+async def add_marks(store: RatingStore, rows: Mapping[int, Row]) -> None:
     """A mark says less than a rating, and wanting a product does not make it unseen."""
     held, rated = store.marks, store.log.ratings
-    new = {at: it for at, it in marks.items() if held.get(at) not in (it, "seen")}
+    new = {at: it.mark for at, it in rows.items() if held.get(at) not in (it.mark, "seen")}
     if new := {at: it for at, it in new.items() if at not in rated}:
-        await store.mark(new)
+        await store.mark(new, private={at for at in new if rows[at].rating.private})
 
 
 def as_settled(rows: Sequence[Row], store: RatingStore) -> list[Row]:

@@ -105,6 +105,7 @@ class AddProduct(Call[Added], frozen=True):
     grade: str | None = None
     private: bool | None = None
     mark: Mark | None = None
+    note: str | None = None  # It goes with the grade, unless that has to wait.
 
     async def run(self, service: Service) -> Added:
         contributor, row = service.contributor, await self._row(service)
@@ -150,7 +151,7 @@ class AddProduct(Call[Added], frozen=True):
             return replace(added, product=await SetMark(shown, self.mark).run(service))
         if self.grade:
             private = added.row.rating.private or self.private
-            change = await Rate(shown, self.grade, private).run(service)
+            change = await Rate(shown, self.grade, private, self.note).run(service)
             return replace(added, product=change.product, change=change)
         return added
 

@@ -8,9 +8,11 @@ from typing import Annotated, Literal, get_args
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from peer import limits
 from peer.catalogue import Catalogue
-from peer.errors import TipoffError
+from peer.errors import TipoffError, UsageError
 from peer.node import MembershipState
+from peer.profile import one_line
 from peer.rating import GOOD, Rating, Scale
 from tipoff.app.lookup import ProductGone, ProductInfo, ProductOrName, ProductRef
 from tipoff.app.service import SUPERSEDED, Call, Delivery, Service
@@ -45,6 +47,7 @@ class LogEntry(Struct, frozen=True, gc=False):
     visibility: Visibility
     label: str = ""  # The title as people say it.
     details: str = ""
+    note: str = ""
 
 
 class LogListing(Struct, frozen=True):
@@ -62,6 +65,7 @@ class Rate(Call[RatingChange], frozen=True):
     product: ProductOrName
     grade: str
     private: bool | None = None
+    note: str | None = None  # By default, any earlier one stays.
 
     async def run(self, service: Service) -> RatingChange:
         given = parse_grade(self.grade)
@@ -70,7 +74,7 @@ class Rate(Call[RatingChange], frozen=True):
             private = bool(before and before.private) if self.private is None else self.private
             return replace(given, private=private)
 
-        change = await _change(service, self.product, rated)
+        change = await _change(service, self.product, rated, note=checked_note(self.note))
         await _reinstate(service, change)
         return await _delivered(service, change)
 
@@ -81,9 +85,11 @@ class RestoreRating(Call[RatingChange], frozen=True):
     path = "ratings.restore"
     product: ProductRef
     rating: Rating | None
+    note: str | None = None
 
     async def run(self, service: Service) -> RatingChange:
-        change = await _change(service, self.product, lambda _: self.rating, forgets=False)
+        note = checked_note(self.note)
+        change = await _change(service, self.product, lambda _: self.rating, False, note)
         return await _delivered(service, change)
 
 
@@ -125,11 +131,21 @@ class SetPrivate(Call[RatingChange], frozen=True):
 
     async def run(self, service: Service) -> RatingChange:
         def changed(before: Rating | None) -> Rating:
-            if before is None:
-                raise TipoffError("You have not rated that product. Give it a grade first.")
-            return replace(before, private=self.private)
+            return replace(_rated(before), private=self.private)
 
         return await _delivered(service, await _change(service, self.product, changed))
+
+
+class SetNote(Call[RatingChange], frozen=True):
+    """Members read it if the rating is public and its author shows a name. Empty removes it."""
+
+    path = "ratings.note"
+    product: ProductOrName
+    note: str
+
+    async def run(self, service: Service) -> RatingChange:
+        change = await _change(service, self.product, _rated, note=checked_note(self.note))
+        return await _delivered(service, change)
 
 
 class Forget(Call[RatingChange], frozen=True):
@@ -178,11 +194,14 @@ class History(Call[LogListing], frozen=True):
         elif node.publisher.superseded:
             instead, notice = "unshared", SUPERSEDED
         shelved = set(node.log.shelf().products)
-        return await asyncio.to_thread(self._listing, logs, shelved, instead, notice)
+        return await asyncio.to_thread(
+            self._listing, logs, node.log.notes, shelved, instead, notice
+        )
 
     def _listing(
         self,
         logs: Sequence[tuple[Catalogue, Mapping[int, Rating]]],
+        notes: Mapping[int, str],
         shelved: set[int],
         instead: Visibility | None,
         notice: str | None,
@@ -215,7 +234,11 @@ class History(Call[LogListing], frozen=True):
         start = next(places, self.start) if self.first else self.start
         facts = {catalogue: Facts(catalogue) for catalogue, _ in logs}
         entries = [
-            replace(entry_of(*it), details=facts[it[0]].details(it[1]))
+            replace(
+                entry_of(*it),
+                details=facts[it[0]].details(it[1]),
+                note=notes.get(it[1], "") * (it[0] is present),
+            )
             for it in listed[start:][: self.count]
         ]
         return LogListing(entries, len(listed), start, counts, notice)
@@ -227,11 +250,24 @@ def entry_of(catalogue: Catalogue, index: int, rating: Rating, visibility: Visib
     return LogEntry(product_id, title, *grade, visibility, readable(title))
 
 
+def checked_note(typed: str | None) -> str | None:
+    if (note := typed and one_line(typed)) and len(note) > limits.NOTE_CHARS:
+        raise UsageError(f"A note has at most {limits.NOTE_CHARS} characters. Shorten it.")
+    return note
+
+
+def _rated(rating: Rating | None) -> Rating:
+    if rating is None:
+        raise TipoffError("You have not rated that product. Give it a grade first.")
+    return rating
+
+
 async def _change(
     service: Service,
     product: ProductOrName,
     edit: Callable[[Rating | None], Rating | None],
     forgets: bool = True,
+    note: str | None = None,
 ) -> RatingChange:
     """Every first-hand rating is written here, whether a person or a judge gave it."""
     node = service.node
@@ -242,6 +278,7 @@ async def _change(
         before = described.rating
         after = edit(before)
         if after is None:
+            await node.store.set_notes({index: (note := "")}, log.catalogue)
             if described.mark and forgets and not (before or skipped):
                 await node.store.mark({index: None})
             if before and forgets:
@@ -251,6 +288,10 @@ async def _change(
         # Making a rating private again ends its wait for approval, if it has one.
         elif after != before or (after.private and after is not before):
             await node.rate(index, after, log.catalogue)
+        # After the rating, which may have become private with it.
+        if note is not None:
+            await node.store.set_notes({index: note}, log.catalogue)
+            described = replace(described, note=note)
     return RatingChange(replace(described, rating=after), before, skipped)
 
 

@@ -10,8 +10,9 @@ from msgspec import Struct
 from peer.errors import TipoffError, UsageError
 from peer.storage.state import Mark
 from tipoff.app.lookup import ProductInfo, ProductOrName
+from tipoff.app.reasons import Suggestion, explained
 from tipoff.app.service import Call, Service
-from tipoff.files.exports import Facts, Matcher, Row, folded, readable
+from tipoff.files.exports import Facts, Matcher, Row, folded
 
 # More than anyone reads, and few enough to rank without holding up the peer's answers.
 SUGGESTIONS = 1000
@@ -19,11 +20,6 @@ SUGGESTIONS = 1000
 CHOICES = 40
 
 Choice = TypeVar("Choice", str, int)
-
-
-class Suggestion(Struct, frozen=True):
-    product: ProductInfo
-    why: str
 
 
 class Filters(Struct, frozen=True):
@@ -54,15 +50,15 @@ class Suggest(Call[list[Suggestion]], frozen=True):
         await service.contributor.refresh()
         await service.unmatched.rematch()
         strategy = await node.survey()
-        if not (self.kind or self.genre or self.decade is not None):
-            ranked = strategy.rank(self.count)
-        else:
-            async with node.store.write_lock:
-                with node.log.closing(await service.lookup.run(self._filtered_out)):
-                    ranked = strategy.rank(self.count)
-        describe, titles = service.lookup.describe, node.log.catalogue.titles
-        rated = [titles[product] for product in node.log.ratings if ", " in titles[product]]
-        return [Suggestion(describe(it.product), _readable_why(it.why, rated)) for it in ranked]
+        async with node.store.write_lock:
+            with node.log.closing(await self.filtered_out(service)):
+                ranked = strategy.rank(self.count)
+        shelves = {member: shelf for member, shelf, _ in strategy.shelves()}
+        return await explained(service, ranked, shelves, list(node.log.ratings))
+
+    async def filtered_out(self, service: Service) -> set[int]:
+        filtering = self.kind or self.genre or self.decade is not None
+        return await service.lookup.run(self._filtered_out) if filtering else set()
 
     def _filtered_out(self, matcher: Matcher) -> set[int]:
         facts, products = matcher.facts, range(matcher.facts.catalogue.size)
@@ -88,7 +84,7 @@ class ListFilters(Call[Filters], frozen=True):
 
 
 class SetMark(Call[ProductInfo], frozen=True):
-    """No member learns of a mark. What has been seen is never suggested."""
+    """What has been seen is never suggested. Members learn of that only under a name."""
 
     path = "marks.set"
     product: ProductOrName
@@ -96,13 +92,17 @@ class SetMark(Call[ProductInfo], frozen=True):
 
     async def run(self, service: Service) -> ProductInfo:
         store = service.node.store
+        changes = store.state.get("changes")
         async with store.write_lock:
             log, index = await service.lookup.resolve(self.product)
             if self.mark and index in log.ratings:
                 raise TipoffError(f"You have rated {log.catalogue.titles[index]!r} already.")
             if log is store.log:
                 await store.mark({index: self.mark})
-            return service.lookup.describe(index, log)
+            marked = service.lookup.describe(index, log)
+        if changes != store.state.get("changes"):
+            await service.deliver()
+        return marked
 
 
 class ListMarked(Call[MarkListing], frozen=True):
@@ -129,12 +129,6 @@ class DropMarkedRow(Call[None], frozen=True):
         async with service.node.store.write_lock:
             rows = await service.unmatched.rows(marked=True)
             await service.unmatched.drop(row for row in rows if row.key == self.key)
-
-
-def _readable_why(why: str, titles: Collection[str]) -> str:
-    """A reason may quote one of these titles, as the catalogue spells it."""
-    title = max(filter(why.__contains__, titles), key=len, default="")
-    return why.replace(title, readable(title))
 
 
 def _filters(facts: Facts) -> Filters:

@@ -30,6 +30,10 @@ async def invite(
     ephemeral: Annotated[
         bool, typer.Option("--ephemeral", help="For machines: its members expire by themselves.")
     ] = False,
+    replace: Annotated[
+        str | None,
+        typer.Option(metavar="MEMBER", help="Revoke a lost key, and pass on its name and shelf."),
+    ] = None,
     store: StoreOption = None,
     home: HomeOption = None,
     as_json: JsonOption = False,
@@ -37,6 +41,8 @@ async def invite(
     """Print an invite."""
     from bootstrap.admin import invite_id
 
+    if replace is not None and (name or ephemeral or uses not in (None, "1")):
+        raise UsageError("--replace admits one member under the same name. Give only --expires.")
     uses = uses or ("unlimited" if ephemeral else "1")
     expires = expires or ("never" if ephemeral else "7d")
     if uses != "unlimited" and not (uses.isdecimal() and len(uses) < 10 and int(uses)):
@@ -44,7 +50,11 @@ async def invite(
     count = None if uses == "unlimited" else int(uses)
     ends = None if expires == "never" else time.time() + seconds(expires, "--expires")
     async with admin_at(home, store) as admin:
-        made = await admin.invite(name, count, ends, ephemeral)
+        if replace is None:
+            made = await admin.invite(name, count, ends, ephemeral)
+        else:
+            made = await admin.invite_to_replace(replace, time.time(), ends)
+            note(f"The old key of {replace} is revoked. This invite gets its name and its shelf.")
     text, id = made.encode(), invite_id(made)
     if as_json:
         say_json({"invite": text, "id": id, "uses": count, "expires": ends})
@@ -94,8 +104,10 @@ async def members(
     lines = []
     for it in listed:
         state = it.state + ", keeper" * it.keeper + ", recovered" * it.recovered
-        lines.append((it.id, it.name, state, it.route or "", _when(it.seen), it.invite))
-    return say_table(("ID", "NAME", "STATE", "ROUTE", "LAST SEEN", "INVITE"), lines)
+        lines.append(
+            (it.id, it.name, it.shown_name, state, it.route or "", _when(it.seen), it.invite)
+        )
+    return say_table(("ID", "NAME", "SHOWN AS", "STATE", "ROUTE", "LAST SEEN", "INVITE"), lines)
 
 
 @commands.command()

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from peer.storage.state import Mark
     from tipoff.app import ServiceClient
     from tipoff.app.ratings import LogEntry, LogListing, RatingChange
+    from tipoff.app.reasons import Suggestion
     from tipoff.app.service import Delivery
     from tipoff.app.suggestions import MarkListing
     from tipoff.files.exports import Row
@@ -35,6 +36,12 @@ AuthorOption = Annotated[str, typer.Option(metavar="NAME", help="Its author.", c
 AddOption = Annotated[
     bool, typer.Option("--add", help="If the catalogue lacks it, add or propose it unasked.")
 ]
+CountOption = Annotated[int, typer.Option("--count", "-n", min=1, metavar="N")]
+KindOption = Annotated[
+    str, typer.Option(metavar="K", help="Such as film or book.", callback=as_text)
+]
+GenreOption = Annotated[str, typer.Option(metavar="G", help="Such as comedy.", callback=as_text)]
+DecadeOption = Annotated[str, typer.Option(metavar="D", help="Such as 1990s.")]
 
 MARKED = {"seen": "marked as seen", "wanted": "on your want-to-try list"}
 SEEN = {
@@ -51,12 +58,10 @@ SEEN = {
 @commands.command()
 @blocking
 async def suggest(
-    count: Annotated[int, typer.Option("--count", "-n", min=1, metavar="N")] = 10,
-    kind: Annotated[
-        str, typer.Option(metavar="K", help="Such as film or book.", callback=as_text)
-    ] = "",
-    genre: Annotated[str, typer.Option(metavar="G", help="Such as comedy.", callback=as_text)] = "",
-    decade: Annotated[str, typer.Option(metavar="D", help="Such as 1990s.")] = "",
+    count: CountOption = 10,
+    kind: KindOption = "",
+    genre: GenreOption = "",
+    decade: DecadeOption = "",
     home: HomeOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -64,7 +69,7 @@ async def suggest(
     from tipoff.app.suggestions import Suggest
     from tipoff.app.swarm import GetStatus
 
-    asked = Suggest(count, kind, genre, _decade(decade) if decade else None)
+    asked = Suggest(count, kind, genre, decade_of(decade))
     async with service_at(home) as service:
         found = await service.call(asked)
         now = await service.call(GetStatus())
@@ -74,11 +79,8 @@ async def suggest(
         from tipoff.app.service import SUPERSEDED
 
         note(SUPERSEDED)
-    rows = [(it.product.id, it.product.title, it.why) for it in found]
-    if as_json:
-        say_json([{"id": id_, "title": title, "why": why} for id_, title, why in rows])
-    elif found:
-        say_table(("ID", "TITLE", "WHY"), rows)
+    say_suggestions(found, as_json)
+    if found and not as_json:
         note("Tried one? `tipoff rate ID GRADE`. Not now? `tipoff skip ID`.")
     if not found and (kind or genre or decade):
         raise TipoffError("No member that could be asked likes anything new that fits the filter.")
@@ -89,6 +91,18 @@ async def suggest(
         raise TipoffError(
             "No member that could be asked likes anything that you have not tried. "
             f"`tipoff search` also tries products that nobody has rated.{away}"
+        )
+
+
+def say_suggestions(found: "list[Suggestion]", as_json: bool) -> None:
+    if as_json:
+        say_json([{"id": it.product.id, "title": it.product.title, "why": it.why} for it in found])
+    elif found:
+        notes = ("".join(f'. {it.name}: "{it.text}"' for it in each.notes[:1]) for each in found)
+        rows = zip(found, notes, strict=True)
+        say_table(
+            ("ID", "TITLE", "WHY"),
+            ((it.product.id, it.product.title, it.why + quote) for it, quote in rows),
         )
 
 
@@ -107,6 +121,15 @@ async def rate(
             "By default a grade is public, unless it replaces a private one.",
         ),
     ] = None,
+    text: Annotated[
+        str | None,
+        typer.Option(
+            "--note",
+            metavar="TEXT",
+            help="Members read it if the grade is public and you show a name. '' removes it.",
+            callback=as_text,
+        ),
+    ] = None,
     year: YearOption = None,
     author: AuthorOption = "",
     add: AddOption = False,
@@ -115,14 +138,16 @@ async def rate(
 ) -> None:
     """Grade a product, or change its grade. One that a club's catalogue lacks is added."""
     from tipoff.app.products import AddProduct
-    from tipoff.app.ratings import Rate
+    from tipoff.app.ratings import Rate, checked_note
     from tipoff.files.exports import parse_grade
 
-    given = parse_grade(grade)
-    wanted = AddProduct(product, year, author, distinct=add, grade=grade, private=private)
+    given, text = parse_grade(grade), checked_note(text)
+    wanted = AddProduct(
+        product, year, author, distinct=add, grade=grade, private=private, note=text
+    )
     async with service_at(home) as service:
         if not isinstance(chosen := await named(service, wanted, add), AddProduct):
-            change = await service.call(Rate(chosen, grade, private))
+            change = await service.call(Rate(chosen, grade, private, text))
             return _report(change, rated(change), as_json)
         added = await service.call(chosen)
     if added.change:
@@ -135,6 +160,8 @@ async def rate(
         news = "Proposed it to the owner. " * (added.outcome == "proposed")
         privacy = " It is private, so it adds nothing." * added.row.rating.private
         say(f"{news}Your grade waits until the catalogue has {row_name(added.row)}.{privacy}")
+    if text:
+        note("The note is not kept. Give it again once the catalogue has the product.")
     return note(added.problem) if added.problem else None
 
 
@@ -173,7 +200,10 @@ _mark_command(
     "Put a product on your want-to-try list, or show the list. No member learns of it.",
 )
 _mark_command(
-    "seen", "seen", "Never suggest a product that you know and have not graded, or list those."
+    "seen",
+    "seen",
+    "Never suggest a product that you know and have not graded, or list those. "
+    "Members learn of it only if you show a name.",
 )
 
 
@@ -187,8 +217,10 @@ def _list_marked(listing: "MarkListing", mark: "Mark", as_json: bool) -> None:
     return say_table(("ID", "TITLE"), ((it or "not in the catalogue", title) for it, title in rows))
 
 
-def _decade(text: str) -> int:
+def decade_of(text: str) -> int | None:
     """Of 1990s, 1990, 1994 or 90s."""
+    if not text:
+        return None
     if not (found := re.fullmatch(r"'?([0-9]{2}|[0-9]{4})'?s?", text.strip())):
         raise UsageError(f"--decade is {text!r}. Give one such as 1990s.")
     year = int(found[1])
@@ -280,8 +312,11 @@ async def history(
         fields = ("id", "title", "grade", "good", *more)
         return say_json([{name: getattr(it, name) for name in fields} for it in listing.entries])
     if listing.entries:
-        rows = ((it.id, it.title, graded(it), SEEN[it.visibility]) for it in listing.entries)
-        say_table(("ID", "TITLE", "GRADE", "WHERE"), rows)
+        rows = (
+            (it.id, it.title, graded(it), SEEN[it.visibility], it.note) for it in listing.entries
+        )
+        noted = any(it.note for it in listing.entries)
+        say_table(("ID", "TITLE", "GRADE", "WHERE", "NOTE" * noted), rows)
     return _explain(listing, everything)
 
 
@@ -300,7 +335,8 @@ def rated(change: "RatingChange") -> str:
     before = graded(change.before or rating)
     was = f" (was {before})" if before != graded(rating) else ""
     privacy = " It is private." if rating.private else ""
-    return f"Rated {change.product.title}: {graded(rating)}{was}.{privacy}"
+    noted = f' Note: "{change.product.note}"' * bool(change.product.note)
+    return f"Rated {change.product.title}: {graded(rating)}{was}.{privacy}{noted}"
 
 
 def change_as_json(change: "RatingChange") -> dict[str, object]:

@@ -23,10 +23,10 @@ function showExposure({ counts, notice }) {
   return total;
 }
 
-function row({ id, title, label, details, visibility, ...grade }) {
+function row({ id, title, label, details, note, visibility, ...grade }) {
   const rating = { ...grade, private: visibility === "private" };
   const changed = () => call("ratings.history", { count: 0 }).then(showExposure, complain);
-  const product = { id, title, label, details, rating };
+  const product = { id, title, label, details, rating, note };
   return new ProductRow(product, { note: NOTES[visibility], changed }).node;
 }
 

@@ -4,11 +4,13 @@ import { clearFailure, complain, reviewWarning } from "./feedback.js";
 import { historyView } from "./history.js";
 import { importView } from "./import.js";
 import { markedView } from "./marked.js";
+import { membersView } from "./members.js";
 import { narrowView } from "./narrow.js";
 import { enter, isShut, lift } from "./peer.js";
 import { searchView } from "./search.js";
 import { suggestionsView } from "./suggestions.js";
 import { showStatus, swarmView } from "./swarm.js";
+import { togetherView } from "./together.js";
 
 const STATUS_MS = 5000;
 const CODE = "#code=";
@@ -16,6 +18,8 @@ const CODE = "#code=";
 // Each view wires its controls once, and returns what to do whenever it comes on show.
 const views = new Map([
   ["suggestions", suggestionsView()],
+  ["together", togetherView()],
+  ["members", membersView()],
   ["search", searchView()],
   ["narrow", narrowView()],
   ["wanted", markedView()],

@@ -1,4 +1,4 @@
-import { html, refresh } from "/shared/dom.js";
+import { fill, html, refresh } from "/shared/dom.js";
 import { clearFailure, complain, warn } from "./feedback.js";
 import { gradeName, gradePill, starsOf } from "./grades.js";
 import { call } from "./peer.js";
@@ -17,6 +17,14 @@ export const rowName = (row) =>
     .filter(Boolean)
     .join(" · ");
 
+/** What members have written, each under its author's name. */
+export const quotes = (notes = []) =>
+  notes.map(({ name, text }) =>
+    html("p", { class: "quote small" }, html("bdi", { class: "soft" }, name), " ", html("bdi", {}, text)),
+  );
+
+const NOTE_CHARS = 200;
+
 const pill = (text, tone = "") => html("span", { class: `pill ${tone}` }, text);
 
 /** A product with its verdicts. It stays where it is once rated, so a slip can be put right. */
@@ -26,6 +34,8 @@ export class ProductRow {
   #mark;
   #private;
   #note;
+  #text; // This member's note on the rating.
+  #forgottenText;
   #skippable;
   #skipped;
   #forgotten = null; // The rating that Undo brings back.
@@ -37,17 +47,20 @@ export class ProductRow {
   #good = this.#button("Good", "good", () => this.#rate("good"));
   #bad = this.#button("Bad", "bad", () => this.#rate("bad"));
   #want = this.#button("To try", "quiet mark", () => this.#toggleMark("wanted"));
-  #seen = this.#button("Seen", "quiet mark", () => this.#toggleMark("seen"));
+  #seen = this.#button("Seen", "quiet mark swap", () => this.#toggleMark("seen"));
+  #own = html("div");
+  #write = this.#button("Note", "quiet swap", async () => this.#edit());
   #hide = this.#button("Private", "quiet private", () => this.#togglePrivacy());
   #remove = this.#button("", "quiet", () => this.#removeOrUndo());
 
-  constructor(product, { why, note, skippable = false, changed = () => {} } = {}) {
+  constructor(product, { why, note, notes, skippable = false, changed = () => {} } = {}) {
     this.#product = { id: product.id, title: product.title };
     this.#rating = product.rating;
     this.#mark = product.mark;
     this.#skipped = product.skipped ?? false;
     this.#private = product.rating?.private ?? false;
     this.#note = note;
+    this.#text = product.note ?? "";
     this.#skippable = skippable;
     this.#changed = changed;
     this.#hide.title = "A private grade guides your suggestions and never leaves this machine";
@@ -56,7 +69,14 @@ export class ProductRow {
     this.node = html(
       "li",
       { class: "product", "aria-label": product.label },
-      html("div", { class: "about" }, heading(product), why && html("p", { class: "why" }, why)),
+      html(
+        "div",
+        { class: "about" },
+        heading(product),
+        why && html("p", { class: "why" }, why),
+        quotes(notes),
+        this.#own,
+      ),
       this.#states,
       html(
         "div",
@@ -65,7 +85,7 @@ export class ProductRow {
         this.#bad,
         this.#stars.node,
       ),
-      html("div", { class: "row aside" }, this.#want, this.#seen, this.#hide, this.#remove),
+      html("div", { class: "row aside" }, this.#want, this.#seen, this.#write, this.#hide, this.#remove),
     );
     this.#show();
   }
@@ -97,6 +117,27 @@ export class ProductRow {
     this.#take(await call("ratings.rate", asked));
   }
 
+  #edit() {
+    if (this.#own.querySelector("form")) return fill(this.#own);
+    const input = html("input", { type: "text", maxlength: NOTE_CHARS, "aria-label": "Your note" });
+    const onsubmit = (event) => {
+      event.preventDefault();
+      this.#queue(async () => {
+        this.#take(await call("ratings.note", { product: this.#product, note: input.value }));
+        fill(this.#own);
+        this.#write.focus();
+      });
+    };
+    const readers = "Members read it if the rating is public and you show a name.";
+    fill(
+      this.#own,
+      html("form", { class: "row noting", onsubmit }, input, html("button", {}, "Save")),
+      html("p", { class: "soft small" }, readers),
+    );
+    input.value = this.#text;
+    input.focus();
+  }
+
   async #togglePrivacy() {
     const asked = { product: this.#product, private: !this.#private };
     if (this.#rating) this.#take(await call("ratings.set_private", asked));
@@ -110,8 +151,9 @@ export class ProductRow {
 
   async #removeOrUndo() {
     if (this.#forgotten) {
-      await this.#restore(this.#forgotten);
+      await this.#restore(this.#forgotten, this.#forgottenText);
     } else if (this.#rating || this.#skipped) {
+      this.#forgottenText = this.#text;
       const change = await call("ratings.forget", { product: this.#product });
       this.#take(change);
       this.#forgotten = change.before;
@@ -122,13 +164,14 @@ export class ProductRow {
     }
   }
 
-  async #restore(rating) {
-    this.#take(await call("ratings.restore", { product: this.#product, rating }));
+  async #restore(rating, note = null) {
+    this.#take(await call("ratings.restore", { product: this.#product, rating, note }));
   }
 
   #take({ product, before, delivery }) {
     if (this.#original === undefined) this.#original = before;
     this.#rating = product.rating;
+    this.#text = product.note;
     this.#private = product.rating?.private ?? this.#private;
     [this.#skipped, this.#note, this.#forgotten] = [false, null, null];
     warn(delivery);
@@ -150,7 +193,10 @@ export class ProductRow {
     if (idle && document.activeElement === this.#remove) this.#hide.focus();
     // These keep their room, so that no button moves under the pointer.
     this.#remove.classList.toggle("idle", idle);
-    for (const mark of [this.#want, this.#seen]) mark.classList.toggle("idle", Boolean(rating));
+    this.#want.classList.toggle("idle", Boolean(rating));
+    [this.#seen.hidden, this.#write.hidden] = [Boolean(rating), !rating];
+    if (!(rating && this.#own.querySelector("form")))
+      fill(this.#own, rating && this.#text && quotes([{ name: "You", text: this.#text }]));
     this.node.classList.toggle("skipped", this.#skipped);
     refresh(
       this.#states,

@@ -30,34 +30,44 @@ function offer(select, values, name = String) {
   select.parentElement.hidden = values.length < 2;
 }
 
-export function suggestionsView() {
-  const [list, filters] = [byId("suggestions"), byId("suggestion-filters")];
-  const [kind, genre, decade] = ["kind", "genre", "decade"].map(byId);
-  const asked = () => ({
-    count: COUNT,
-    kind: kind.value,
-    genre: genre.value,
-    decade: decade.value ? Number(decade.value) : null,
-  });
+/** A fieldset with selects for the kind, the genre and the decade. */
+export class Filters {
+  #selects;
 
-  function show(found) {
-    const rows = found.map(
-      ({ product, why }) => new ProductRow(product, { why, skippable: true }).node,
-    );
-    fill(list, rows.length ? rows : nothingYet(kind.value || genre.value || decade.value));
+  constructor(node) {
+    this.node = node;
+    this.#selects = [...node.querySelectorAll("select")];
   }
 
-  async function showFilters() {
+  get asked() {
+    const [kind, genre, decade] = this.#selects.map((it) => it.value);
+    return { kind, genre, decade: decade ? Number(decade) : null };
+  }
+
+  async show() {
+    const [kind, genre, decade] = this.#selects;
     const { kinds, genres, decades } = await call("ratings.filters");
     offer(kind, kinds, (it) => it[0].toUpperCase() + it.slice(1));
     offer(genre, genres);
     offer(decade, decades, (it) => `${it}s`);
-    filters.hidden = [kind, genre, decade].every((it) => it.parentElement.hidden);
+    this.node.hidden = this.#selects.every((it) => it.parentElement.hidden);
+  }
+}
+
+export function suggestionsView() {
+  const [list, filters] = [byId("suggestions"), new Filters(byId("suggestion-filters"))];
+
+  function show(found) {
+    const rows = found.map(
+      ({ product, why, notes }) => new ProductRow(product, { why, notes, skippable: true }).node,
+    );
+    fill(list, rows.length ? rows : nothingYet(Object.values(filters.asked).some(Boolean)));
   }
 
-  const load = loader(list, "Asking the swarm…", () => call("ratings.suggest", asked()), show);
-  const reload = () => Promise.all([showFilters(), load()]);
-  filters.addEventListener("change", load);
+  const ask = () => call("ratings.suggest", { count: COUNT, ...filters.asked });
+  const load = loader(list, "Asking the swarm…", ask, show);
+  const reload = () => Promise.all([filters.show(), load()]);
+  filters.node.addEventListener("change", load);
   byId("suggest").addEventListener("click", (event) => attempt(event.target, reload));
   return reload;
 }
