@@ -5,12 +5,17 @@ from operator import or_
 
 from peer.protocol import messages, statements
 from peer.protocol.messages import PEER_QUESTIONS, REPLIES, TRACKER_QUESTIONS
+from peer.protocol.profile import SignedProfile
 from peer.protocol.statements import CatalogueManifest, SignedShelf
 from tests.support.wire import PING
 
 KEY = bytes(range(32))
 CONTACT = statements.Contact(KEY, b"certificate", "http://127.0.0.1:1")
 SAMPLES = [
+    *(messages.SetName("Ann"), messages.AskNames(b"digest"), statements.Names([(KEY, "Ann")])),
+    *(messages.AskProfiles([(KEY, b"")]), messages.DepositProfile(1, b"x")),
+    *(messages.AskFormer(b"x"), messages.Succeeded(KEY), statements.Succession(KEY, KEY, 1)),
+    SignedProfile(1, 2, b"\x03", [(0, "A note")]),
     messages.Hello(KEY, b"certificate", None, PING),
     *(messages.AskShelf(3), messages.Deposit(b"x"), messages.AskKeptShelves([(KEY, 1)])),
     *(messages.Join(b"secret"), messages.Announce(b"x"), messages.AskSample(5, True)),

@@ -10,7 +10,7 @@ from tests.support.named import Club
 from tests.support.swarm import Swarm
 from tipoff.app.ratings import SetNote
 
-pytestmark = pytest.mark.asyncio(loop_scope="module")
+pytestmark = [pytest.mark.asyncio(loop_scope="module"), pytest.mark.slow]
 
 PHONE = {"viewport": {"width": 320, "height": 640}, "has_touch": True}
 OWN = {1: Rating(True, 5, "stars"), 7: Rating(False, 1, "stars", private=True)}
@@ -35,14 +35,12 @@ async def test_a_member_takes_a_name_browses_a_shelf_and_picks_with_friends(brow
             await expect(page.locator("#name-state")).to_have_text("Members see you as Cat.")
             await expect(page.locator(".person").first).to_contain_text("agree on 1 of the 1")
             assert await fits(page)
-            await page.screenshot(path="/tmp/names1.png", full_page=True)
 
             await page.locator(".person").first.get_by_role("button").click()
             first = page.locator("#shelf .product").first
             await expect(first).to_contain_text(f"Ann loved itAnn {HOSTILE}")
             await press(first, "Note")
             await first.get_by_label("Your note").fill("So did I")
-            await page.screenshot(path="/tmp/names2.png", full_page=True, clip={"x":0,"y":0,"width":320,"height":1000})
             await press(first, "Save")
             await expect(first).to_contain_text("You So did I")
             await press(first, "Forget")
@@ -64,4 +62,3 @@ async def test_a_member_takes_a_name_browses_a_shelf_and_picks_with_friends(brow
             await page.reload()
             await expect(page.locator("#group-summary")).to_have_text("For you and Ann.")
             assert await fits(page)
-            await page.screenshot(path="/tmp/names3.png", full_page=True)

@@ -55,7 +55,7 @@ function ownName() {
   function show({ name, shares, warning, delivery }) {
     input.value = name;
     remove.hidden = !name;
-    refresh(save, name ? "Change name" : "Show my name");
+    refresh(save, name ? "Change" : "Show my name");
     refresh(byId("name-state"), name ? `Members see you as ${name}.` : "You show no name.");
     refresh(byId("name-shares"), shares);
     refresh(byId("name-warning"), warning);
