@@ -73,7 +73,7 @@ async def cluster(
     from peer.process import until_stopped
     from tipoff.lab.cluster.report import check_live, live_report
     from tipoff.lab.cluster.server import local_cluster
-    from tipoff.lab.trace.files import TraceFile
+    from tipoff.lab.trace.lines import TraceFile
 
     check_range("pace", pace, 0, 3600)
     check_live(scenario := replace(scenario, schedule=schedule))

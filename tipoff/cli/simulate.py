@@ -154,7 +154,7 @@ def _compare(
 ) -> None:
     from tipoff.lab.sim.experiment import check, simulate
     from tipoff.lab.sim.plots import check_plot, plot
-    from tipoff.lab.trace.files import TraceFile
+    from tipoff.lab.trace.lines import TraceFile
 
     for scenario in scenarios:
         check(scenario)  # Before an earlier trace is overwritten.

@@ -11,7 +11,7 @@ from tipoff.lab.attacks import ABUSES, ATTACKS, Oracle, load_attack
 from tipoff.lab.liars import Dormant, attack_of, parts_of
 from tipoff.lab.network import liar_place
 from tipoff.lab.parameters import split_settings
-from tipoff.lab.trace.files import Who
+from tipoff.lab.trace.lines import Who
 from tipoff.lab.worlds import Scenario, Start, World
 
 

@@ -10,7 +10,7 @@ from peer.events import Event
 from peer.rating import Rating
 from peer.shelf import Member
 from tipoff.lab.network import Conditions
-from tipoff.lab.trace.events import PeerLine
+from tipoff.lab.trace.lines import PeerLine
 from tipoff.lab.worlds import Scenario
 
 WORKERS_PATH = "/api/workers"

@@ -44,7 +44,7 @@ from tipoff.lab.cluster.messages import (
 from tipoff.lab.cluster.state import ClusterState
 from tipoff.lab.liars import Dormant, attack_of
 from tipoff.lab.network import liar_place
-from tipoff.lab.trace.events import TracedSearch, Tracer
+from tipoff.lab.trace.lines import TracedSearch, Tracer
 from tipoff.lab.worlds import World
 
 FILES_PER_PEER = 3  # Its port, its log, and the log's journal.

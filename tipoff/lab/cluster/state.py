@@ -28,7 +28,7 @@ from tipoff.lab.cluster.messages import (
 from tipoff.lab.network import Conditions, Timeline, liar_place
 from tipoff.lab.sim.report import RunTotals
 from tipoff.lab.theory import solo_probes, theorem_bound
-from tipoff.lab.trace.files import Who
+from tipoff.lab.trace.lines import Who
 from tipoff.lab.worlds import Start, World
 
 RECENT_PROBES = 256

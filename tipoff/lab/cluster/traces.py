@@ -7,8 +7,7 @@ from typing import BinaryIO
 from peer.errors import UsageError
 from peer.protocol.identity import Identity
 from tipoff.lab.cluster.state import EARLIER_RUNS, ClusterState
-from tipoff.lab.trace.events import PeerLine
-from tipoff.lab.trace.files import RunEncoder, TraceFile, sealed
+from tipoff.lab.trace.lines import PeerLine, RunEncoder, TraceFile, sealed
 
 
 class Traces:

@@ -20,7 +20,7 @@ from tipoff.lab.grid.records import MEASURES, Case, Journal, Row, csv_of, figure
 from tipoff.lab.sim.experiment import MOST_RUNS, Experiment, Task, default_runs, measure_run
 from tipoff.lab.sim.lists import ListReport
 from tipoff.lab.sim.report import Report
-from tipoff.lab.trace.files import TraceFile
+from tipoff.lab.trace.lines import TraceFile
 from tipoff.lab.worlds import Scenario, World
 
 JOURNAL, RESULTS = ".journal", "results.csv"

@@ -27,7 +27,7 @@ from tipoff.lab.parameters import join_settings, parameters_of, split_settings
 from tipoff.lab.sim.lists import ListReport, check_lists, list_totals, summarise_lists
 from tipoff.lab.sim.report import Report, run_totals, summarise
 from tipoff.lab.sim.simulator import SIMULATED_CONDITIONS, load_method, load_schedule
-from tipoff.lab.trace.files import TraceFile
+from tipoff.lab.trace.lines import TraceFile
 from tipoff.lab.worlds import COHORTS, Scenario, World
 
 RUNS = 10

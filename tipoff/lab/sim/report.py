@@ -24,7 +24,7 @@ from tipoff.lab.theory import (
     solo_probes,
     theorem_bound,
 )
-from tipoff.lab.trace.files import TraceFile
+from tipoff.lab.trace.lines import TraceFile
 from tipoff.lab.worlds import Scenario, World
 
 LEVEL = 0.95

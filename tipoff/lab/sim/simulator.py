@@ -10,8 +10,7 @@ from peer.strategies import STRATEGIES, Ask, Probe, Strategy, load_strategy
 from tipoff.lab.baselines import BASELINES, RANKERS, Baseline, Committee
 from tipoff.lab.parameters import split_settings
 from tipoff.lab.population import Population
-from tipoff.lab.trace.events import AnyLine, EndLine, TracedSearch, Tracer
-from tipoff.lab.trace.files import RunEncoder, TraceFile
+from tipoff.lab.trace.lines import AnyLine, EndLine, RunEncoder, TracedSearch, TraceFile, Tracer
 from tipoff.lab.worlds import Scenario, World
 
 # The simulator's only clock: a probe takes this long, and searchers work side by side.

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from peer.errors import UsageError
 from peer.protocol.identity import fingerprint
-from tipoff.lab.trace.events import (
+from tipoff.lab.trace.lines import (
     AboutMember,
     AnswerLine,
     AnyLine,
@@ -18,8 +18,8 @@ from tipoff.lab.trace.events import (
     RejectionLine,
     Role,
     StartLine,
+    read,
 )
-from tipoff.lab.trace.files import read
 from tipoff.text import counted
 
 ROLES: dict[Role, str] = {"honest": "honest peers", "liar": "liars", "guest": "guests"}

@@ -10,8 +10,15 @@ from msgspec import Struct
 from peer.errors import Cause, ProtocolError, TipoffError
 from peer.protocol.identity import Verifier, fingerprint
 from peer.protocol.statements import SignedShelf, Tip
-from tipoff.lab.trace.events import AnswerLine, AnyLine, EndLine, RejectionLine, StartLine
-from tipoff.lab.trace.files import TraceDigest, read
+from tipoff.lab.trace.lines import (
+    AnswerLine,
+    AnyLine,
+    EndLine,
+    RejectionLine,
+    StartLine,
+    TraceDigest,
+    read,
+)
 
 MOST_PROBLEMS = 20
 Advice = cast("type[Tip | SignedShelf]", Tip | SignedShelf)

@@ -5,8 +5,7 @@ import pytest
 from tests.support.waiting import eventually
 from tipoff.lab.cluster.server import local_cluster
 from tipoff.lab.network import Conditions
-from tipoff.lab.trace.events import AnswerLine
-from tipoff.lab.trace.files import read
+from tipoff.lab.trace.lines import AnswerLine, read
 from tipoff.lab.worlds import Scenario
 
 pytestmark = pytest.mark.slow
