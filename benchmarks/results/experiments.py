@@ -6,8 +6,7 @@ from pathlib import Path
 
 from benchmarks.results.page import Settings, paragraphs
 from tipoff.cli.experiment import carry_out, cases_of
-from tipoff.lab.grid.file import Point, read_experiment
-from tipoff.lab.grid.records import Case
+from tipoff.lab.grid.cases import Case, Point, read_experiment
 
 FOLDER = Path(__file__).parents[1] / "experiments"
 PLOTTED = ("newcomer", "sweep")

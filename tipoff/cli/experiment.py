@@ -25,8 +25,7 @@ from tipoff.cli.terminal import note, say, say_json, say_table
 from tipoff.text import counted
 
 if TYPE_CHECKING:
-    from tipoff.lab.grid.file import ExperimentFile, Point
-    from tipoff.lab.grid.records import Case
+    from tipoff.lab.grid.cases import Case, ExperimentFile, Point
     from tipoff.lab.grid.summary import Summary
 
 commands = typer.Typer()
@@ -75,7 +74,7 @@ def experiment(
     strategy = ["paper", "trust"]. With live = true the runs are on real sockets. The same command
     resumes an experiment that was interrupted.
     """
-    from tipoff.lab.grid.file import read_experiment
+    from tipoff.lab.grid.cases import read_experiment
 
     sys.path.append(str(file.absolute().parent))  # A plug-in may be beside the file.
     try:
@@ -96,7 +95,7 @@ def experiment(
 
 def cases_of(described: "ExperimentFile", data: Path) -> list["Case"]:
     """Every case is checked before any is run."""
-    from tipoff.lab.grid.records import MEASURES
+    from tipoff.lab.grid.cases import MEASURES
 
     for measure in described.measures:
         if measure not in MEASURES:
@@ -118,8 +117,8 @@ def cases_of(described: "ExperimentFile", data: Path) -> list["Case"]:
 def carry_out(
     described: "ExperimentFile", cases: Sequence["Case"], out: Path, jobs: int | None
 ) -> "Summary":
+    from tipoff.lab.grid.cases import csv_of
     from tipoff.lab.grid.charts import chart
-    from tipoff.lab.grid.records import csv_of
     from tipoff.lab.grid.runner import Grid
     from tipoff.lab.grid.summary import Summary
 
@@ -156,7 +155,7 @@ def _case(point: "Point", data: Path, runs: int | None) -> "Case":
     from msgspec.structs import replace
 
     from tipoff.lab.cluster.report import check_live
-    from tipoff.lab.grid.records import Case
+    from tipoff.lab.grid.cases import Case
     from tipoff.lab.liars import check_attack
     from tipoff.lab.network import names_file
     from tipoff.lab.sim.experiment import check

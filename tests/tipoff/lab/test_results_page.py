@@ -6,7 +6,7 @@ from benchmarks.results.__main__ import main
 from benchmarks.results.experiments import FOLDER
 from benchmarks.results.page import write_section
 from tipoff.lab.attacks import ABUSES, ATTACKS
-from tipoff.lab.grid.file import read_experiment
+from tipoff.lab.grid.cases import read_experiment
 
 
 def test_a_section_is_rewritten_in_place_and_the_others_are_kept(tmp_path):

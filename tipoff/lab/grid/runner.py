@@ -8,6 +8,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
 from filelock import FileLock, Timeout
 from msgspec.structs import replace
 
@@ -16,7 +17,7 @@ from peer.errors import TipoffError, UsageError
 from tipoff.lab.cluster.controller import MOST_PEERS
 from tipoff.lab.cluster.report import finished_run, live_report
 from tipoff.lab.cluster.server import local_cluster
-from tipoff.lab.grid.records import MEASURES, Case, Journal, Row, csv_of, figures_of
+from tipoff.lab.grid.cases import MEASURES, Case, Row, csv_of, figures_of
 from tipoff.lab.sim.experiment import MOST_RUNS, Experiment, Task, default_runs, measure_run
 from tipoff.lab.sim.lists import ListReport
 from tipoff.lab.sim.report import Report
@@ -45,6 +46,26 @@ class Run(NamedTuple):
 
 # Told of the runs that are done, of all runs, and of the seconds left if they can be guessed.
 Progress = Callable[[int, int, float | None], None]
+
+
+class Journal:
+    """Each run's figures are added as it ends. A line that an interruption cut short is skipped."""
+
+    def __init__(self, path: Path) -> None:
+        self.figures: dict[str, Row] = {}
+        self._path = path
+        path.touch()
+        for line in path.read_bytes().splitlines():
+            try:
+                key, figures = msgspec.json.decode(line, type=tuple[str, Row])
+            except ValueError:
+                continue
+            self.figures[key] = figures
+
+    def add(self, key: str, figures: Row) -> None:
+        self.figures[key] = figures
+        with self._path.open("ab") as file:
+            file.write(b"\n" + msgspec.json.encode((key, figures)))
 
 
 class Grid(ExitStack):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tipoff.lab.figures import percent, tenths
-from tipoff.lab.grid.records import LIST_MEASURES, MEASURES, Case, Row
+from tipoff.lab.grid.cases import LIST_MEASURES, MEASURES, Case, Row
 from tipoff.lab.sim.report import Interval, Lead, interval
 
 CAPTIONS = {

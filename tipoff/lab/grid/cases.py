@@ -1,30 +1,40 @@
-"""One row for each finished run, and the journal that lets an experiment resume."""
+"""An experiment's cases: how its file's axes expand into them, and the row of each run."""
 
 import csv
 import inspect
 import io
-from collections.abc import Iterable, Mapping, Sequence
+import math
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from hashlib import file_digest, sha256
 from importlib.metadata import version
+from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import structs
 
 import bootstrap
 import peer
+from peer.errors import UsageError
 from peer.strategies import load_strategy
 from tipoff import lab
+from tipoff.files.tables.text import lines_of
 from tipoff.lab.attacks import load_attack
-from tipoff.lab.grid.file import text_of
 from tipoff.lab.liars import parts_of
 from tipoff.lab.parameters import split_settings
 from tipoff.lab.sim.lists import ListReport
 from tipoff.lab.sim.report import Report
 from tipoff.lab.worlds import Scenario
+
+FILE_BYTES = 2**20
+MOST_CASES = 100_000
+DEEPEST = 8
+# These tell repetitions of a case apart, and not one case from another.
+REPEATS = ("seed", "runs")
 
 Row = dict[str, Any]
 
@@ -38,6 +48,94 @@ MEASURES = (
     *(*SEARCH_MEASURES, "rejected", *LIST_MEASURES),
     *(f"{span}_{figure}" for span in ROUNDS for figure in ("rounds", "bound")),
 )
+
+
+class Point(NamedTuple):
+    """One combination of the axes' values."""
+
+    options: dict[str, Any]
+    labels: dict[str, str]  # What tells it from the others, by axis.
+
+
+@dataclass(frozen=True)
+class ExperimentFile:
+    title: str
+    about: str
+    measures: list[str]
+    points: list[Point]
+
+
+def read_experiment(path: Path) -> ExperimentFile:
+    try:
+        with path.open("rb") as file:
+            data = file.read(FILE_BYTES + 1)
+        if len(data) > FILE_BYTES:
+            raise UsageError(f"{path} is over 1 MiB. Name an experiment file, in TOML.")
+        table = tomllib.loads("".join(lines_of(data, str(path))) if data.strip() else "")
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise UsageError(
+            f'{path} is not TOML: {error}. Put text and times in quotes, as in latency = "80ms".'
+        ) from None
+    title, about = table.pop("title", path.stem), table.pop("about", "")
+    measures = table.pop("measures", [])
+    measures = measures if isinstance(measures, list) else [measures]
+    if not all(isinstance(each, str) for each in (title, about, *measures)):
+        raise UsageError(f"{path}: title, about and measures take text, in quotes.")
+    if not table:
+        raise UsageError(f'{path} sets no option. Start with strategy = ["paper", "trust"].')
+    if (count := _count(table, 0)) > MOST_CASES:
+        raise UsageError(f"{path} has {count:,} cases, and the limit is {MOST_CASES:,}.")
+    return ExperimentFile(title, about.strip(), measures, list(_expand(table, labelled=False)))
+
+
+def _values(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _count(table: Mapping[str, Any], depth: int) -> int:
+    for key, value in table.items():
+        if value == []:
+            raise UsageError(f"{key} is an empty list. Give it a value, or remove it.")
+    if depth > DEEPEST:
+        raise UsageError(f"Tables are nested more than {DEEPEST} deep. Flatten them.")
+    return math.prod(
+        sum(_count(it, depth + 1) if isinstance(it, dict) else 1 for it in _values(value))
+        for value in table.values()
+    )
+
+
+def _expand(table: Mapping[str, Any], labelled: bool) -> Iterator[Point]:
+    """Every list is an axis. What a table sets overrides what is set outside it."""
+    keys = sorted(table, key=lambda key: isinstance(_values(table[key])[0], dict))
+    for parts in product(*(list(_axis(key, table[key], labelled)) for key in keys)):
+        options = {key: value for part in parts for key, value in part.options.items()}
+        labels: dict[str, str] = {}
+        for part in parts:
+            labels = {key: text for key, text in labels.items() if key not in part.options}
+            labels |= part.labels
+        yield Point(options, labels)
+
+
+def _axis(key: str, value: Any, labelled: bool) -> Iterator[Point]:
+    key, values = key.replace("-", "_"), _values(value)
+    for each in values:
+        if not isinstance(each, dict):
+            shown = (labelled or len(values) > 1) and key not in REPEATS
+            yield Point({key: each}, {key: text_of(each)} if shown else {})
+        elif "name" in each:  # The name stands for all that the table fixes.
+            rest = {name: it for name, it in each.items() if name != "name"}
+            for point in _expand(rest, labelled=False):
+                yield Point(point.options, {key: text_of(each["name"])} | point.labels)
+        else:
+            yield from _expand(each, labelled or len(values) > 1)
+
+
+def text_of(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:.12g}" if isinstance(value, float) else str(value)
 
 
 @dataclass(frozen=True)
@@ -105,26 +203,6 @@ def figures_of(report: Report | ListReport) -> Row:
         span = getattr(report.rounds, name)
         row |= {f"{name}_rounds": span.rounds, f"{name}_bound": span.bound}
     return row
-
-
-class Journal:
-    """Each run's figures are added as it ends. A line that an interruption cut short is skipped."""
-
-    def __init__(self, path: Path) -> None:
-        self.figures: dict[str, Row] = {}
-        self._path = path
-        path.touch()
-        for line in path.read_bytes().splitlines():
-            try:
-                key, figures = msgspec.json.decode(line, type=tuple[str, Row])
-            except ValueError:
-                continue
-            self.figures[key] = figures
-
-    def add(self, key: str, figures: Row) -> None:
-        self.figures[key] = figures
-        with self._path.open("ab") as file:
-            file.write(b"\n" + msgspec.json.encode((key, figures)))
 
 
 def csv_of(rows: Sequence[Row]) -> bytes:
