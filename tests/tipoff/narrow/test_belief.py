@@ -4,8 +4,8 @@ from random import Random
 import numpy as np
 import pytest
 
-from tipoff.lab.narrow.maps import ratings_map
 from tipoff.lab.narrow.people import rated_audience
+from tipoff.lab.narrow.simulate import ratings_map
 from tipoff.narrow import Narrowing, Reply
 from tipoff.narrow.belief import ViewPosterior
 from tipoff.narrow.productmap import View

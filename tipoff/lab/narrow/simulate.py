@@ -5,21 +5,24 @@ from random import Random
 from statistics import fmean, median
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 from threadpoolctl import threadpool_limits
 
 from peer.errors import UsageError
+from peer.shelf import Shelf
 from tipoff.lab.narrow import van_someren
-from tipoff.lab.narrow.maps import maps_from
 from tipoff.lab.narrow.people import (
+    PERCEIVED_AXES,
     Audience,
     Person,
     Recommender,
     line_audience,
     rated_audience,
 )
+from tipoff.lab.sim.simulator import Simulation
 from tipoff.lab.worlds import Scenario, World
-from tipoff.narrow import Narrowing, ProductMap
+from tipoff.narrow import Narrowing, ProductMap, build_map
+from tipoff.narrow.productmap import BLEND_SHARES, EXACT, ROUGH, TASTE_SHARES, View
 
 PUBLISHED = {
     "non-adaptive": van_someren.NonAdaptive,
@@ -48,6 +51,8 @@ MAX_QUESTIONS = 120
 MAX_TOP = MAX_RUNS = 1_000_000
 # The learning phase holds a hundred comparisons for each product in memory.
 MAX_COMPARED = 20_000
+# Peers whose maps are tried in turn, so that no one peer's luck decides the result.
+PEERS = 5
 
 
 class NarrowReport(Struct, frozen=True, kw_only=True):
@@ -142,7 +147,7 @@ def simulate_narrow(
         else:
             unbounded = method == "non-adaptive" or perception in LINES
             patience = patience or ((products + 1) // 2 if unbounded else MAX_QUESTIONS)
-            maps = maps_from(map_from, audience, scenario, world, wrong, runs)
+            maps = _maps_from(map_from, audience, scenario, world, wrong, runs)
             lengths = [
                 person.search(_recommender(method, maps[run % len(maps)], rng), patience)
                 for run, person in enumerate(people)
@@ -193,3 +198,51 @@ def _recommender(method: str, productmap: ProductMap, rng: Random) -> Recommende
     if method in PUBLISHED:
         return PUBLISHED[method](productmap.products, productmap.prior, productmap.views[0].points)
     return Narrowing(productmap, rng)
+
+
+def _maps_from(
+    source: str,
+    audience: Audience,
+    scenario: Scenario,
+    world: World | None,
+    wrong: float,
+    runs: int,
+) -> list[ProductMap]:
+    """The maps that `--map-from` names. Searches use them in turn."""
+    catalogue, offered = audience.catalogue, audience.offered
+    if source == "peer" and world:
+        peers = range(min(PEERS, runs))
+        return [build_map(catalogue, _gathered_shelves(scenario, world, peer)) for peer in peers]
+    if source == "catalogue":
+        return [build_map(catalogue, ())]
+    if source == "ratings":
+        return [ratings_map(audience)]
+    if source == "truth":
+        points, prior = audience.points[offered], np.maximum(audience.demand[offered], 1e-12)
+    elif source == "ratings-1d":
+        points, prior = van_someren.ratings_scale(audience), ratings_map(audience).prior
+    else:
+        rng = scenario.rng("past searches")
+        comparisons = van_someren.past_comparisons(audience, wrong, rng)
+        points = van_someren.comparisons_scale(comparisons, len(offered), PERCEIVED_AXES, rng)
+        points = van_someren.main_axis(points) if source == "comparisons-1d" else points
+        sought = np.bincount(comparisons[:, 0], minlength=len(offered)) + 1.0
+        prior = sought / sought.sum()
+    views = [View.of(points, EXACT, TASTE_SHARES), View.of(points, ROUGH, BLEND_SHARES)]
+    return [ProductMap(offered, prior, views)]
+
+
+def ratings_map(audience: Audience) -> ProductMap:
+    """The product's own builder, given every rating that the recommender may see."""
+    none = np.zeros(0, np.int32)
+    shelves = [(Shelf(liked.astype(np.int32), none), 1.0) for liked in audience.likes]
+    return build_map(audience.catalogue, shelves)
+
+
+def _gathered_shelves(scenario: Scenario, world: World, number: int) -> list[tuple[Shelf, float]]:
+    """What one newcomer holds after its first search, among the scenario's liars."""
+    simulation = Simulation(structs.replace(scenario, workload="newcomer"), world, number)
+    user, strategy = next(iter(simulation.strategies.items()))
+    while simulation.step(user):
+        pass
+    return [(shelf, weight) for _, shelf, weight in strategy.shelves()]

@@ -4,15 +4,16 @@ optimal".
 Section 4 eliminates at the centre of probability mass, but an answer only says on which side of
 the midpoint between the two shown the target lies. These eliminate at that midpoint, so a person
 who never errs never loses their target. Only `Clusters` eliminates by another rule.
+The scales on which they place products, of one dimension or several, are those of section 3.2.
 """
 
 from random import Random
 
 import numpy as np
 
-from tipoff.lab.narrow.people import TIE, Person
+from tipoff.lab.narrow.people import TIE, Audience, Person, arc
 from tipoff.narrow import Reply
-from tipoff.narrow.embedding import Floats, Indices, Mask, unit
+from tipoff.narrow.embedding import Floats, Indices, Mask, factorise, unit
 
 # Partners tried as the mirror image of the best product, evenly spread over those that are left.
 MIRRORS = 256
@@ -20,6 +21,12 @@ CLUSTERS = 16
 CLUSTERING_ROUNDS = 8
 
 EPSILON = 0.1
+
+# The learning phase: searches for each product on offer, and random pairs put in each.
+PAST_SEARCHES = 5
+PAST_QUESTIONS = 20
+FITTING_ROUNDS = 150
+BATCH = 20_000
 
 
 class NonAdaptive:
@@ -154,3 +161,53 @@ class ClickLearner:
         self._showings[shown] += 1
         self._clicks[shown[clicked]] += 1
         return found
+
+
+def ratings_scale(audience: Audience) -> Floats:
+    """Every product's place on the axis along which tastes differ most."""
+    likes, size = audience.likes, audience.catalogue.size
+    # The first component is what all tastes share, so the scale is the angle towards the second.
+    points = unit(factorise(likes, np.ones(len(likes)), size, 2))
+    return main_axis(points[audience.offered])
+
+
+def main_axis(points: Floats) -> Floats:
+    """Products in order along the first principal component, evenly spaced."""
+    centred = points - points.mean(axis=0)
+    along = centred @ np.linalg.eigh(centred.T @ centred)[1][:, -1:].sum(axis=1)
+    return arc(np.argsort(np.argsort(along, kind="stable")))
+
+
+def past_comparisons(audience: Audience, wrong: float, rng: Random) -> Indices:
+    """Rows of (target, closer, farther), as places among the products on offer."""
+    offered = audience.offered
+    points, places = audience.points[offered], range(len(offered))
+    targets = audience.targets(PAST_SEARCHES * len(offered), rng)
+    rows = []
+    for target in np.searchsorted(offered, targets).tolist():
+        person = Person(points, target, wrong, rng)
+        for _ in range(PAST_QUESTIONS):
+            pair = rng.sample(places, 2)
+            rows.append([target, *(pair if person.reply(*pair) is Reply.FIRST else pair[::-1])])
+    return np.array(rows)
+
+
+def comparisons_scale(comparisons: Indices, size: int, dimensions: int, rng: Random) -> Floats:
+    """Points that agree with as many comparisons as they can: a logistic loss, by RMSprop."""
+    generator = np.random.default_rng(rng.getrandbits(64))
+    points = unit(generator.standard_normal((size, dimensions)))
+    mean_square = np.zeros((size, 1))
+    for progress in np.arange(FITTING_ROUNDS) / FITTING_ROUNDS:
+        batch = generator.choice(comparisons, min(BATCH, len(comparisons)), replace=False).T
+        target, closer, farther = points[batch]
+        between = closer - farther
+        margin = np.einsum("ij,ij->i", between, target)
+        # The loss sharpens as the points converge: a sharp one from the start leaves them tangled.
+        pull = (1 - np.tanh((1 + 7 * progress) * margin))[:, None]
+        forces = np.vstack([pull * between, pull * target, -pull * target])
+        step = np.column_stack([np.bincount(batch.ravel(), force, size) for force in forces.T])
+        mean_square += (np.sum(step**2, axis=1, keepdims=True) - mean_square) * (
+            0.2 if progress else 1
+        )
+        points = unit(points + 0.4 * (1 - progress) * step / np.sqrt(mean_square + 1e-12))
+    return points

@@ -8,8 +8,13 @@ import pytest
 
 from peer.catalogue import Catalogue
 from tipoff.lab.narrow import simulate_narrow, van_someren
-from tipoff.lab.narrow.maps import comparisons_scale, main_axis, past_comparisons, ratings_scale
 from tipoff.lab.narrow.people import Person, arc, line_audience, rated_audience
+from tipoff.lab.narrow.van_someren import (
+    comparisons_scale,
+    main_axis,
+    past_comparisons,
+    ratings_scale,
+)
 from tipoff.lab.worlds import Scenario, World
 from tipoff.narrow import Reply
 from tipoff.narrow.embedding import unit
