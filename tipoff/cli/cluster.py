@@ -22,8 +22,7 @@ from tipoff.cli.scenario import (
 from tipoff.cli.simulate import progress_bar, show_reports
 from tipoff.cli.terminal import note, say, say_json
 from tipoff.cli.trace import TraceOption
-from tipoff.lab.figures import percent, size, tenths
-from tipoff.text import counted
+from tipoff.text import counted, percent, size, tenths
 
 if TYPE_CHECKING:
     from tipoff.lab.cluster.controller import Controller

@@ -22,7 +22,7 @@ from tipoff.cli.scenario import (
 )
 from tipoff.cli.terminal import note, say, say_json, say_table
 from tipoff.cli.trace import TraceOption
-from tipoff.lab.figures import percent, tenths
+from tipoff.text import percent, tenths
 
 if TYPE_CHECKING:
     from tipoff.lab.sim.lists import ListReport

@@ -8,7 +8,7 @@ import typer
 from peer.errors import TipoffError
 from tipoff.cli.common import JsonOption
 from tipoff.cli.terminal import say, say_json, say_table
-from tipoff.text import counted
+from tipoff.text import counted, tenths
 
 commands = typer.Typer()
 
@@ -35,7 +35,6 @@ def explain(
     as_json: JsonOption = False,
 ) -> None:
     """Tell from a trace what one peer heard, whom it believed, and what that cost."""
-    from tipoff.lab.figures import tenths
     from tipoff.lab.trace.story import read_story
 
     story = read_story(file, peer, run)

@@ -22,10 +22,10 @@ from tipoff.lab.cluster.client import command
 from tipoff.lab.cluster.controller import Controller
 from tipoff.lab.cluster.messages import Lying, Ready
 from tipoff.lab.cluster.server import controls, local_cluster
-from tipoff.lab.figures import percent, tenths
 from tipoff.lab.trace.story import read_story
 from tipoff.lab.trace.verify import verify
 from tipoff.lab.worlds import Scenario
+from tipoff.text import percent, tenths
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 

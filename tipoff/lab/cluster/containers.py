@@ -23,8 +23,8 @@ from tipoff.files.tables import catalogue_of
 from tipoff.lab.cluster.persistence import PersistentController, SavedPlan
 from tipoff.lab.cluster.replica import Volume
 from tipoff.lab.cluster.server import controls
-from tipoff.lab.figures import percent, tenths
 from tipoff.lab.worlds import BOOKS, Scenario, World
+from tipoff.text import percent, tenths
 from tipoff.web.guard import LOCAL_HOSTS
 
 logger = logging.getLogger(__name__)

@@ -1,4 +1,4 @@
-// The same sums as in figures.py, so that the page and the terminal agree to the last digit.
+// The same sums as in tipoff/text.py, so that page and terminal agree to the last digit.
 
 export const tenths = (value) =>
   (Math.floor(value * 10 + 0.5) / 10).toLocaleString("en", { minimumFractionDigits: 1 });

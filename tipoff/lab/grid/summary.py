@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tipoff.lab.figures import percent, tenths
 from tipoff.lab.grid.cases import LIST_MEASURES, MEASURES, Case, Row
 from tipoff.lab.sim.report import Interval, Lead, interval
+from tipoff.text import percent, tenths
 
 CAPTIONS = {
     "mean_probes": "Probes per searcher",
