@@ -14,7 +14,7 @@ from peer.errors import RemoteRefusal, TipoffError, Unreachable
 from peer.node import MembershipState, Node, explain
 from peer.protocol.messages import Add, Propose
 from tipoff.app.lookup import Lookup
-from tipoff.app.merging import UnmatchedRows
+from tipoff.app.reconciling import UnmatchedRows
 from tipoff.files.exports import Matcher, Row, title_and_year
 from tipoff.files.tables.limits import TITLE_CHARS
 

@@ -13,17 +13,17 @@ from peer.catalogue import Catalogue
 from peer.errors import TipoffError
 from peer.rating import GOOD, Rating, Scale
 from tipoff.app.contributing import is_new, is_titled
-from tipoff.app.merging import (
-    Merge,
+from tipoff.app.ratings import LogEntry, entry_of
+from tipoff.app.reconciling import (
+    Reconciliation,
     add_marks,
     as_settled,
     forgotten_products,
     match,
     match_marks,
-    merge,
+    reconcile,
     shelf_after,
 )
-from tipoff.app.ratings import LogEntry, entry_of
 from tipoff.app.service import Call, Delivery, Service
 from tipoff.files.exports import (
     Export,
@@ -106,12 +106,14 @@ class PreviewImport(Call[ImportPreview], frozen=True):
         await service.contributor.refresh()
         await service.unmatched.rematch()
         async with service.node.store.write_lock:
-            merged = await _merge(service, upload)
+            reconciled = await _reconcile(service, upload)
             new = await _new_rows(service, upload)
             catalogue, held = log.catalogue, dict(log.ratings)
-        shown = await asyncio.to_thread(_shelved, catalogue, held, merged.changes, new)
+        shown = await asyncio.to_thread(_shelved, catalogue, held, reconciled.changes, new)
         service.state(Uploads).put(preview := secrets.token_hex(8), upload)
-        return ImportPreview(preview, _foreseen(_summary(upload, merged, club), upload, new), shown)
+        return ImportPreview(
+            preview, _foreseen(_summary(upload, reconciled, club), upload, new), shown
+        )
 
     def _read(self, club: bool) -> Export:
         """A verdict that has run out since it was exported counts as unrated."""
@@ -137,7 +139,7 @@ class ApplyImport(Call[Imported], frozen=True):
         shown = node.log.shelf(), node.log.profile()
         if club:
             async with node.store.write_lock:
-                await _merge(service, upload)
+                await _reconcile(service, upload)
                 new = await _new_rows(service, upload)
                 informative = await _informative_rows(service, upload)
             problem, added = await service.contributor.add(new + informative), len(new)
@@ -145,19 +147,19 @@ class ApplyImport(Call[Imported], frozen=True):
         digest = service.unmatched.catalogue_digest()
         await service.unmatched.rematch()
         async with node.store.write_lock:
-            merged = await _merge(service, upload)
+            reconciled = await _reconcile(service, upload)
             marked = upload.export.marked
             marks, unmarked = await service.lookup.run(lambda it: match_marks(it, marked))
             await service.unmatched.add([*_waiting(upload, club), *unmarked])
-            if merged.changes:
-                await node.record(merged.changes)
+            if reconciled.changes:
+                await node.record(reconciled.changes)
             await add_marks(node.store, marks)
             await node.store.save(matched=digest)
         if problem:
             added -= len(set(new).intersection(upload.matched[1]))
         unchanged = shown == (node.log.shelf(), node.log.profile())
         delivery = None if unchanged else await service.deliver()
-        return Imported(replace(_summary(upload, merged, club), added=added), delivery, problem)
+        return Imported(replace(_summary(upload, reconciled, club), added=added), delivery, problem)
 
 
 class ExportLog(Call[bytes], frozen=True):
@@ -182,7 +184,7 @@ def _as_private(row: Row) -> Row:
     return replace(row, rating=replace(row.rating, private=True))
 
 
-async def _merge(service: Service, upload: _Upload) -> Merge:
+async def _reconcile(service: Service, upload: _Upload) -> Reconciliation:
     service.lookup.require_ratings()
     store = service.node.store
     if upload.catalogue is not (catalogue := store.log.catalogue):
@@ -190,7 +192,7 @@ async def _merge(service: Service, upload: _Upload) -> Merge:
         upload.matched = await service.lookup.run(lambda it: match(it, rows))
         upload.catalogue = catalogue
     forgotten = set() if upload.restore_forgotten else forgotten_products(store)
-    return await asyncio.to_thread(merge, dict(store.log.ratings), upload.matched[0], forgotten)
+    return await asyncio.to_thread(reconcile, dict(store.log.ratings), upload.matched[0], forgotten)
 
 
 async def _new_rows(service: Service, upload: _Upload) -> list[Row]:
@@ -254,18 +256,18 @@ def _foreseen(summary: ImportSummary, upload: _Upload, new: list[Row]) -> Import
     )
 
 
-def _summary(upload: _Upload, merged: Merge, club: bool) -> ImportSummary:
+def _summary(upload: _Upload, reconciled: Reconciliation, club: bool) -> ImportSummary:
     export, unmatched = upload.export, _waiting(upload, club)
     return ImportSummary(
         source=export.source,
-        imported=len(merged.changes) + merged.unchanged,
-        changed=len(merged.changes),
-        private=sum(rating.private for rating in merged.changes.values()),
+        imported=len(reconciled.changes) + reconciled.unchanged,
+        changed=len(reconciled.changes),
+        private=sum(rating.private for rating in reconciled.changes.values()),
         unrated=export.unrated,
         unmatched=len(unmatched),
         unmatched_private=sum(row.rating.private for row in unmatched),
-        overruled=merged.overruled,
-        forgotten=merged.forgotten,
+        overruled=reconciled.overruled,
+        forgotten=reconciled.forgotten,
         unreadable=len(export.odd),
         odd=export.odd[:EXAMPLES],
         unmatched_rows=unmatched[:EXAMPLES],

@@ -8,7 +8,7 @@ from msgspec import Struct
 from peer.node import MembershipState, Node, PublishResult
 from tipoff.app.contributing import Contributor
 from tipoff.app.lookup import Lookup, MatcherCache
-from tipoff.app.merging import UnmatchedRows
+from tipoff.app.reconciling import UnmatchedRows
 
 Value = TypeVar("Value")
 

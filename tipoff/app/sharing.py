@@ -15,8 +15,8 @@ from peer.protocol.statements import ShelfRecord
 from peer.rating import BAD, GOOD, Rating
 from peer.ratings import RatingLog
 from peer.shelf import Shelf
-from tipoff.app.merging import shelf_after
 from tipoff.app.ratings import LogEntry, entry_of
+from tipoff.app.reconciling import shelf_after
 from tipoff.app.service import Call, Delivery, Service
 
 

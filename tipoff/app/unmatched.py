@@ -10,8 +10,8 @@ from peer.catalogue import ProductName
 from peer.errors import TipoffError
 from tipoff.app.contributing import is_titled
 from tipoff.app.lookup import ProductInfo, ProductRef
-from tipoff.app.merging import merge
 from tipoff.app.ratings import Count
+from tipoff.app.reconciling import reconcile
 from tipoff.app.service import Call, Delivery, Service
 from tipoff.files.exports import Matcher, Row, title_and_year
 
@@ -19,7 +19,7 @@ from tipoff.files.exports import Matcher, Row, title_and_year
 LOOKED_AT = 5000
 
 
-class Doubt(Struct, frozen=True):
+class DoubtfulRow(Struct, frozen=True):
     """A row that is like one product, or is several equally well."""
 
     key: str
@@ -30,7 +30,7 @@ class Doubt(Struct, frozen=True):
 class UnmatchedListing(Struct, frozen=True):
     rows: list[Row]
     total: int
-    doubts: list[Doubt]
+    doubts: list[DoubtfulRow]
     may_add: bool
 
 
@@ -60,7 +60,7 @@ class ListUnmatched(Call[UnmatchedListing], frozen=True):
 
         async with service.node.store.write_lock:
             doubts = [
-                Doubt(row.key, row, list(map(lookup.describe, candidates)))
+                DoubtfulRow(row.key, row, list(map(lookup.describe, candidates)))
                 for row, candidates in await lookup.run(with_candidates)
             ]
         return UnmatchedListing(rows[: self.count], len(rows), doubts, service.contributor.may_add)
@@ -100,7 +100,7 @@ class SettleRow(Call[Delivery | None], frozen=True):
     async def _place(self, service: Service, row: Row, name: ProductName) -> None:
         store = service.node.store
         log, product = service.lookup.locate(name)
-        if changes := merge(log.ratings, {product: row.rating}, set()).changes:
+        if changes := reconcile(log.ratings, {product: row.rating}, set()).changes:
             unapproved = store.state.get("unmatched_unapproved", False)
             await store.record(changes, time.time(), log.catalogue, unapproved)
         await store.save(settled=store.state.get("settled", {}) | {row.key: name})

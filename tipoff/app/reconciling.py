@@ -1,4 +1,4 @@
-"""Merges imported rows into a log, now or when the catalogue gains their products.
+"""Reconciles imported rows with a log, now or when the catalogue gains their products.
 
 An import never undoes a choice that the member has made.
 """
@@ -30,7 +30,7 @@ _ROW = msgspec.msgpack.Decoder(Row)
 
 
 @dataclass
-class Merge:
+class Reconciliation:
     changes: dict[int, Rating] = field(default_factory=dict)
     unchanged: int = 0
     overruled: int = 0  # By a first-hand verdict.
@@ -48,10 +48,10 @@ def match(matcher: Matcher, rows: Sequence[Row]) -> tuple[dict[int, Rating], lis
     return ratings, unmatched
 
 
-def merge(
+def reconcile(
     held: Mapping[int, Rating], brought: Mapping[int, Rating], forgotten: AbstractSet[int]
-) -> Merge:
-    result = Merge()
+) -> Reconciliation:
+    result = Reconciliation()
     for product, new in brought.items():
         old = held.get(product)
         if old is None:
