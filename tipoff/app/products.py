@@ -158,10 +158,5 @@ class AddProduct(Call[Added], frozen=True):
 
 async def _product_of(service: Service, row: Row) -> ProductInfo | None:
     async with service.node.store.write_lock:
-        try:
-            product = await service.lookup.run(lambda it: it.identify(row))
-        except Unclear as unclear:
-            if unclear.is_known:
-                raise
-            return None
-        return service.lookup.describe(product)
+        product = await service.lookup.run(lambda it: it.existing(row))
+        return None if product is None else service.lookup.describe(product)

@@ -88,7 +88,7 @@ class MatchRules:
             return {product}
         # The id may come from another swarm's catalogue, so the rest of the row must agree.
         theirs = self._facts.work(product)
-        agrees = _share_a_title(work.title, theirs.title)
+        agrees = _shared_title(work.title, theirs.title)
         return {product} if agrees and _years_apart(work, theirs) in (None, 0, 1) else set()
 
     def _by_code(self, row: Row, work: Work) -> set[int]:
@@ -107,7 +107,7 @@ class MatchRules:
         if product is None or self._facts.imdb(product) or not self._facts.ids_look_like_imdb:
             return set()
         theirs = self._facts.work(product)
-        agrees = _share_a_title(work.title, theirs.title) or _years_apart(work, theirs) in (0, 1)
+        agrees = _shared_title(work.title, theirs.title) or _years_apart(work, theirs) in (0, 1)
         return {product} if agrees or work.is_bare else set()
 
     def _by_title(self, row: Row, work: Work) -> tuple[Fit, set[int]]:
@@ -191,7 +191,7 @@ def _fit_of_books(ours: Work, theirs: Work) -> Fit:
         return Fit.NEAR if in_two_series and _years_apart(ours, theirs) else Fit.TITLE
     if mine.volume and other.volume and mine.volume != other.volume:
         return Fit.NONE
-    if _share_a_title(mine, other):
+    if _shared_title(mine, other):
         return Fit.ALIAS
     shortening = _shortening(mine, other)
     if shortening is not None:
@@ -232,7 +232,7 @@ def _is_distinctive(key: str, *titles: ParsedTitle) -> bool:
 
 
 def _nearness(ours: ParsedTitle, theirs: ParsedTitle) -> Fit:
-    if _share_a_title(ours, theirs) or _shortening(ours, theirs) is not None:
+    if _shared_title(ours, theirs) or _shortening(ours, theirs) is not None:
         return Fit.NEAR
     for mine, other in pairs(ours.spellings, theirs.spellings):
         shorter, longer = sorted((major_words(mine.split()), major_words(other.split())), key=len)
@@ -248,10 +248,6 @@ def _shared_title(ours: ParsedTitle, theirs: ParsedTitle) -> str:
     """Two aliases are not enough: the volumes of a series often share an original title."""
     shared = [name for name in ours.names if name in theirs.names or name in theirs.aliases]
     return next(iter(shared or [alias for alias in ours.aliases if alias in theirs.names]), "")
-
-
-def _share_a_title(ours: ParsedTitle, theirs: ParsedTitle) -> bool:
-    return bool(_shared_title(ours, theirs))
 
 
 def _shortening(ours: ParsedTitle, theirs: ParsedTitle) -> Shortening | None:

@@ -98,22 +98,26 @@ class Matcher:
             products = self._typed.candidates(Row(GOOD, title, year))[1]
         if not products and text and not parse_title(text).year:
             products = self._also_called(text)
-        if len(products) == 1:
-            return products[0]
-        if products:
-            raise self._ambiguous(text, products)
+        if (product := self._the_one(text, products)) is not None:
+            return product
         found = self.find(text, _LISTED) if not year or "(" not in text else []
         near = self.near(Row(GOOD, title, year)) if len(found) < _LISTED else []
         raise self._unknown(text, found + near)
 
     def identify(self, row: Row) -> int:
-        """As `match`, but raises `Unclear` if the row is no one product."""
-        _, products = self._typed.candidates(row)
-        if len(products) == 1:
-            return products[0]
-        if products:
-            raise self._ambiguous(row.title, products)
-        raise self._unknown(row.title, self.near(row))
+        """Raises `Unclear` if the row is no one product."""
+        if (product := self.existing(row)) is None:
+            raise self._unknown(row.title, self.near(row))
+        return product
+
+    def existing(self, row: Row) -> int | None:
+        """None if the catalogue lacks it. Raises `Unclear` if it could be several."""
+        return self._the_one(row.title, self._typed.candidates(row)[1])
+
+    def _the_one(self, text: str, products: list[int]) -> int | None:
+        if len(products) > 1:
+            raise self._ambiguous(text, products)
+        return products[0] if products else None
 
     def _unknown(self, text: str, near: list[int]) -> Unclear:
         near = list(dict.fromkeys(near))[:_LISTED]
