@@ -10,12 +10,13 @@ from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from bootstrap.admin import OWN_KEEPER, Admin
+from bootstrap.carriers import CarrierTable, slices_for
 from bootstrap.names import NameTable
 from bootstrap.store.base import MemberRecord, Revoked, Versions
 from peer import limits
 from peer.protocol.codec import pack
 from peer.protocol.identity import fingerprint
-from peer.protocol.statements import UNKNOWN_VERSION, Contact, Names, content_digest
+from peer.protocol.statements import UNKNOWN_VERSION, Carrier, Contact, Names, content_digest
 
 logger = logging.getLogger(__name__)
 
@@ -33,6 +34,7 @@ class LiveEntry(Struct, array_like=True, frozen=True, gc=False):
     keeper: bool
     timestamp: float = 0  # Of two replicas' entries for one member, the later one holds.
     replica: bytes = THIS_REPLICA  # The tracker that it announces to.
+    run: bytes = b""  # As it announced, if it offers to carry shelves.
 
 
 class SignedVersion:
@@ -59,6 +61,7 @@ class MemberTable:
         self._everyone, self._online = Sampler(), Sampler()
         self._keepers: set[bytes] = set()
         self._senior_keepers: list[bytes] = []
+        self._carriers = CarrierTable()
         self._listed = Revoked(-1, set(), set(), set())
         self._reload_due = False
         self._lock = asyncio.Lock()
@@ -98,6 +101,9 @@ class MemberTable:
             self.live[key] = entry
             self._update_samplers(key)
             self._set_keeper(key, entry.keeper)
+            # One that only the relay can reach would bring the shelves back through the tracker.
+            reach = 2 if entry.contact.address is None else int(entry.network is not None)
+            self._carriers.put(key, (reach, self.records[key].joined, key) if entry.run else None)
 
     def set_offline(self, key: bytes, replica: bytes) -> None:
         """Unless it has moved to another replica."""
@@ -106,6 +112,7 @@ class MemberTable:
             self._online.discard(key)
             self._update_samplers(key)
             self._set_keeper(key, False)
+            self._carriers.put(key, None)
 
     def notify(self, key: bytes) -> None:
         """Tell the watchers that this replica has changed the member's record or entry."""
@@ -128,13 +135,27 @@ class MemberTable:
         member, entry = self.records.get(key), self.live.get(key)
         if member is None or not (entry or member.shelf.confirmed):
             return Contact(key, version=UNKNOWN_VERSION)
+        version = member.shelf.version
         if entry is None:
-            return Contact(key, version=member.shelf.version)
-        address = entry.contact.address if entry.network in (None, network) else None
-        return replace(entry.contact, address=address, version=member.shelf.version)
+            # An ephemeral member may be a runner at work, which deposits far more than it claims.
+            return Contact(key, version=version, latest=version if member.until is None else 0)
+        held = entry.contact
+        address = held.address if entry.network in (None, network) else None
+        latest = held.latest and max(held.latest, version)
+        empty = held.empty and latest == held.latest
+        return Contact(key, held.certificate, address, version, latest, empty)
 
     def keepers(self, network: str | None) -> list[Contact]:
-        return [self.contact(key, network) for key in self._senior_keepers]
+        return [self._lasting_contact(key, network) for key in self._senior_keepers]
+
+    @property
+    def slices(self) -> int:
+        return slices_for(len(self.records))
+
+    def carriers(self, network: str | None) -> list[Carrier]:
+        chosen = self._carriers.chosen(self.slices)
+        contacts = (replace(self._lasting_contact(key, network), version=0) for key in chosen)
+        return [Carrier(contact, self.live[contact.key].run) for contact in contacts]
 
     @property
     def own_keepers(self) -> int:
@@ -185,6 +206,10 @@ class MemberTable:
             self._reload_due |= manifest.version <= self.manifest.number
             self.manifest = SignedVersion(manifest.version, signed)
             logger.info("Serving version %d of the catalogue", manifest.version)
+
+    def _lasting_contact(self, key: bytes, network: str | None) -> Contact:
+        """For an announce reply, which members write to disk whenever it changes."""
+        return replace(self.contact(key, network), latest=0, empty=False)
 
     def _update_samplers(self, key: bytes) -> None:
         public, local = Raw(pack(self.contact(key, None))), None

@@ -8,6 +8,8 @@ from functools import partial
 from heapq import heappop, heappush
 from typing import Literal
 
+from msgspec.structs import replace
+
 from bootstrap import limits
 from bootstrap.addresses import AddressPolicy, private_network
 from bootstrap.members import THIS_REPLICA, LiveEntry, MemberTable
@@ -17,7 +19,7 @@ from peer.errors import ProtocolError, RemoteRefusal, Unreachable
 from peer.protocol.gate import Caller, Socket
 from peer.protocol.identity import fingerprint
 from peer.protocol.link import LinkClient
-from peer.protocol.messages import Ping
+from peer.protocol.messages import Have, Ping
 from peer.protocol.statements import Announcement, Contact
 from peer.transport.addresses import Endpoint
 from peer.transport.client import Dialer
@@ -25,6 +27,7 @@ from peer.transport.client import Dialer
 logger = logging.getLogger(__name__)
 
 ADDRESS_HIDDEN = "the tracker cannot see its address from behind a proxy"
+NO_VERSION = Have(0)
 
 
 @dataclass(slots=True)
@@ -33,6 +36,9 @@ class Session:
 
     certificate: bytes
     keeper: bool = False
+    carrier: bool = False
+    started: bytes = b""  # The `run` that it last announced.
+    have: Have = NO_VERSION
     expires: float = 0
     tried: Endpoint | None = None
     tried_at: float = 0
@@ -113,7 +119,11 @@ class Reachability:
     ) -> Session:
         key, now = caller.key, self._clock()
         session = self._renew(caller, ttl)
-        session.keeper = announcement.keeper and self._members.records[key].until is None
+        lasting = self._members.records[key].until is None
+        if announcement.run != session.started:
+            session.started, session.have = announcement.run, NO_VERSION
+        session.keeper = announcement.keeper and lasting
+        session.carrier = bool(announcement.run) and lasting
         endpoint = await self._policy.candidate(announcement, source)
         due = session.failure and now > session.tried_at + limits.REDIAL_SECONDS
         if endpoint is None:
@@ -134,6 +144,15 @@ class Reachability:
             session.socket = socket
             socket.hold(partial(self._detach, caller.key, socket))
         self._update_entry(caller.key)
+
+    def set_latest(self, key: bytes, have: Have) -> None:
+        """It is never stored: a member says it again to a tracker that has forgotten."""
+        if session := self.sessions.get(key):
+            session.have = have
+            if entry := self._members.entry_at(key, THIS_REPLICA):
+                contact = replace(entry.contact, latest=have.version, empty=have.empty)
+                self._members.set_online(replace(entry, contact=contact))
+                self._members.notify(key)
 
     def note_seen(self, key: bytes) -> None:
         """A member that only asks is never online, and the owner still wants to know it came."""
@@ -192,12 +211,14 @@ class Reachability:
         if not (direct or session.socket):
             self._set_offline(key, session)
             return
-        contact = Contact(key, session.certificate, direct.url if direct else None)
+        address, have = direct.url if direct else None, session.have
+        contact = Contact(key, session.certificate, address, 0, have.version, have.empty)
         network = private_network(direct.host) if direct else None
         now, held = self._clock(), self._members.live.get(key)
         # Later than the entry that it replaces, even if another replica's clock is ahead.
         timestamp = max(now, math.nextafter(held.timestamp, math.inf)) if held else now
-        self._members.set_online(LiveEntry(contact, network, session.keeper, timestamp))
+        run = session.started if session.carrier else b""
+        self._members.set_online(LiveEntry(contact, network, session.keeper, timestamp, run=run))
         self.last_seen[key] = LastSeen(now, session.expires, session.route, session.keeper)
         self._members.notify(key)
 

@@ -145,11 +145,15 @@ class Tracker:
                 return Data(self.identity.sign_sample(*drawn))
             case messages.Announce():
                 return self._announce(caller, question, origin)
+            case messages.Have():
+                self.reachability.set_latest(key, question)
             case messages.Relay(member, envelope):
                 return self._relay(key, member, envelope)
-            case messages.Locate(keys):
+            case messages.Locate(keys, brief):
                 network = self.reachability.network_of(key, origin.address)
                 contacts = [self.members.contact(each, network) for each in keys]
+                if brief:
+                    contacts = [statements.Contact(it.key, version=it.version) for it in contacts]
                 return Data(self.identity.sign(statements.Sample(len(keys), contacts)))
             case messages.AskManifest():
                 return Data(self.members.manifest.signed)
@@ -285,6 +289,7 @@ class Tracker:
         member = self._current(key)
         membership, record = self._credentials(member, session)
         now, milliseconds = divmod(int(self.clock() * 1000), 1000)
+        network = self.reachability.network_of(key, origin.address)
         reply = statements.AnnounceReply(
             now=now,
             interval=interval,
@@ -295,7 +300,7 @@ class Tracker:
             revocations=members.revocations.number,
             live=len(members.live),
             members=len(members.records),
-            keepers=members.keepers(self.reachability.network_of(key, origin.address)),
+            keepers=members.keepers(network),
             catalogue_digest=members.manifest.digest,
             revocations_digest=members.revocations.digest,
             shelf=(claimed or member).shelf,
@@ -304,6 +309,9 @@ class Tracker:
             own_keepers=members.own_keepers,
             name=members.names.names.get(key, ""),
             succession=succession,
+            slices=members.slices,
+            carriers=tuple(members.carriers(network)),
+            latest=session.have.version if session else 0,
             milliseconds=milliseconds,
         )
         return Data(self.identity.sign(reply))

@@ -29,11 +29,18 @@ class Tasks:
 
     async def close(self) -> None:
         # A task that has not begun would drop the coroutines it was given without awaiting them.
-        await asyncio.sleep(0)
+        try:
+            await asyncio.sleep(0)
+        except asyncio.CancelledError:  # The owner cannot wait, and its tasks must still end.
+            self._cancel()
+            raise
         while self._running:
-            for task in self._running:
-                task.cancel()
+            self._cancel()
             await asyncio.wait(self._running)
+
+    def _cancel(self) -> None:
+        for task in self._running:
+            task.cancel()
 
     def _finished(self, task: asyncio.Future[Any]) -> None:
         self._running.discard(task)

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from peer.bounded import LRU
 from peer.errors import Cause, ProtocolError, RemoteRefusal
-from peer.node.keeper import Keeper
+from peer.node.shelf_store import ShelfStore
 from peer.node.tracker_sync import TrackerSync
 from peer.protocol.codec import Message
 from peer.protocol.gate import Caller, Origin, Reply
@@ -33,6 +33,7 @@ class Signer:
 
     def __init__(self, identity: Identity, log: RatingLog, responder: Responder) -> None:
         self.responder = responder
+        self.same_for_all = True  # Every asker is given the same shelf.
         self.last_version = 0
         self._identity = identity
         self._log = log
@@ -41,6 +42,11 @@ class Signer:
         self._shelf: Shelf | None = None
         self._statement: SignedShelf | None = None
         self._signed = b""
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether the last shelf that was signed is."""
+        return not (self._statement and (self._statement.likes or self._statement.misses))
 
     def restart(self, recorded: int, statement: SignedShelf | None, last_version: int) -> None:
         """`statement` keeps its version for as long as the responder's shelf is the same."""
@@ -78,7 +84,7 @@ class RequestHandler:
         swarm: bytes,
         signer: Signer,
         sync: TrackerSync,
-        keeper: Keeper | None,
+        shelves: ShelfStore,
         withheld: Callable[[], bool],
         serve_profiles: Callable[[Membership, Message], Reply],
     ) -> None:
@@ -86,7 +92,7 @@ class RequestHandler:
         self._swarm = swarm
         self._signer = signer
         self._sync = sync
-        self._keeper = keeper
+        self._shelves = shelves
         self._withheld = withheld
         self._serve_profiles = serve_profiles
 
@@ -109,12 +115,10 @@ class RequestHandler:
             case AskShelf(have=have):
                 version, signed = self._signer.shelf(caller.key)
                 return DONE if version == have else Data(signed)
-            case Deposit() | AskKeptShelves() if self._keeper is None:
-                raise RemoteRefusal("not_a_keeper")
-            case Deposit(signed) if self._keeper:
-                return self._keeper.deposit(membership, signed)
-            case AskKeptShelves(wanted) if self._keeper:
-                return self._keeper.fetch(wanted)
+            case Deposit(signed):
+                return self._shelves.deposit(membership, signed)
+            case AskKeptShelves(wanted):
+                return self._shelves.fetch(wanted)
             case _ if isinstance(question, PROFILE_QUESTIONS):
                 return self._serve_profiles(membership, question)
         return DONE

@@ -1,26 +1,32 @@
-"""Carries out a strategy's asks. Whatever goes wrong, the strategy just sees an empty answer."""
+"""Carries out a strategy's asks. Whatever goes wrong, the strategy just sees an empty answer.
+
+A tip comes from the member itself. For a shelf, the tracker says which version is the latest, and
+it comes from the first that has it: this peer's memory, a carrier, or its author.
+"""
 
 import asyncio
 from collections.abc import Mapping
 
-import msgspec
+from msgspec.structs import replace
 
 from peer import limits
-from peer.bounded import LRU
 from peer.errors import Cause, ProtocolError, Unreachable
 from peer.events import Observer, ProtocolErrorEvent, Received
+from peer.node.carriers import CarrierClient
 from peer.node.directory import Directory
+from peer.node.shelf_store import ShelfStore
 from peer.node.tracker_sync import TrackerSync
 from peer.protocol.identity import Verifier
 from peer.protocol.link import data_of
-from peer.protocol.messages import AskKeptShelves, AskShelf, AskTip, Done, KeptShelves
-from peer.protocol.statements import UNKNOWN_VERSION, Contact, SignedShelf, Tip
+from peer.protocol.messages import AskShelf, AskTip, Done
+from peer.protocol.statements import UNKNOWN_VERSION, Contact, Tip
 from peer.ratings import RatingLog
 from peer.shelf import Member, Shelf
 from peer.strategies import Answer, Ask
 from peer.transport.client import Request
 
 ASK_TIP = AskTip()
+EMPTY = Shelf.of()
 
 
 class PeerClient:
@@ -29,33 +35,21 @@ class PeerClient:
         request: Request,
         directory: Directory,
         sync: TrackerSync,
+        shelves: ShelfStore,
+        carriers: CarrierClient,
         log: RatingLog,
         verifier: Verifier,
         observe: Observer,
     ) -> None:
-        self.recalled = 0  # Answers that came from memory, because no keeper could be asked.
+        self.recalled = 0  # Answers that came from memory, because nobody could be asked.
         self._request = request
         self._directory = directory
         self._sync = sync
+        self._shelves = shelves
+        self._carriers = carriers
         self._log = log
         self._verifier = verifier
         self._observe = observe
-        # The newest version seen. Only the number outlives a restart, to keep older ones out.
-        self._shelves: LRU[Member, tuple[int, Shelf | None]] = LRU(limits.SHELVES_CACHED)
-        # For a shelf that named products which the catalogue lacked, the catalogue's size then.
-        self._cut_short: LRU[Member, int] = LRU(limits.SHELVES_CACHED)
-
-    def save(self) -> bytes:
-        return msgspec.msgpack.encode({key: held[0] for key, held in self._shelves.items()})
-
-    def restore(self, saved: bytes) -> None:
-        for member, version in msgspec.msgpack.decode(saved, type=dict[bytes, int]).items():
-            self._shelves.put(member, (version, None))
-
-    def forget_shelves(self) -> None:
-        """They were read against another catalogue."""
-        for member, (version, _) in self._shelves.items():
-            self._shelves[member] = version, None
 
     async def outdated(self, held: Mapping[Member, Shelf]) -> list[Member]:
         """Those of these members who have replaced this shelf since, by the tracker's word."""
@@ -68,29 +62,30 @@ class PeerClient:
         return [
             member
             for member, shelf in held.items()
-            if self._cut_short.get(member, size) < size
+            if ((it := self._shelves.held.get(member)) and it.cut_short not in (None, size))
             or (merged and not merged.isdisjoint(shelf.products))
         ]
 
     async def ask(self, ask: Ask) -> list[Answer]:
-        contacts = await self._directory.locate(ask.members[: limits.ASKS_PER_STEP])
-        if ask.strangers:
-            drawn = await self._directory.strangers(min(ask.strangers, limits.ASKS_PER_STEP))
-            contacts += [contact for contact in drawn if contact.key not in ask.members]
-        contacts = [contact for contact in contacts if contact.key not in self._sync.revoked]
-        asking = [self.ask_one(contact, ask.what) for contact in contacts]
-        heard = [await asking[0]] if len(asking) == 1 else await asyncio.gather(*asking)
-        answers = [answer for answer in heard if answer is not None]
-        if away := [it.key for it, answer in zip(contacts, heard, strict=True) if answer is None]:
-            kept, heard_from = await self._ask_keepers(away)
-            for member in away:
-                self._directory.mark_stale(member)
-                shelf = kept.get(member)
-                self.recalled += shelf is not None and not heard_from
-                tip = self._tip_from(shelf) if shelf and ask.what == "tip" else None
-                answers.append(Answer(member, tip, shelf if ask.what == "shelf" else None))
+        contacts = await self._choose(ask)
+        asked: dict[Member, set[Member]] = {}
+        # Those who announce no version are asked while the carriers are.
+        announced = [it for it in contacts if it.latest and ask.what == "shelf"]
+        others = [it for it in contacts if not (it.latest and ask.what == "shelf")]
+        if announced and others:
+            first, second = await asyncio.gather(
+                self._ask_swarm(announced, asked), self._ask_each(others, ask.what)
+            )
+            answers = first | second
+        elif announced:
+            answers = await self._ask_swarm(announced, asked)
+        else:
+            answers = await self._ask_each(others, ask.what)
+        if away := [it for it in contacts if it.key not in answers]:
+            answers |= await self._ask_for_absent(away, ask.what, asked)
         # The news of a revocation may have come while its member was answering.
-        return [answer for answer in answers if answer.member not in self._sync.revoked]
+        revoked = self._sync.revoked
+        return [answers[it.key] for it in contacts if it.key not in revoked]
 
     async def ask_one(self, contact: Contact, what: str) -> Answer | None:
         """None if the member is away, or if an outdated copy of its home answers for it."""
@@ -104,73 +99,91 @@ class PeerClient:
                 if tip.version < least:
                     return None
                 return Answer(member, tip=tip.read(self._log.catalogue))
-            version, held = self._held(member)
-            reply = await self._request(contact, AskShelf(version))
-            if not isinstance(reply, Done):
-                held = self._accept(member, data_of(reply))
-            return None if held and held.version < least else Answer(member, shelf=held)
+            reply = await self._request(contact, AskShelf(self._shelves.usable_version(member)))
+            if isinstance(reply, Done):
+                shelf = self._held(member)
+            else:
+                self._observe(Received(member, signed := data_of(reply)))
+                shelf = self._shelves.read(self._shelves.put(member, signed), self._log.catalogue)
+            return None if shelf and shelf.version < least else Answer(member, shelf=shelf)
         except ProtocolError as rejected:
             self._observe(ProtocolErrorEvent(rejected.cause, member))
             return None if rejected.cause is Cause.TIMEOUT else Answer(member)
         except Unreachable:
             return None
 
+    async def _choose(self, ask: Ask) -> list[Contact]:
+        directory, for_shelves = self._directory, ask.what == "shelf"
+        contacts = await directory.locate(ask.members[: limits.ASKS_PER_STEP], for_shelves)
+        if ask.strangers:
+            drawn = await directory.strangers(min(ask.strangers, limits.ASKS_PER_STEP), for_shelves)
+            named = set(ask.members)
+            contacts += [contact for contact in drawn if contact.key not in named]
+        revoked = self._sync.revoked
+        return [contact for contact in contacts if contact.key not in revoked]
+
+    async def _ask_each(self, contacts: list[Contact], what: str) -> dict[Member, Answer]:
+        """Without those who are away."""
+        asking = [self.ask_one(contact, what) for contact in contacts if contact.certificate]
+        heard = [await asking[0]] if len(asking) == 1 else await asyncio.gather(*asking)
+        return {answer.member: answer for answer in heard if answer}
+
+    async def _ask_swarm(
+        self, contacts: list[Contact], asked: dict[Member, set[Member]]
+    ) -> dict[Member, Answer]:
+        """For members whose latest versions the tracker has just named."""
+        answers: dict[Member, Answer] = {}
+
+        def lacking(wanted: list[Contact]) -> list[Contact]:
+            for contact in wanted:
+                member = contact.key
+                if self._shelves.usable_version(member) >= contact.latest:
+                    answers[member] = Answer(member, shelf=self._held(member))
+                elif contact.empty and self._shelves.version(member) <= contact.latest:
+                    self._shelves.drop_before(member, contact.latest)
+                    answers[member] = Answer(member, shelf=replace(EMPTY, version=contact.latest))
+            return [it for it in wanted if it.key not in answers]
+
+        if wanted := lacking(contacts):
+            await self._carriers.fetch(wanted, asked)
+            if wanted := lacking(wanted):
+                answers |= await self._ask_each(wanted, "shelf")
+        return answers
+
+    async def _ask_for_absent(
+        self, away: list[Contact], what: str, asked: dict[Member, set[Member]]
+    ) -> dict[Member, Answer]:
+        """A keeper gives a shelf in place of a tip, and any carrier gives a shelf."""
+        members, for_tips = [it.key for it in away], what == "tip"
+        for member in members:
+            self._directory.mark_stale(member)
+        if for_tips and not self._sync.keepers:
+            return {member: Answer(member) for member in members}
+        oldest = {it.key: it.version for it in away}
+        if for_tips:  # Their contacts may be older than a withdrawal.
+            oldest = await self._directory.versions(members)
+        known = {member: version for member, version in oldest.items() if version < UNKNOWN_VERSION}
+        await self._carriers.fetch_everywhere(known, asked, keepers_only=for_tips)
+        answers = {}
+        for member in members:
+            self._shelves.drop_before(member, oldest[member])
+            shelf = self._held(member)
+            self.recalled += shelf is not None and not asked
+            tip = self._tip_from(shelf) if shelf and for_tips else None
+            answers[member] = Answer(member, tip, None if for_tips else shelf)
+        return answers
+
     def _tip_from(self, shelf: Shelf) -> int | None:
         """An author who was here would vary its tip, so do not give the same one for ever."""
         return next(filter(self._log.is_open, shelf.likes.tolist()), shelf.tip)
 
-    def _held(self, member: Member) -> tuple[int, Shelf | None]:
-        version, shelf = self._shelves.use(member) or (0, None)
-        return (version, shelf) if shelf else (0, None)
-
-    def _accept(self, member: Member, signed: bytes) -> Shelf:
-        self._observe(Received(member, signed))
-        statement = self._verifier.open(signed, member, SignedShelf)
-        if statement.version < self._shelves.get(member, (0, None))[0]:
-            raise ProtocolError(Cause.STALE)
-        shelf = statement.shelf(self._log.catalogue)
-        self._shelves.put(member, (statement.version, shelf))
-        self._cut_short.pop(member, None)
-        if shelf.likes.nbytes + shelf.misses.nbytes < len(statement.likes + statement.misses):
-            self._cut_short.put(member, self._log.catalogue.size)
-        return shelf
-
-    async def _ask_keepers(self, members: list[Member]) -> tuple[dict[Member, Shelf | None], bool]:
-        """Their shelves, and whether any keeper replied.
-
-        This peer names the members, so a keeper can withhold a voice but never add one.
-        """
-        if not self._sync.keepers:
-            return {}, False
-        asking = asyncio.gather(
-            *(
-                self._ask_keeper(keeper, members[start : start + limits.SHELVES_PER_BATCH])
-                for keeper in self._sync.keepers
-                for start in range(0, len(members), limits.SHELVES_PER_BATCH)
-            )
-        )
-        # Asked afresh, because a keeper that has been away serves shelves that were withdrawn.
-        current, replied = await asyncio.gather(self._directory.versions(members), asking)
-        held = {member: self._held(member) for member in members}
-        kept = {key: shelf for key, (version, shelf) in held.items() if version >= current[key]}
-        return kept, any(replied)
-
-    async def _ask_keeper(self, keeper: Contact, members: list[Member]) -> bool:
+    def _held(self, member: Member) -> Shelf | None:
+        held = self._shelves.held.use(member)
+        if held is None or held.shelf or not held.signed:
+            return held.shelf if held else None
+        self._observe(Received(member, held.signed))
         try:
-            wanted = [(member, self._held(member)[0]) for member in members]
-            reply = await self._request(keeper, AskKeptShelves(wanted))
-            if not isinstance(reply, KeptShelves) or len(reply.shelves) != len(members):
-                raise ProtocolError(Cause.MALFORMED, "not the reply expected")
-        except ProtocolError as rejected:
-            self._observe(ProtocolErrorEvent(rejected.cause, keeper.key))
-            return False
-        except Unreachable:
-            return False
-        for member, signed in zip(members, reply.shelves, strict=True):
-            try:
-                if signed is not None:
-                    self._accept(member, signed)
-            except ProtocolError as rejected:
-                if rejected.cause is not Cause.STALE:  # An honest keeper can be behind.
-                    self._observe(ProtocolErrorEvent(rejected.cause, keeper.key))
-        return True
+            return self._shelves.read(held, self._log.catalogue)
+        except ProtocolError as rejected:  # Its author signed it, so it is no carrier's fault.
+            self._observe(ProtocolErrorEvent(rejected.cause, member))
+            return None

@@ -74,42 +74,57 @@ class Directory:
         """It may have moved or gone, so look it up before asking it again."""
         self._fresh.discard(member)
 
-    async def strangers(self, count: int) -> list[Contact]:
-        """With a keeper to speak for them, offline members are drawn too."""
-        drawn = None
-        if self._sample and self._clock() < self._sample.expires:
+    async def strangers(self, count: int, for_shelves: bool = False) -> list[Contact]:
+        """Offline members are drawn too, if there is anyone to speak for them.
+
+        A sample that is `for_shelves` is always new, so that it has their latest versions.
+        """
+        sync, drawn = self._sync, None
+        if self._sample and self._clock() < self._sample.expires and not for_shelves:
             drawn = self._sample.draw(count, self._rng)
-        if drawn is None and not self._sync.tracker_recovering:
+        if drawn is None and not sync.tracker_recovering:
             with suppress(Unreachable):
-                sample = await self._learn(AskSample(max(count, BATCH), bool(self._sync.keepers)))
+                if for_shelves:
+                    carried = bool(sync.keepers or (sync.last_reply and sync.last_reply.carriers))
+                    return (await self._learn(AskSample(count, carried))).contacts
+                sample = await self._learn(AskSample(max(count, BATCH), bool(sync.keepers)))
                 self._sample = LazySample(sample, self._clock() + BATCH_SECONDS)
                 drawn = self._sample.draw(count, self._rng)
         if drawn is None:
             remembered = self._rng.sample(list(self._known), min(count, len(self._known)))
-            drawn = await self.locate(remembered)
+            if sync.tracker_recovering:
+                return await self.locate(remembered, for_shelves)
+            return list(map(self._recall, remembered))
         return drawn
 
-    async def locate(self, members: Sequence[bytes]) -> list[Contact]:
-        unsure = [key for key in members if key not in self._known or key not in self._fresh]
+    async def locate(self, members: Sequence[bytes], for_shelves: bool = False) -> list[Contact]:
+        unsure = [
+            key for key in members if for_shelves or not (key in self._known and key in self._fresh)
+        ]
         located = {}
         if self._sync.tracker_recovering:  # It lacks most addresses, but has the versions.
-            await self.versions(unsure)
+            versions = await self.versions(unsure)
+            located = {key: replace(self._recall(key), version=versions[key]) for key in unsure}
         elif unsure:
             with suppress(Unreachable):
                 located = {it.key: it for it in (await self._learn(Locate(unsure))).contacts}
-        return [located.get(key) or self._known.use(key) or Contact(key) for key in members]
+        return [located.get(key) or self._recall(key) for key in members]
 
     async def versions(self, members: Sequence[bytes]) -> dict[bytes, int]:
         """Each one's current shelf version or, with the tracker away, the last that was heard."""
         versions = {key: self._known[key].version if key in self._known else 0 for key in members}
         with suppress(Unreachable):
             for start in range(0, len(members), limits.ASKS_PER_STEP):
-                locate = Locate(list(members[start : start + limits.ASKS_PER_STEP]))
+                locate = Locate(list(members[start : start + limits.ASKS_PER_STEP]), brief=True)
                 for contact in (await self._tracker.statement(locate, Sample)).contacts:
                     versions[contact.key] = contact.version
                     if known := self._known.get(contact.key):
                         self._known[contact.key] = replace(known, version=contact.version)
         return versions
+
+    def _recall(self, member: bytes) -> Contact:
+        """Its shelf may have changed since, so what was the latest version no longer counts."""
+        return replace(self._known.use(member) or Contact(member), latest=0, empty=False)
 
     async def _learn(self, question: AskSample | Locate) -> Sample:
         sample = await self._tracker.statement(question, Sample)

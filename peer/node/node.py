@@ -2,10 +2,11 @@
 
 import asyncio
 import logging
+import secrets
 import socket
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Container, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -22,14 +23,15 @@ from peer.events import Asked, Event, Observer, ProtocolErrorEvent, ignore
 from peer.node.account import NotAdmitted, choose_settings, load_account
 from peer.node.answer import RequestHandler, Signer
 from peer.node.ask import PeerClient
+from peer.node.carriers import CarrierClient
 from peer.node.directory import BATCH, Directory
-from peer.node.keeper import Keeper
 from peer.node.maintenance import Checkpointer, Job, Maintenance
 from peer.node.profile_keeper import ProfileKeeper
 from peer.node.profile_publisher import ProfilePublisher
 from peer.node.profile_reader import ProfileReader
 from peer.node.publisher import ShelfPublisher
 from peer.node.resources import SharedResources
+from peer.node.shelf_store import ShelfStore
 from peer.node.strategies import Strategies
 from peer.node.successor import Successor
 from peer.node.tracker_client import TrackerClient
@@ -92,10 +94,17 @@ class Node:
         self._links = LinkClient(identity, verifier)
         self._router = Router(self._links, resources.dialer, tracker.relay, clock)
         request = self._router.request
-        self._client = PeerClient(request, directory, sync, log, verifier, self._observe)
-        self._keeper = Keeper(store, verifier, sync, directory) if settings.keeper else None
+        self._shelves = shelves = ShelfStore(
+            store, verifier, sync, directory, settings.keeper, clock
+        )
+        self._carriers = CarrierClient(identity.key, request, sync, shelves, self._observe, clock)
+        self._client = PeerClient(
+            request, directory, sync, shelves, self._carriers, log, verifier, self._observe
+        )
         self._signer = signer = Signer(identity, log, Honest(log, rng))
-        self.publisher = ShelfPublisher(identity.key, store, signer, sync, request, verifier, clock)
+        self.publisher = ShelfPublisher(
+            identity.key, store, signer, sync, tracker, request, verifier, clock
+        )
         kept = ProfileKeeper(store, verifier, sync, directory) if settings.keeper else None
         self.profile = ProfilePublisher(
             identity, store, self.publisher, sync, tracker, request, kept
@@ -108,7 +117,7 @@ class Node:
             identity.swarm,
             signer,
             sync,
-            self._keeper,
+            shelves,
             lambda: self.publisher.withheld,
             self.profile.serve,
         )
@@ -119,8 +128,7 @@ class Node:
         self.strategies = Strategies(settings.strategy, log, rng)
         self._checkpointer = Checkpointer(store, self._checkpoints)
         self._maintenance = Maintenance()
-        if self._keeper:
-            self.add_job(self._keeper.purge)
+        self.add_job(shelves.purge)
         if kept:
             self.add_job(kept.purge)
         self.add_job(self._expire)
@@ -157,7 +165,9 @@ class Node:
             store.database.read_only = False  # A migration may have to finish, in memory.
             await node._restore()
             store.database.read_only = read_only
+            stack.push_async_callback(node._save_shelves)
             stack.push_async_callback(node._checkpointer.save)
+            stack.push_async_callback(node.publisher.close)
             if prepare:
                 prepare(node)
             if settings.serve:
@@ -197,18 +207,20 @@ class Node:
         """Ask around, if online. Returns this strategy or the peer's own, ready to rank."""
         strategy = self.strategies.get(name)
         if self.settings.online:
+            heard: set[Shelf] = set()
             async with self._strategy_lock:
                 await self._expire()
                 for ask in strategy.survey():
-                    strategy.answered(await self.ask(ask))
-            await self.revalidate(strategy)
+                    strategy.answered(answers := await self.ask(ask))
+                    heard.update(answer.shelf for answer in answers if answer.shelf)
+            await self.revalidate(strategy, apart_from=heard)
         return strategy
 
-    async def revalidate(self, strategy: Strategy) -> None:
+    async def revalidate(self, strategy: Strategy, apart_from: Container[Shelf] = ()) -> None:
         """Replace the shelves that the strategy holds and their authors have since replaced."""
 
         def held() -> dict[Member, Shelf]:
-            return {member: shelf for member, shelf, _ in strategy.shelves()}
+            return {member: it for member, it, _ in strategy.shelves() if it not in apart_from}
 
         async with self._strategy_lock:
             stale = await self._client.outdated(shelves := held())
@@ -243,10 +255,12 @@ class Node:
         """The indices are those of `catalogue`, which by default is the present one."""
         await self.store.record(ratings, time.time(), catalogue)
         self._checkpointer.mark_changed()
+        await self.publisher.report()
 
     async def announce(self) -> None:
         """Now, rather than when it is next due. `status` says how it went."""
         await self._sync.announce()
+        await self.publisher.report()
 
     async def ask_tracker(self, question: Message) -> Message:
         await self._tracker.connect()
@@ -270,10 +284,11 @@ class Node:
         """The swarm has changed, so draw a new sample, and dial members that were away."""
         self._directory.refresh()
         self._router.reset_backoff()
+        self._carriers.reset_backoff()
 
     def start_afresh(self, strategy: str, rng: Random) -> None:
         """Forget what members have said. From now on strategies draw from `rng`."""
-        self._client.forget_shelves()
+        self._shelves.forget_readings()
         self.strategies.reset(strategy, rng)
 
     def add_job(self, job: Job) -> None:
@@ -285,12 +300,16 @@ class Node:
         responder: Responder | None = None,
         serve: Callable[[Serve, Caller, Message, Origin], Reply] | None = None,
         receive: Callable[[Handler, bytes, Origin], bytes | Awaitable[bytes]] | None = None,
+        same_for_all: bool = False,
     ) -> None:
         """Answer differently: with other tips and shelves, other replies, or other envelopes.
 
         `serve` and `receive` are passed the function that they replace, which may be an earlier
-        call's.
+        call's. Unless every asker is still shown the same shelf, the peer announces no version
+        from now on, and so each asks it directly.
         """
+        self._signer.same_for_all &= same_for_all
+        self._maintenance.wake()
         if responder:
             self._signer.responder = responder
         if serve:
@@ -299,15 +318,20 @@ class Node:
             self._receive = partial(receive, self._receive)
 
     def stop_intercepting(self) -> None:
-        self._signer.responder = Honest(self.log, self._rng)
+        self._signer.responder, self._signer.same_for_all = Honest(self.log, self._rng), True
+        self._maintenance.wake()
         self._gate.serve, self._receive = self._requests.serve, self._gate.receive
 
     async def _restore(self) -> None:
         await self._sync.restore()
         await self._expire()
         saved = self.strategies.saved = await self.store.checkpoints()
-        parts = ("contacts", self._directory.restore), ("versions", self._client.restore)
-        for name, restore in parts:
+        parts = {
+            "contacts": self._directory.restore,
+            "shelves": self._shelves.restore,
+            "versions": self._shelves.restore_versions,
+        }
+        for name, restore in parts.items():
             try:
                 if name in saved:
                     restore(saved.pop(name))
@@ -316,8 +340,14 @@ class Node:
         self._on_tracker_reply()
 
     def _checkpoints(self) -> dict[str, bytes]:
-        learned = {"contacts": self._directory.save(), "versions": self._client.save()}
+        learned = {"contacts": self._directory.save(), "versions": self._shelves.save_versions()}
         return learned | self.strategies.checkpoints()
+
+    async def _save_shelves(self) -> None:
+        """Only on stopping, since they are many. A keeper has written its own as they came."""
+        if self._shelves.changed and not self.settings.keeper:
+            with suppress(StorageError):
+                await self.store.save_checkpoints({"shelves": self._shelves.save()})
 
     async def _go_online(self, invite: Invite | None, stack: AsyncExitStack) -> None:
         """The peer stays online for as long as `stack` is open."""
@@ -329,7 +359,8 @@ class Node:
         with suppress(StorageError):  # A peer with a full disk can still ask and answer.
             await self.store.save(account=self._account)
         await self.publisher.reserve_versions()
-        sync.announcement = Announcement(port, settings.advertise, settings.keeper)
+        run = secrets.token_bytes(8) if port else b""
+        sync.announcement = Announcement(port, settings.advertise, settings.keeper, run)
         sync.online, sync.handler = True, self._handle
         sync.secret = invite.secret if invite else None
         if not await sync.announce():
@@ -340,6 +371,7 @@ class Node:
         with suppress(StorageError):  # Now, so that `join` can say what it has brought back.
             await self._successor.take_over()
         if settings.serve:
+            await self.publisher.report()
             self.add_job(self._learn_contacts)
         tasks = Tasks()
         stack.push_async_callback(self._say_goodbye)
@@ -352,7 +384,7 @@ class Node:
         from peer.transport.server import Listener, Metric, ServerLimits, monitoring_handlers
 
         def measure() -> list[Metric]:
-            counts, kept = self.status().counts, self._keeper.held if self._keeper else 0
+            counts, kept = self.status().counts, self._shelves.on_disk
             in_touch = self._sync.problem is None
             return [
                 Metric("probes", "counter", "Products tried.", counts["probes"]),
@@ -369,7 +401,7 @@ class Node:
         port: int = bound.getsockname()[1]
         self._account.port = port
         # Everyone calls on a keeper, and a whole fleet may do so at once.
-        capacity = ServerLimits.of_process() if self._keeper else ServerLimits()
+        capacity = ServerLimits.of_process() if self.settings.keeper else ServerLimits()
         listener = Listener(self._handle, self._reject, monitoring_handlers(measure), capacity)
         stack.push_async_callback(listener.close)
         await listener.start(bound)
@@ -408,7 +440,7 @@ class Node:
         earlier, catalogue = self._catalogue, self.log.catalogue
         if catalogue is not earlier:
             self._catalogue = catalogue
-            self._client.forget_shelves()
+            self._shelves.forget_readings()
             if not catalogue.begins_with(earlier.prefix()):  # The tracker has been restored.
                 self.strategies.reset()
         self._maintenance.wake()
@@ -417,6 +449,8 @@ class Node:
         if reply := self._sync.last_reply:
             self._links.present(reply.membership)
             self._directory.refresh()
+        if self._shelves.takes_deposits:
+            self._gate.hold_links(limits.CARRIER_LINKS)
         self.strategies.revoke(self._sync.revoked)
         self.publisher.review()
         self._maintenance.wake()

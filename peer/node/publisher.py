@@ -1,8 +1,9 @@
-"""Publishes this member's shelf: its version to the tracker, and its contents to the keepers.
+"""Publishes this member's shelf: its version to the tracker, and its contents to its carriers.
 
 A version is a generation, which only the tracker grants, and then a count of the changes since.
 The tracker grants the next generation only to the copy of the home that holds the last. So nothing
-that an outdated copy signs can pass for the current shelf, and that copy finds out.
+that an outdated copy signs can pass for the current shelf, and that copy finds out. A claim to a
+generation is written to disk, so it is made seldom. Each change between claims is only reported.
 """
 
 import asyncio
@@ -15,9 +16,11 @@ from msgspec.structs import replace
 
 from peer.errors import Cause, ProtocolError, RemoteRefusal, Unreachable
 from peer.node.answer import Signer
+from peer.node.carriers import CarrierDeposits
+from peer.node.tracker_client import TrackerClient
 from peer.node.tracker_sync import TrackerSync
 from peer.protocol.identity import Verifier
-from peer.protocol.messages import AskKeptShelves, Deposit, KeptShelves, ShelfClaim
+from peer.protocol.messages import AskKeptShelves, Deposit, Have, KeptShelves, ShelfClaim
 from peer.protocol.statements import Contact, ShelfRecord, SignedShelf
 from peer.shelf import Member
 from peer.storage.database import StorageError
@@ -36,6 +39,7 @@ class PublishResult(Struct, frozen=True):
     keepers: int  # Those online, and those away that may hold an earlier shelf.
     reached: int  # Of those, the ones that have the shelf as it now stands.
     refusal: str | None = None  # Why a keeper that answered has not stored it.
+    carriers: int = 0  # Other members that have the shelf as it now stands, to pass on.
 
 
 class ShelfPublisher:
@@ -45,6 +49,7 @@ class ShelfPublisher:
         store: RatingStore,
         signer: Signer,
         sync: TrackerSync,
+        tracker: TrackerClient,
         request: Request,
         verifier: Verifier,
         clock: Callable[[], float],
@@ -55,7 +60,10 @@ class ShelfPublisher:
         self._me = me
         self._store = store
         self._sync = sync
+        self._tracker = tracker
         self._request = request
+        self._carriers = CarrierDeposits(me, request, sync)
+        self._reporting = asyncio.Lock()
         self._verifier = verifier
         self._clock = clock
         self._state = state = store.state.get("publication", Publication())
@@ -98,6 +106,29 @@ class ShelfPublisher:
             state.shelf.version
         )
 
+    async def close(self) -> None:
+        await self._carriers.close()
+
+    async def report(self) -> None:
+        """Send the shelf to its carriers, and tell the tracker that it is the latest."""
+        sync = self._sync
+        if not (sync.online and sync.last_reply and sync.last_reply.slices):
+            return
+        async with self._reporting:
+            have = Have(0)
+            if self._signer.same_for_all and not self.withheld:
+                version, signed = self._signer.shelf(self._me)
+                saved = self._store.state.get("publication", Publication())
+                # A version that could not be reserved may be signed again, for other contents.
+                if version <= max(saved.reserved, self._state.record.version):
+                    have = Have(version, self._signer.is_empty)
+                    if not have.empty or self._state.record.version or self._carriers.started:
+                        self._carriers.send(signed)
+            if have.version != sync.latest and sync.is_listening:
+                with suppress(Unreachable):  # The next announcement shows that it is missing.
+                    await self._tracker.ask(have)
+                    sync.latest = have.version
+
     async def reserve_versions(self) -> None:
         self._state = replace(self._state, reserved=self._state.reserved + RESERVED_VERSIONS)
         await self._save()
@@ -121,7 +152,8 @@ class ShelfPublisher:
         async with self._lock:
             if redial and self._sync.problem and self._sync.is_member:
                 await self._sync.announce()
-            return await self._publish(claim=True)
+            result = await self._publish(claim=True)
+        return replace(result, carriers=await self._carriers.reached())
 
     async def publish_if_due(self) -> None:
         """A search changes the shelf at every probe, and each claim costs the tracker a write."""
@@ -129,12 +161,14 @@ class ShelfPublisher:
             await self._publish(claim=self._clock() >= self._next_claim)
 
     async def withdraw(self) -> None:
-        """Have the keepers overwrite the shelf now, rather than when they hear of a revocation."""
+        """Have the shelf overwritten now, rather than when its holders hear of a revocation."""
         async with self._lock:
             deposit = Deposit(self._signer.empty_shelf())
+            self._carriers.send(deposit.shelf)
             keepers = self._sync.keepers
             await asyncio.gather(*(self._send(keeper, deposit) for keeper in keepers))
             await asyncio.gather(*(self.deposit_profile(keeper, True) for keeper in keepers))
+            await self._carriers.reached()
 
     async def current_shelf(self) -> SignedShelf | None:
         """The shelf that another copy has published, if a keeper has it."""
@@ -174,7 +208,9 @@ class ShelfPublisher:
             if claim and not (self._recorded or self.withheld or sync.problem):
                 await self._claim()
             # A version that could not be reserved may be signed again, for other contents.
-            if (await self._save() or not self.changed) and not self.withheld:
+            reserved = await self._save() or not self.changed
+            await self.report()
+            if reserved and not self.withheld:
                 refusals = await asyncio.gather(*map(self._deposit_both, sync.keepers))
                 await self._save()
         online = {keeper.key for keeper in sync.keepers}

@@ -10,7 +10,7 @@ from peer.protocol.codec import Message
 from peer.protocol.gate import Handler
 from peer.protocol.identity import Identity
 from peer.protocol.link import LinkClient, data_of
-from peer.protocol.messages import AskNames, AskSample, Attach, Locate, Ping, Relay
+from peer.protocol.messages import AskNames, AskSample, Attach, Have, Locate, Ping, Relay
 from peer.protocol.statements import Contact, KeyCertificate, Statement
 from peer.tasks import Tasks
 from peer.transport.websocket import WebSocketMux
@@ -22,6 +22,7 @@ STAGGER_SECONDS = 0.15
 # A search waits for these, and can do without them.
 TIMEOUTS: dict[type[Message], float] = {
     AskSample: limits.ANSWER_SECONDS,
+    Have: limits.ANSWER_SECONDS,
     Locate: limits.ANSWER_SECONDS,
     AskNames: limits.ANSWER_SECONDS,
     Relay: limits.RELAYED_ANSWER_SECONDS + limits.DIAL_SECONDS,

@@ -10,6 +10,7 @@ from random import Random
 
 from msgspec.structs import replace
 
+from peer import limits
 from peer.errors import Cause, ProtocolError, RemoteRefusal, TipoffError, Unreachable
 from peer.node.resources import SharedResources
 from peer.node.tracker_client import TrackerClient
@@ -28,6 +29,7 @@ from peer.protocol.messages import (
 from peer.protocol.statements import (
     Announcement,
     AnnounceReply,
+    Carrier,
     CatalogueManifest,
     Contact,
     Membership,
@@ -35,6 +37,7 @@ from peer.protocol.statements import (
     Revocations,
     ShelfRecord,
     content_digest,
+    slice_of,
 )
 from peer.storage.database import StorageError
 from peer.storage.rating_store import RatingStore
@@ -127,6 +130,7 @@ class TrackerSync:
     ) -> None:
         self.last_reply: AnnounceReply | None = None
         self.shelf_record: ShelfRecord | None = None  # As the tracker has had it during this run.
+        self.latest = 0  # The version in this member's last `Have`, as far as the tracker knows.
         self.problem: str | None = "The tracker has not been asked yet."
         self.refused = False  # The tracker has said no, rather than nothing.
         self.secret: bytes | None = None  # An invite's, to join with if need be.
@@ -167,6 +171,24 @@ class TrackerSync:
     @property
     def keepers(self) -> list[Contact]:
         return self.last_reply.keepers if self.last_reply else []
+
+    @property
+    def is_listening(self) -> bool:
+        return self.announcement.port is not None and not self.superseded
+
+    @property
+    def slices(self) -> int:
+        return max(1, self.last_reply.slices) if self.last_reply else 1
+
+    @property
+    def is_carrier(self) -> bool:
+        me = self._identity.key
+        return any(it.contact.key == me for it in self.carriers_of(me))
+
+    def carriers_of(self, member: bytes) -> list[Carrier]:
+        slices, named = self.slices, self.last_reply.carriers if self.last_reply else ()
+        own = slice_of(member, slices)
+        return [it for it in named if slice_of(it.contact.key, slices) == own][: limits.CARRIERS]
 
     @property
     def state(self) -> MembershipState:
@@ -264,7 +286,7 @@ class TrackerSync:
         if earlier and _has_gone_back(earlier, reply) and await self._recover():
             signed = await self._tracker.fetch(announce)
             reply = self._tracker.open(signed, AnnounceReply)
-        self.last_reply, self.shelf_record = reply, reply.shelf
+        self.last_reply, self.shelf_record, self.latest = reply, reply.shelf, reply.latest
         self._clock_offset = reply.now + reply.milliseconds / 1000 - time.monotonic()
         self._in_force["standing"] = signed
         if before and not self.tracker_recovering:
@@ -399,5 +421,5 @@ def _has_gone_back(earlier: AnnounceReply, reply: AnnounceReply) -> bool:
 
 def _lasting_part(reply: AnnounceReply) -> AnnounceReply:
     """Without what changes at every announcement, and is not worth a write."""
-    timeless = replace(reply, now=0, milliseconds=0, interval=1)
+    timeless = replace(reply, now=0, milliseconds=0, interval=1, latest=0)
     return replace(timeless, route="none", detail="", live=0, members=0)

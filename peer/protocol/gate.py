@@ -104,6 +104,9 @@ class Gate:
         self._by_key: dict[bytes, Caller] = {}
         self._handshakes: LRU[bytes, bool] = LRU(limits.HANDSHAKES_SEEN)
 
+    def hold_links(self, count: int) -> None:
+        self._by_link.capacity = count
+
     def receive(self, envelope: bytes, origin: Origin) -> bytes | Awaitable[bytes]:
         try:
             if len(envelope) > limits.QUESTION_BYTES:

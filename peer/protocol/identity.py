@@ -87,6 +87,10 @@ class Verifier:
         if not self._checked.use(name):
             self._check(signed, signer)
             self._checked.put(name, True)
+        return self.reopen(signed, kind)
+
+    def reopen(self, signed: bytes, kind: type[Kind]) -> Kind:
+        """For a statement that `open` has accepted before."""
         return unpack(signed[SIGNATURE_BYTES + len(self._context) :], kind)
 
     def _check(self, signed: bytes, signer: bytes) -> None:

@@ -38,13 +38,13 @@ class AskShelf(Message, frozen=True):
 
 
 class Deposit(Message, frozen=True):
-    """To a keeper: hold this signed shelf of mine."""
+    """To a carrier or keeper: hold this signed shelf of mine."""
 
     shelf: bytes
 
 
 class AskKeptShelves(Message, frozen=True, tag="askkept"):
-    """To a keeper: these members' shelves, where newer than these versions."""
+    """These members' shelves, where newer than these versions."""
 
     wanted: Annotated[list[tuple[Key, Count]], Meta(max_length=limits.SHELVES_PER_BATCH)]
 
@@ -88,6 +88,13 @@ class Announce(Message, frozen=True):
     claim: ShelfClaim | None = None
 
 
+class Have(Message, frozen=True):
+    """This is the version of the shelf that I now show everyone. With 0, they must ask me."""
+
+    version: Count
+    empty: bool = False
+
+
 class Recover(Message, frozen=True):
     """You signed this `AnnounceReply` for me, and have since lost some of what it says."""
 
@@ -119,6 +126,7 @@ class AskSample(Message, frozen=True):
 
 class Locate(Message, frozen=True):
     members: Keys
+    brief: bool = False  # Only their versions are wanted.
 
 
 class AskManifest(Message, frozen=True, tag="askcontents"):
@@ -180,7 +188,7 @@ class Data(Message, frozen=True):
 
 
 class KeptShelves(Message, frozen=True, tag="kept"):
-    """For each member asked about, its signed shelf, or None if the keeper has nothing newer."""
+    """For each member asked about, its signed shelf, or None if nothing newer is held."""
 
     shelves: Array[bytes | None]
 
@@ -195,5 +203,5 @@ PEER_QUESTIONS = READS | Deposit | PROFILE_QUESTIONS
 TRACKER_QUESTIONS = (
     Ping | Join | Announce | Attach | Goodbye | Leave | AskSample | Locate | Relay | Propose
 ) | (AskManifest | AskPage | AskRevocations | Recover | RecoverRevocations | Add)
-TRACKER_QUESTIONS |= SetName | AskNames | Succeeded
+TRACKER_QUESTIONS |= SetName | AskNames | Succeeded | Have
 REPLIES = Done | Data | KeptShelves | ErrorReply

@@ -43,6 +43,11 @@ def content_digest(signed: bytes) -> bytes:
     return sha256(signed).digest()[:16]
 
 
+def slice_of(member: bytes, slices: int) -> int:
+    """A carrier carries the shelves of the members in its own slice."""
+    return member[0] % slices
+
+
 class Statement(Message, frozen=True):
     pass
 
@@ -66,18 +71,27 @@ class Announcement(Statement, frozen=True):
     port: Annotated[int, Meta(ge=1, le=65535)] | None
     advertise: Url | None = None
     keeper: bool = False
+    run: Token = b""  # From a peer that offers to carry shelves: random, and new at each start.
 
 
 class Contact(Struct, array_like=True, frozen=True, gc=False):
     """With no address, the member is reached through the relay. With no certificate, it is offline.
 
-    No shelf of its is to be used that is older than `version`.
+    No shelf of its is to be used that is older than `version`. `latest` is the version that it
+    shows everyone at this moment, or 0 if only the member itself can say.
     """
 
     key: Key
     certificate: Credential = b""
     address: Url | None = None
     version: Count = 0
+    latest: Count = 0
+    empty: bool = False  # The latest shelf has nothing on it.
+
+
+class Carrier(Struct, array_like=True, frozen=True, gc=False):
+    contact: Contact
+    run: Token  # When it changes, the carrier may have lost what it held.
 
 
 class ShelfRecord(Struct, array_like=True, frozen=True, gc=False):
@@ -117,6 +131,9 @@ class AnnounceReply(Statement, frozen=True, tag="standing"):
     milliseconds: Annotated[int, Meta(ge=0, le=999)] = 0  # Past `now`.
     name: Name | None = None  # This member's. It is None only from a tracker that has no names.
     succession: Credential = b""  # Signed, if this member has a lost key's shelf to fetch.
+    slices: Annotated[int, Meta(ge=0, le=256)] = 0  # 0 from a tracker that takes no `Have`.
+    carriers: Annotated[tuple[Carrier, ...], Meta(max_length=limits.ARRAY_ITEMS)] = ()
+    latest: Count = 0  # As this member last said in a `Have`.
 
 
 class Names(Statement, frozen=True):

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from ipaddress import ip_address, ip_network
@@ -43,16 +43,20 @@ Request = Callable[[Contact, Message], Awaitable[Message]]
 class Backoff:
     """The keys of silent members, and dead addresses, each for as long as it is left alone."""
 
-    def __init__(self, clock: Callable[[], float]) -> None:
+    def __init__(self, clock: Callable[[], float], seconds: Sequence[float]) -> None:
         self._clock = clock
+        self._seconds = seconds
         self.failures: LRU[bytes | str, tuple[int, float]] = LRU(2 * limits.CONTACTS)
 
     def __contains__(self, target: bytes | str) -> bool:
         return target in self.failures and self.failures[target][1] > self._clock()
 
+    def is_over(self, target: bytes | str) -> bool:
+        return target in self.failures and target not in self
+
     def add(self, target: bytes | str) -> None:
         count, _ = self.failures.get(target, (0, 0))
-        seconds = BACKOFF_SECONDS[min(count, len(BACKOFF_SECONDS) - 1)]
+        seconds = self._seconds[min(count, len(self._seconds) - 1)]
         self.failures.put(target, (count + 1, self._clock() + seconds))
 
     def discard(self, target: bytes | str) -> None:
@@ -73,7 +77,7 @@ class Router:
         self._dialer = dialer
         self._relay = relay
         self._relaying = asyncio.Semaphore(limits.RELAYS_AT_ONCE)
-        self._backoff = Backoff(clock)
+        self._backoff = Backoff(clock, BACKOFF_SECONDS)
 
     def reset_backoff(self) -> None:
         self._backoff.failures.clear()

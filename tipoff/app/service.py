@@ -99,7 +99,7 @@ class Service:
             return f"{causes}, so members may still see your old shelf. {retry}"
         if missed:
             return f"{trouble}. Members no longer use your old shelf, but may miss the new. {retry}"
-        if not result.keepers and not serving:
+        if not (result.keepers or result.carriers or serving):
             return (
                 "No keeper was reached, so members learn of this only while your peer runs "
                 "(`tipoff join --background`)."

@@ -115,12 +115,12 @@ async def test_no_reader_uses_the_shelf_of_a_keeper_that_was_away(swarm, keeper,
     assert "could not be reached" in said
     keeper = await swarm.join("keeper", prepare=lambda node: node._maintenance.jobs.clear())
     await swarm.catch_up()
-    assert (await keeper._keeper.fetch([(ann.identity.key, 0)])).shelves != [None]
-    assert await suggested(swarm, reader) == await suggested(swarm, await swarm.join()) == []
-    await keeper._keeper.purge()
-    assert (await keeper._keeper.fetch([(ann.identity.key, 0)])).shelves == [None]
+    assert (await keeper._shelves.fetch([(ann.identity.key, 0)])).shelves != [None]
+    assert await suggested(swarm, reader) == await suggested(swarm, await swarm.join()) == [4]
+    await keeper._shelves.purge()
+    assert (await keeper._shelves.fetch([(ann.identity.key, 0)])).shelves == [None]
     await tipoff(swarm, "ann", "status")
-    assert await suggested(swarm, reader) == [4]
+    assert (await keeper._shelves.fetch([(ann.identity.key, 0)])).shelves != [None]
 
 
 async def test_a_keeper_that_does_not_store_a_shelf_says_so(swarm, keeper, monkeypatch):

@@ -29,7 +29,7 @@ def hand_out(keeper, signed):
     async def fetch(wanted):
         return KeptShelves([signed] * len(wanted))
 
-    keeper._keeper.fetch = fetch
+    keeper._shelves.fetch = fetch
 
 
 @pytest.mark.parametrize("strategy", ["trust", "paper"])
@@ -136,7 +136,7 @@ async def test_a_like_is_withdrawn_from_old_and_new_readers(swarm, keeper, how):
     assert await suggested(swarm, reader) == left
     assert await suggested(swarm, await swarm.join()) == left
     if how in ("leave", "revocation"):
-        await keeper._keeper.purge()
+        await keeper._shelves.purge()
         query = "SELECT member FROM kept"
         held = await keeper.store.database.read(lambda db: db.execute(query).fetchall())
         assert (author.identity.key,) not in held

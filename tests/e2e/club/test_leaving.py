@@ -43,7 +43,7 @@ async def test_the_shelf_is_in_none_of_the_keepers_files_afterwards(swarm, keepe
     if how == "revocation":
         await swarm.admin.store.revoke([ann.identity.key])
         await swarm.catch_up()
-        await keeper._keeper.purge()
+        await keeper._shelves.purge()
     else:
         await tipoff(swarm, "ann", how, "--yes" if how == "leave" else "Alien")
     assert not on_disk()

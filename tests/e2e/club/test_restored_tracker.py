@@ -90,8 +90,9 @@ async def test_a_kept_shelf_is_read_only_as_far_as_the_catalogues_agree(swarm, b
     await swarm.tracker.catch_up()
     reader = await swarm.join()
     keeper = next(iter(swarm.services))
-    [signed] = (await keeper._keeper.fetch([(ann.identity.key, 0)])).shelves
-    assert reader._client._accept(ann.identity.key, signed).products == [1]
+    [signed] = (await keeper._shelves.fetch([(ann.identity.key, 0)])).shelves
+    held = reader._shelves.put(ann.identity.key, signed)
+    assert reader._shelves.read(held, reader.log.catalogue).products == [1]
 
 
 async def test_a_renamed_product_keeps_its_rating_through_a_restore(swarm, backup):

@@ -38,10 +38,10 @@ async def test_a_members_deposits_may_overlap_but_not_flood_the_disk(swarm, keep
     author = await swarm.join()
     await swarm.stop(author)
     membership, signed = Membership(author.identity.key, None), author._signer.shelf(b"")[1]
-    flood = [keeper._keeper.deposit(membership, signed) for _ in range(20)]
+    flood = [keeper._shelves.deposit(membership, signed) for _ in range(20)]
     replies = await asyncio.gather(*flood, return_exceptions=True)
     assert [isinstance(reply, ProtocolError) for reply in replies] == [False] * 4 + [True] * 16
-    await keeper._keeper.deposit(membership, signed)
+    await keeper._shelves.deposit(membership, signed)
 
 
 async def test_a_shelf_lasts_as_long_as_the_membership_that_came_with_it(swarm, keeper):
@@ -49,11 +49,11 @@ async def test_a_shelf_lasts_as_long_as_the_membership_that_came_with_it(swarm, 
     await swarm.stop(author)
     key, signed, now = author.identity.key, author._signer.shelf(b"")[1], keeper._sync.now
     for until, expected in ((now - 1, None), (now + 10**6, signed)):
-        await keeper._keeper.deposit(Membership(key, until), signed)
-        assert (await keeper._keeper.fetch([(key, 0)])).shelves == [expected]
+        await keeper._shelves.deposit(Membership(key, until), signed)
+        assert (await keeper._shelves.fetch([(key, 0)])).shelves == [expected]
     await swarm.stop_tracker()
     keeper._sync.last_reply = replace(keeper._sync.last_reply, now=now + 10**6 + 1)
-    await keeper._keeper.purge()
+    await keeper._shelves.purge()
     query = "SELECT member FROM kept"
     assert (key,) not in await keeper.store.database.read(lambda db: db.execute(query).fetchall())
 

@@ -18,7 +18,7 @@ async def test_a_peer_resumes_with_its_key_log_port_and_role(swarm):
     after = await swarm.join("ann")
     assert after.identity.key == before.identity.key
     assert after.log.ratings == {7: GOOD}
-    assert after._keeper is not None
+    assert after.settings.keeper
     assert await tips(await swarm.join()) == [7]
 
 

@@ -69,6 +69,7 @@ async def overheard(swarm, route):
         urls = [await tap.before(swarm.endpoint.url)]
         invites = [replace(await swarm.admin.invite(""), urls=urls) for _ in range(2)]
         asker, member = [await swarm.join(invite=invite) for invite in invites]
+        member.intercept()  # With no version announced, its shelf can come only past the tap.
         await member.record(dict.fromkeys(LIKES, GOOD) | dict.fromkeys(MISSES, BAD))
         await member.publisher.publish(redial=False)
         [contact] = await asker._directory.locate([member.identity.key])

@@ -147,9 +147,13 @@ class Attack:
         shelf = self.lie(asker)
         return self._pad(shelf) if self.padded and shelf is not None else shelf
 
+    def is_same_for_all(self) -> bool:
+        """Whether it shows everyone one shelf all run. Only then does it announce a version."""
+        return False
+
     def enter(self, node: "Node") -> None:
         """Take over a live peer."""
-        node.intercept(responder=_OnTheWire(self))
+        node.intercept(_OnTheWire(self), same_for_all=self.is_same_for_all())
 
     async def pester(self, victim: "Contact") -> None:
         """Called now and then on a live peer, for attacks that do not wait to be asked."""

@@ -31,6 +31,9 @@ class Promote(Attack):
     def lie(self, asker: Member) -> Shelf:
         return self._promoted
 
+    def is_same_for_all(self) -> bool:
+        return not self.padded
+
 
 class Scatter(Attack):
     """Fresh junk each time: the worst case for the paper's algorithm."""

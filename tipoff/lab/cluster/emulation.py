@@ -116,7 +116,7 @@ class Interface(AsyncExitStack):
     def surround(self, node: Node) -> None:
         """Call it after any other `intercept`, so that the network is outermost."""
         self._node = node
-        node.intercept(serve=self._serve, receive=self._receive)
+        node.intercept(serve=self._serve, receive=self._receive, same_for_all=True)
 
     def take_traffic(self) -> tuple[int, int]:
         """The envelopes and bytes, both ways, of exchanges begun here since the last call."""

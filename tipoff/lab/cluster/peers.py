@@ -295,7 +295,7 @@ class LiarGroup(PeerGroup):
 
         def enter(attack: Attack, node: Node) -> None:
             attack.enter(node)
-            node.intercept(receive=partial(_catching, errors.put_nowait))
+            node.intercept(receive=partial(_catching, errors.put_nowait), same_for_all=True)
 
         async def play(node: Node) -> None:
             with _reporting(errors.put_nowait):

@@ -107,7 +107,7 @@ class _RunChecker:
 
     def _check_answer(self, line: AnswerLine) -> str | None:
         if line.signed is None:
-            empty = line.tip is None and line.likes is None and line.misses is None
+            empty = line.tip is None and not (line.likes or line.misses)
             return None if empty else "the answer has no signature"
         statement = self._verifier.open(line.signed, line.key or b"", Advice)
         self._found.signatures += 1

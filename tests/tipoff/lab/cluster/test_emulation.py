@@ -43,6 +43,7 @@ class Emulated(AsyncExitStack):
         invite = await self.swarm.admin.invite("test peer")
         running = Node.running(folder, resources, Settings(), invite, interface.surround)
         node = await self.enter_async_context(running)
+        node.intercept()  # It deposits nothing, so the only traffic is a test's own.
         await node.record({TIP: GOOD})
         interface.joined()
         self.push_async_callback(interface.leave)

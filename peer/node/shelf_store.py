@@ -1,0 +1,240 @@
+"""Other members' signed shelves, which every peer holds and passes on unaltered.
+
+A peer holds those that it has read, and those that their authors have deposited with it. A keeper
+differs only in that every member deposits with it, and that it writes each deposit to disk.
+"""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+import msgspec
+from msgspec import Struct
+
+from peer import limits
+from peer.bounded import LRU, ConcurrencyLimit
+from peer.catalogue import Catalogue
+from peer.errors import Cause, ProtocolError, RemoteRefusal
+from peer.node.directory import Directory
+from peer.node.tracker_sync import TrackerSync
+from peer.protocol.gate import Reply
+from peer.protocol.identity import Verifier
+from peer.protocol.messages import Done, KeptShelves
+from peer.protocol.statements import UNKNOWN_VERSION, Membership, SignedShelf
+from peer.shelf import Member, Shelf
+from peer.storage.database import StorageError
+from peer.storage.rating_store import RatingStore
+
+Wanted = Sequence[tuple[Member, int]]  # Each member, and the version that is not new enough.
+
+# A sweep asks the tracker about every shelf. A peer that authors deposit with hears of most
+# changes from them, so it sweeps seldom. Any other sweeps before it passes a shelf on.
+SWEEP_SECONDS = 600
+UNSWEPT_SECONDS = 10
+
+
+class HeldShelf(Struct, gc=False):
+    """The newest version seen. The number outlasts the shelf, to keep older ones out."""
+
+    version: int
+    signed: bytes = b""
+    until: int | None = None  # The end of the membership with which it was deposited.
+    shelf: Shelf | None = None  # As it reads against this peer's catalogue, once it has been read.
+    cut_short: int | None = None  # The catalogue's size then, if it lacked some of the products.
+
+
+class ShelfStore:
+    def __init__(
+        self,
+        store: RatingStore,
+        verifier: Verifier,
+        sync: TrackerSync,
+        directory: Directory,
+        keeper: bool,
+        clock: Callable[[], float],
+    ) -> None:
+        self.held: LRU[Member, HeldShelf] = LRU(limits.SHELVES_CACHED)
+        self.changed = False  # Since `restore`.
+        self.on_disk = 0
+        self._store = store
+        self._verifier = verifier
+        self._sync = sync
+        self._directory = directory
+        self._keeper = keeper
+        self._clock = clock
+        self._purged: frozenset[Member] = frozenset()
+        self._swept = -float("inf")
+        self._next_sweep = 0
+        self._away = True  # It may have missed deposits.
+        self._depositing = ConcurrencyLimit(limits.DEPOSITS_AT_ONCE)
+
+    @property
+    def takes_deposits(self) -> bool:
+        return self._keeper or self._sync.is_carrier
+
+    def save_versions(self) -> bytes:
+        return msgspec.msgpack.encode({key: held.version for key, held in self.held.items()})
+
+    def restore_versions(self, saved: bytes) -> None:
+        """Call it after `restore`, since versions are saved more often."""
+        for member, version in msgspec.msgpack.decode(saved, type=dict[bytes, int]).items():
+            if version > self.version(member):
+                self.held.put(member, HeldShelf(version))
+
+    def save(self) -> bytes:
+        held = self.held.items()
+        return msgspec.msgpack.encode([(key, it.signed, it.until) for key, it in held if it.signed])
+
+    def restore(self, saved: bytes) -> None:
+        shelves = msgspec.msgpack.decode(saved, type=list[tuple[bytes, bytes, int | None]])
+        self.held.capacity = max(self.held.capacity, len(shelves))
+        for member, signed, until in shelves:
+            with suppress(ProtocolError):
+                version = self._verifier.reopen(signed, SignedShelf).version
+                self.held.put(member, HeldShelf(version, signed, until))
+
+    def version(self, member: Member) -> int:
+        return held.version if (held := self.held.get(member)) else 0
+
+    def usable_version(self, member: Member) -> int:
+        """Of the shelf that `read` would give, or 0."""
+        held = self.held.get(member)
+        return held.version if held and (held.signed or held.shelf) else 0
+
+    def put(self, member: Member, signed: bytes) -> HeldShelf:
+        """Raises `ProtocolError` unless it is the member's own, and no older than any seen."""
+        version = self._verifier.open(signed, member, SignedShelf).version
+        if version < self.version(member):
+            raise ProtocolError(Cause.STALE)
+        self.held.put(member, held := HeldShelf(version, signed))
+        self.changed = True
+        return held
+
+    def read(self, held: HeldShelf, catalogue: Catalogue) -> Shelf:
+        statement = self._verifier.reopen(held.signed, SignedShelf)
+        held.shelf = shelf = statement.shelf(catalogue)
+        listed = len(statement.likes) + len(statement.misses)
+        held.cut_short = (
+            catalogue.size if shelf.likes.nbytes + shelf.misses.nbytes < listed else None
+        )
+        if len(held.signed) > limits.SHELF_BYTES:
+            held.signed = b""
+        return shelf
+
+    def forget_readings(self) -> None:
+        """They were read against another catalogue."""
+        for held in self.held.values():
+            held.shelf = None
+
+    def drop_before(self, member: Member, version: int) -> None:
+        """Its author has replaced it."""
+        if (held := self.held.get(member)) and held.version < version:
+            self.changed |= bool(held.signed)
+            held.signed, held.shelf = b"", None
+
+    def deposit(self, membership: Membership, signed: bytes) -> Reply:
+        """A member can deposit only its own shelf, and only a newer one replaces it."""
+        if len(signed) > limits.SHELF_BYTES:
+            raise ProtocolError(Cause.OVERSIZED)
+        version = self._verifier.open(signed, membership.member, SignedShelf).version
+        if self._keeper:
+            return self._keep(membership, version, signed)
+        if version < self.version(membership.member):
+            raise RemoteRefusal(Cause.STALE)
+        return self._hold(membership, version, signed)
+
+    def fetch(self, wanted: Wanted) -> Reply:
+        sweep = not self.takes_deposits and self._clock() > self._swept + UNSWEPT_SECONDS
+        if sweep or self._keeper:
+            return self._fetch_later(wanted, sweep)
+        return KeptShelves(self._from_memory(wanted))
+
+    async def purge(self) -> None:
+        """Drop the shelves of members who have left, been revoked, expired or replaced them."""
+        revoked, now = self._sync.gone, self._sync.now
+        in_touch = self._sync.problem is None and self.takes_deposits
+        sweep = self.takes_deposits and (now >= self._next_sweep or (self._away and in_touch))
+        self._away = not in_touch
+        if revoked is self._purged and not sweep:
+            return
+        for member in self.held.keys() & revoked:
+            del self.held[member]
+            self.changed = True
+        kept = await self._store.kept.versions() if sweep and self._keeper else {}
+        current = await self._sweep(list(kept)) if sweep else {}
+        if self._keeper:
+            outdated = [it for it in kept.items() if it[1] < current[it[0]] < UNKNOWN_VERSION]
+            self.on_disk = await self._store.kept.delete(revoked - self._purged, outdated, now)
+            await self._store.database.scrub()
+        self._purged = revoked
+        if sweep:
+            self._next_sweep = now + SWEEP_SECONDS
+
+    async def _sweep(self, others: Sequence[Member] = ()) -> dict[Member, int]:
+        """Returns the current versions of the shelves in memory, and of these members'."""
+        self._swept = self._clock()
+        members = [member for member, held in self.held.items() if held.signed]
+        current = await self._directory.versions(list({*members, *others}))
+        for member in members:
+            self.drop_before(member, current[member])
+        return current
+
+    def _hold(self, membership: Membership, version: int, signed: bytes) -> Done:
+        # Authors may learn that this peer is a carrier before it does.
+        self.held.capacity = limits.SHELVES_CARRIED
+        if version >= self.version(membership.member):
+            self.held.put(membership.member, HeldShelf(version, signed, membership.until))
+            self.changed = True
+        return Done()
+
+    async def _keep(self, membership: Membership, version: int, signed: bytes) -> Done:
+        member = membership.member
+
+        def check(kept_version: int, kept: bytes | None) -> None:
+            if kept is None and self.on_disk >= limits.SHELVES_KEPT:
+                raise RemoteRefusal("keeper_full")
+            if kept_version >= version and kept != signed:
+                raise RemoteRefusal(Cause.STALE)
+
+        try:
+            with self._depositing.slot(member):
+                old = await self._store.kept.put(member, version, membership.until, signed, check)
+        except StorageError:
+            raise RemoteRefusal("storage") from None
+        self._hold(membership, version, signed)
+        if old is None:
+            self.on_disk += 1
+        else:
+            before, after = (self._verifier.reopen(it, SignedShelf) for it in (old, signed))
+            if not before.listed <= after.listed:
+                with suppress(StorageError):
+                    await self._store.database.scrub()
+        return Done()
+
+    def _from_memory(self, wanted: Wanted) -> list[bytes | None]:
+        revoked, now = self._sync.revoked, self._sync.now
+        return [
+            held.signed
+            if (held := self.held.get(member))
+            and held.version > have
+            and 0 < len(held.signed) <= limits.SHELF_BYTES
+            and (held.until or now) >= now
+            and member not in revoked
+            else None
+            for member, have in wanted
+        ]
+
+    async def _fetch_later(self, wanted: Wanted, sweep: bool) -> KeptShelves:
+        if sweep:
+            await self._sweep()
+        shelves = self._from_memory(wanted)
+        if self._keeper:
+            pairs = zip(wanted, shelves, strict=True)
+            newer = [(key, self.version(key) if held else have) for (key, have), held in pairs]
+            try:
+                kept = await self._store.kept.get(newer, self._sync.now)
+            except StorageError:
+                raise RemoteRefusal("storage") from None
+            for place, signed in enumerate(kept):
+                if signed and wanted[place][0] not in self._sync.revoked:
+                    shelves[place] = signed
+        return KeptShelves(shelves)
