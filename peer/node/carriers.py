@@ -171,7 +171,8 @@ class CarrierDeposits:
         await self._tasks.close()
 
     def send(self, signed: bytes) -> None:
-        self._signed, due = signed, self._due()
+        self._signed = signed
+        due = self._due()
         self._given = {key: given for key, given in self._given.items() if key in due}
         for key, (_, deposit) in due.items():
             if self._given.get(key) != deposit and key not in self._sending:

@@ -104,6 +104,8 @@ async def test_each_find_is_seen_at_once_though_it_is_claimed_only_later(club):
         await author.record({product: GOOD})
         assert await likes_heard(reader) == list(range(product + 1))
     assert author.publisher.changed
+    key, version = author.identity.key, author._signer.shelf(b"")[0]
+    await eventually(lambda: {it._shelves.version(key) for it in club.carriers} == {version})
 
 
 async def test_only_what_the_carriers_lack_is_asked_of_its_author(club):
