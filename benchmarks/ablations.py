@@ -16,14 +16,20 @@ class NoMisses(Trust):
 
 
 class NoLimits(Trust):
-    """Neither budgets nor groups."""
+    """A list has no budgets, and believes all agreement."""
 
-    params = Params(share=1000, groups=1)
+    params = Params(share=1000, copying=0, cap=1e9)
+
+
+class NoCopyTest(Trust):
+    params = Params(copying=0)
+
+
+class NoCap(Trust):
+    params = Params(cap=1e9)
 
 
 class NoGroups(Trust):
-    """A list still has two, which is too few to be tested."""
-
     params = Params(groups=1)
 
 
@@ -33,10 +39,6 @@ class NoDemotion(Trust):
 
 class NoExploring(Trust):
     params = Params(exploring=0)
-
-
-class NoSingleAdviser(Trust):
-    params = Params(single=0)
 
 
 class NoDiscount(Trust):

@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from hashlib import blake2b
-from itertools import chain, islice
+from itertools import islice
 
 import numpy as np
 
 from peer.shelf import Member
 from peer.strategies.base import Probe
+from peer.strategies.trust.agreement import capped, honesty
 from peer.strategies.trust.matrix import Floats, Indices, LikeMatrix
 from peer.strategies.trust.model import FittedModel, Model
 
-# A group's influence is measured on this many places, however long the list.
-TOP = 10
+# An adviser is suspected of copying if its chance of being honest is under this.
+SUSPECT = 0.01
 
 
 def make_list(
@@ -51,38 +52,19 @@ def _candidates(
     """The open columns, best first, each with the fit that ranked it.
 
     Liars need not pay for products that honest members back too, so they could still choose which
-    of those lead. So a group that changes the top by more than its share is given only its share,
-    and the rest is ranked as if it had nothing in common with this member.
+    of those lead. So agreement counts only as far as it is believed. Advisers who are suspected
+    of copying, or whose weight the cap has halved, may just have this member's taste. So they
+    choose their share of the places.
     """
 
-    def ranked(believed: Indices) -> tuple[FittedModel, list[int]]:
-        fit = FittedModel(model, np.ones(len(groups)), verdicts, believed=np.isin(groups, believed))
-        return fit, columns[np.argsort(-fit.scores[columns], kind="stable")].tolist()
+    def ranked(belief: Floats) -> dict[int, FittedModel]:
+        fit = FittedModel(model, np.ones(len(belief)), verdicts, belief=belief)
+        return dict.fromkeys(columns[np.argsort(-fit.scores[columns], kind="stable")].tolist(), fit)
 
-    groups = model.matrix.groups
-    shares = np.bincount(groups) / len(groups)
-    believed = np.arange(len(shares))
-    fit, order = ranked(believed)
-    candidates: dict[int, FittedModel] = {}
-    while len(believed) > 2:
-        top = model.matrix.dense(np.array(order[:TOP], np.intp))[: len(groups)]
-        influence = np.bincount(groups, fit.weights[: len(groups)] * top.sum(axis=1)) / shares
-        # Each group alone, and the most influential together, since liars can form several.
-        by_influence = believed[np.argsort(-influence[believed])]
-        together = np.count_nonzero(shares[by_influence].cumsum() <= model.params.coalition)
-        suspects = [*believed[:, None], *(by_influence[:size] for size in range(2, together + 1))]
-        suspects = [it for it in suspects if len(it) < len(believed)]
-        without = [ranked(np.setdiff1d(believed, it)) for it in suspects]
-        changed = np.array([len({*order[:TOP]}.difference(it[:TOP])) for _, it in without])
-        share = np.array([shares[it].sum() for it in suspects])
-        excess = changed - model.params.share * TOP * share / shares[believed].sum()
-        if excess[worst := excess.argmax()] < model.params.tolerance:
-            break
-        others = set(without[worst][1][:count])
-        own = (column for column in order if column not in others)
-        candidates = dict.fromkeys(islice(own, int(share[worst] * count)), fit) | candidates
-        (fit, order), believed = without[worst], np.setdiff1d(believed, suspects[worst])
-    return {column: candidates.get(column, fit) for column in chain(candidates, order)}
+    belief = capped(model, honest := honesty(model))
+    places = int(count * np.mean((honest < SUSPECT) | (belief < honest / 2)))
+    own = dict(islice(ranked(np.ones(len(belief))).items(), places)) if places else {}
+    return own | ranked(belief) | own
 
 
 def _paid_for(matrix: LikeMatrix, ranking: list[int], budgets: Floats, count: int) -> list[int]:

@@ -92,10 +92,11 @@ class LikeMatrix:
         columns: Indices = self._starts.searchsorted(cells, "right") - 1
         return columns
 
-    def backs_any(self, chosen: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        """For each adviser, whether it has a cell in a chosen column."""
-        cells = np.bincount(self._rows[chosen.repeat(self._sizes)], minlength=self.height)
-        return cells[: len(self.members)] > 0
+    def likes_by(self, kinds: Indices, count: int) -> Indices:
+        """For each adviser, how many products of each kind it likes, given each column's kind."""
+        cells = self._rows.astype(np.intp) * count + kinds.repeat(self._sizes)
+        totals = np.bincount(cells[self._values == 1], minlength=self.height * count)
+        return totals.reshape(-1, count)[: len(self.members)]
 
     def dense(self, columns: Indices) -> Floats:
         sizes = self._sizes[columns]
@@ -114,12 +115,18 @@ class LikeMatrix:
         np.fill_diagonal(gram, np.bincount(self._rows, self._values**2, self.height))
         return gram
 
+    @property
+    def cosines(self) -> Floats:
+        """Of each adviser's row with each other's."""
+        count = len(self.members)
+        norms = np.sqrt(self.gram.diagonal()[:count].clip(1))
+        cosines: Floats = self.gram[:count, :count] / norms / norms[:, None]
+        return cosines
+
     @cached_property
     def groups(self) -> Indices:
         """Each adviser's group. The group whose shelves fall most clearly in two is split next."""
-        count = len(self.members)
-        norms = np.sqrt(self.gram.diagonal()[:count].clip(1))
-        cosines = self.gram[:count, :count] / norms / norms[:, None]
+        count, cosines = len(self.members), self.cosines
         groups = np.zeros(count, np.intp)
         splits = [_split(cosines, np.arange(count))]
         for new in range(1, self._params.groups):

@@ -9,7 +9,6 @@ from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from peer.catalogue import Catalogue
 from peer.shelf import Member, Shelf
@@ -32,15 +31,20 @@ class Model:
         self.params = params
         self.rated, places = self.matrix.columns_of(history)
         self.grades = np.fromiter(history.values(), np.float32)[places]
+        self.likes = sum(grade > 0 for grade in history.values())
         self._solved: dict[tuple[bytes, bool], Floats] = {}
 
-    def ridge(self, heard: Floats, by_like: bool = False) -> Floats:
-        """The weights that the history calls for, or each like's part in them."""
-        key = (heard > 0).tobytes(), by_like
+    def ridge(self, belief: Floats, by_like: bool = False) -> Floats:
+        """The weights that the history calls for, or each like's part in them.
+
+        An adviser's penalty is divided by the `belief` in it, which is from 0 to 1.
+        """
+        key = belief.tobytes(), by_like
         if key not in self._solved:
-            rows = np.flatnonzero(np.append(heard, np.ones(len(self.matrix.features))))
+            believed = np.append(belief, np.ones(len(self.matrix.features)))
+            rows = np.flatnonzero(believed)
             system = self.matrix.gram[rows][:, rows]
-            system[np.diag_indices(len(rows))] += self.penalty(heard)
+            system[np.diag_indices(len(rows))] += self.penalty(belief) / believed[rows].clip(1e-6)
             known = self.matrix.dense(self.rated) * self.grades
             known = known if by_like else known.sum(axis=1)
             self._solved[key] = np.zeros_like(known)
@@ -54,7 +58,7 @@ class Model:
 class FittedModel:
     """The model after these verdicts. `voices` says how far each adviser is heard, if at all.
 
-    An adviser that is heard and not `believed` counts towards popularity, but gains nothing by
+    An adviser that is heard but has no `belief` counts towards popularity, but gains nothing by
     agreeing with this member.
     """
 
@@ -64,26 +68,26 @@ class FittedModel:
         voices: Floats,
         verdicts: Mapping[int, bool],
         cold: bool = False,
-        believed: NDArray[np.bool_] | bool = True,
+        belief: Floats | float = 1,
     ) -> None:
         self._model, self._voices = model, voices
-        self._believed = voices * believed
+        self._belief = np.where(voices > 0, belief, 0).astype(np.float32)
         matrix, params = model.matrix, model.params
         lengths = matrix.lengths + params.length_offset
         # In a cold swarm only a liar has many likes, so there each adviser splits one vote.
         prior = voices / (matrix.lengths if cold else lengths**params.dilution)
         prior /= prior.sum()
         self._popular = np.append(prior, np.zeros(len(matrix.features)))
-        self._popular *= params.popularity + 1 / (1 + np.count_nonzero(model.grades > 0))
-        self.weights = self._popular + (model.ridge(self._believed) if len(model.rated) else 0)
+        self._popular *= params.popularity / len(prior) ** 0.5 + 1 / (1 + np.sum(model.grades > 0))
+        self.weights = self._popular + (model.ridge(self._belief) if len(model.rated) else 0)
 
         self._judged, places = matrix.columns_of(verdicts)
         self._good = np.fromiter(verdicts.values(), bool)[places]
         block = matrix.dense(self._judged)
-        variances = np.full(matrix.height, 1 / model.penalty(self._believed), np.float32)
+        variances = np.full(matrix.height, 1 / model.penalty(self._belief), np.float32)
         # A long shelf agrees or disagrees by luck more often, so its weight moves less.
         variances[: len(prior)] = (
-            believed * prior * (lengths.mean() / lengths) ** (1 - params.dilution)
+            belief * prior * (lengths.mean() / lengths) ** (1 - params.dilution)
         )
         scaled = block * variances[:, None]
         system = block.T @ scaled
@@ -133,7 +137,7 @@ class FittedModel:
         model, likes, parts = self._model, self._judged[self._good], self._updates[:, self._good]
         if not len(model.rated):
             return likes, parts
-        liked, earlier = model.grades > 0, model.ridge(self._believed, by_like=True)
+        liked, earlier = model.grades > 0, model.ridge(self._belief, by_like=True)
         return np.append(model.rated[liked], likes), np.hstack([earlier[:, liked], parts])
 
 

@@ -23,20 +23,19 @@ class Params(Struct, frozen=True, kw_only=True):
     # In a list, an adviser's miss counts as this much of a like: it shows what draws such people.
     seen: float = 0.5
 
-    # In a list, plain popularity keeps this weight however long the history.
-    popularity: float = 0.05
+    # In a list, plain popularity keeps this weight over the root of the advisers.
+    popularity: float = 0.2
 
     # Limits on influence.
 
     # Advisers who are a share s of all can pay for this times s of a list.
     share: float = 1.45
-    # A search divides advisers into this many groups, and a list into twice as many. More isolate
-    # smaller blocs, but each knows less.
+    # The odds that an adviser copies, before its shelf is read. Higher ignores more close friends.
+    copying: float = 0.2
+    # Scales the most that an adviser may weigh in a list. Lower also holds back the best of them.
+    cap: float = 0.75
+    # A search divides advisers into this many groups. More isolate smaller blocs, but know less.
     groups: int = 8
-    # A group is held to its share if it changes this many more of a list's top ten than that.
-    tolerance: float = 2.5
-    # Groups of up to this share in all are tested together too.
-    coalition: float = 0.3
     # A group keeps this share of its turns for each find that it lacked or miss that it all backed.
     demotion: float = 0.15
 
@@ -58,8 +57,6 @@ class Params(Struct, frozen=True, kw_only=True):
     exploring: float = 0.85
     # After this many failures they get half of that rate, even if no other member is searching.
     exploring_after: float = 200
-    # One random adviser gets this share of turns, so that liars cannot outvote a lone finder.
-    single: float = 0.15
     # A score is divided by 1 plus this for each miss by a member who likes nothing yet.
     discount: float = 0.25
     # Members asked before each probe. A search begins with a quarter as many, in any swarm.

@@ -14,11 +14,13 @@ from peer.strategies.base import Answer, Ask, Probe, Strategy
 from peer.strategies.paper import Paper
 from peer.strategies.trust import state
 from peer.strategies.trust.advisers import Advisers
-from peer.strategies.trust.lists import TOP, make_list
+from peer.strategies.trust.lists import make_list
 from peer.strategies.trust.matrix import Floats
 from peer.strategies.trust.model import FittedModel, Model
 from peer.strategies.trust.params import Params
 
+# A failed suggestion is priced as one place in a list of this many.
+PLACES = 10
 # The latest first-hand ratings are each fitted as a verdict. Earlier likes are part of the history.
 VERDICTS = 256
 # The latest shelves, by which the swarm is judged to be cold or not.
@@ -76,7 +78,7 @@ class Trust(Strategy):
             model = self._model if self._inputs[0] == self._advisers.revision else None
             matrix = (model or self._search_model({}, cold=True)).matrix
             rows = [row for it in matrix.columns_of([product])[0] for row in matrix.backers(it)]
-            price = len(matrix.members) / (TOP * self.params.share)  # Of a place, in budgets.
+            price = len(matrix.members) / (PLACES * self.params.share)  # Of a place, in budgets.
             self._advisers.settle(product, good, [matrix.members[row] for row in rows], price)
 
     def survey(self) -> Iterator[Ask]:
@@ -86,8 +88,7 @@ class Trust(Strategy):
                 break
 
     def rank(self, count: int) -> list[Probe]:
-        params = replace(self.params, groups=2 * self.params.groups)
-        model = Model(self._advisers.shelves, self.log.catalogue, self._history(()), params)
+        model = Model(self._advisers.shelves, self.log.catalogue, self._history(()), self.params)
         members = model.matrix.members
         if not len(model.matrix.products):
             return []
@@ -138,7 +139,7 @@ class Trust(Strategy):
             # A shelf that was read before this search found anything cannot have copied its finds.
             self._rounds += 1
             yield self._sample(limits.ASKS_PER_STEP, only_new=True)
-        if probe := self._advice(cold, failing):
+        if probe := self._advice(cold):
             self._progress.advised = probe.product
             self._advisers.note_suggested([probe.product])
         elif not (cold or first):
@@ -149,7 +150,7 @@ class Trust(Strategy):
         self._sampling, self._only_new = count, only_new
         return Ask("shelf", strangers=count)
 
-    def _advice(self, cold: bool, failing: bool) -> Probe | None:
+    def _advice(self, cold: bool) -> Probe | None:
         """The best product by the advisers whose turn it is."""
         model = self._search_model(verdicts := self._verdicts(), cold)
         matrix = model.matrix
@@ -157,16 +158,12 @@ class Trust(Strategy):
         untried[matrix.columns_of(self.log.ratings)[0]] = False
         if not untried.any():
             return None
-        single = cold and failing and self.rng.random() < self.params.single
         voices = (
             self._advisers.credit(matrix.members) if cold else self._group_turn(model, verdicts)
         )
-        if single:
-            chances = (voices * matrix.backs_any(untried)).tolist()
-            voices = np.arange(len(voices)) == self.rng.choices(range(len(voices)), chances)[0]
-        fit = FittedModel(model, voices.astype(float), verdicts, cold)
+        fit = FittedModel(model, voices, verdicts, cold)
         scores = fit.scores * untried
-        if cold and not single:
+        if cold:
             misses = self._advisers.misses(self.log.catalogue.size, of_seekers=True)
             scores /= 1 + self.params.discount * misses[matrix.products]
         while scores[column := int(scores.argmax())] > 0:

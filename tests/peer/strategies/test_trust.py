@@ -17,7 +17,9 @@ from peer.search import End, Search
 from peer.shelf import Shelf
 from peer.strategies import Answer, Ask
 from peer.strategies.trust import Trust
+from peer.strategies.trust.agreement import honesty
 from peer.strategies.trust.features import features_of
+from peer.strategies.trust.model import Model
 
 PAPER_EVERY = Trust.params.paper_every
 IMPORTED = Rating(good=True, grade=1, imported=True)
@@ -476,3 +478,45 @@ def test_members_who_have_rated_nothing_do_not_make_a_search_random():
 def test_only_real_names_and_genres_are_features(authors, genres, features):
     cells = {"authors": [authors], "genres": [genres], "year": ["0000"]}
     assert features_of(Catalogue({**catalogue(1).columns, **cells}))[0] == features
+
+
+def club_with_hits(rng, members=36):
+    """Product n is liked by about 6 in n + 8. The asker likes twenty hits and twenty rare ones."""
+    member = Member(products=3000)
+    for product in [*range(40, 60), *range(1000, 1020)]:
+        member.log.record(product, IMPORTED)
+    for number in range(members):
+        likes = [product for product in range(3000) if rng.random() < 6 / (product + 8)]
+        member.hear({b"honest%d" % number: Shelf.of(likes)})
+    return member
+
+
+@pytest.mark.parametrize("copied", [range(1000, 1012), range(40, 58)], ids=["rare", "popular"])
+def test_copiers_who_back_different_products_take_only_their_share(copied):
+    rng = Random(0)
+    member = club_with_hits(rng)
+    before = set(member.top(20))
+    for camp in range(4):
+        bait = [product for product in range(camp, 40, 4) if product not in before]
+        member.hear({b"liar%d" % camp: Shelf.of([*copied, *bait])})
+    assert len(set(member.top(10)) - before) <= 2
+
+
+def test_a_taste_that_looks_like_copying_still_leads_with_its_share_of_the_list():
+    member = club_with_hits(Random(0), members=30)
+    member.hear(group("friend", 10, likes=[*range(1000, 1020), *range(2000, 2010)]))
+    assert [product >= 2000 for product in member.top(3)] == [True, True, False]
+
+
+def test_sharing_rare_likes_shows_copying_and_sharing_as_many_hits_does_not():
+    member = club_with_hits(Random(0))
+    usual = range(0, 120, 3)
+    shelves = {member: shelf for member, shelf, _ in member.trust.shelves()}
+    shelves[b"neighbour"] = Shelf.of([*usual, *range(40, 46)])
+    shelves[b"copier"] = Shelf.of([*usual, *range(1000, 1008)])
+    history = dict.fromkeys(member.log.ratings, 1.0)
+    *others, neighbour, copier = honesty(
+        Model(shelves, member.log.catalogue, history, Trust.params)
+    )
+    assert np.median(others) > 0.9
+    assert copier < 0.01 < 0.5 < neighbour
