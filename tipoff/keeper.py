@@ -19,13 +19,19 @@ from tipoff.app import Service, run_peer
 INVITE_SECONDS = 600
 
 
+def beside_tracker(tracker: Endpoint) -> tuple[list[str], Endpoint]:
+    """Where a peer in the tracker's process finds it, and where that peer listens.
+
+    It listens on loopback only, so other machines reach it through the relay.
+    """
+    host = "127.0.0.1" if ip_address(tracker.host).is_unspecified else tracker.host
+    return [Endpoint(host, tracker.port).url], Endpoint("::1" if host == "::1" else "127.0.0.1", 0)
+
+
 @asynccontextmanager
 async def run_keeper(admin: Admin, folder: Path, tracker: Endpoint) -> AsyncIterator[Service]:
-    """It listens on loopback only, so other machines reach it through the relay."""
-    host = "127.0.0.1" if ip_address(tracker.host).is_unspecified else tracker.host
-    urls = [Endpoint(host, tracker.port).url]
-    home = Home(folder / OWN_KEEPER)
-    settings = Settings(keeper=True, listen=Endpoint("::1" if host == "::1" else "127.0.0.1", 0))
+    urls, listen = beside_tracker(tracker)
+    home, settings = Home(folder / OWN_KEEPER), Settings(keeper=True, listen=listen)
     async with AsyncExitStack() as stack:
         # An invite that admits nobody still tells a member where its tracker listens now.
         address_only = Invite(admin.identity.swarm, secrets.token_bytes(16), urls)

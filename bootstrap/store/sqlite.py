@@ -379,12 +379,12 @@ def _row(member: MemberRecord) -> tuple[Any, ...]:
     return *fields, *astuple(shelf), revision
 
 
-def set_aside_if_damaged(folder: Path) -> Path | None:
+def set_aside_if_damaged(folder: Path, file: str = FILE) -> Path | None:
     """Make way for a restore, and return where the file went.
 
     A journal whose file was deleted goes too, and is not reported.
     """
-    path = folder / FILE
+    path = folder / file
     try:
         present = [suffix for suffix in SUFFIXES if Path(f"{path}{suffix}").exists()]
         if not present or ("" in present and not _is_damaged(path)):

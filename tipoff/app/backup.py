@@ -1,7 +1,9 @@
-"""A home's backup: one zip file, with each log and the tracker's swarm."""
+"""A home's backup: one zip file, with each log, the tracker's swarm and its hosted members."""
 
 import asyncio
+import io
 import os
+import re
 import shutil
 import sqlite3
 import time
@@ -14,10 +16,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, mkstemp
 from typing import IO
 
+from bootstrap import accounts
 from bootstrap import backup as swarm_backup
 from bootstrap.admin import open_admin
 from bootstrap.store import uses_shared_store
 from bootstrap.store.sqlite import FILE as TRACKER_FILE
+from bootstrap.store.sqlite import set_aside_if_damaged
 from peer.errors import TipoffError
 from peer.node import NotJoined
 from peer.protocol.identity import fingerprint
@@ -35,12 +39,16 @@ COMMENT = b"Tipoff backup 1"
 SWARM = "tracker/swarm.msgpack"
 OWN_LOG = f"peer/{FILE}"
 KEEPER_LOG = f"tracker/keeper/peer/{FILE}"
+ACCOUNTS = f"tracker/{accounts.FILE}"
+HOSTED_LOG = re.compile(f"tracker/hosted/({accounts.ID_PATTERN})/{OWN_LOG}")
 
 
 @dataclass
 class BackupContents:
     swarm: str | None = None  # Its fingerprint, if the home has a tracker.
     logs: list[str] = field(default_factory=list)  # By their paths within the home.
+    hosted: int = 0  # Members' homes.
+    left_out: list[str] = field(default_factory=list)  # Why each hosted log that is missing is.
 
 
 @dataclass
@@ -48,6 +56,7 @@ class RestoredHome:
     swarm: swarm_backup.RestoredSwarm | None = None
     logs: list[str] = field(default_factory=list)
     set_aside: list[str] = field(default_factory=list)  # Backups of the logs that were replaced.
+    hosted: int = 0
 
 
 class SnapshotLog(Call[str], frozen=True):
@@ -75,25 +84,31 @@ async def back_up(home: Home, store_url: str | None, target: IO[bytes]) -> Backu
     """It works while the tracker and the peer run."""
     _require_store(home, store_url, "")
     contents = BackupContents()
-    with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        archive.comment = COMMENT
+    with _archive(target) as archive:
         if store_url or (home.tracker / TRACKER_FILE).exists():
             async with open_admin(home.tracker, store_url) as admin:
                 archive.writestr(SWARM, await swarm_backup.snapshot(admin))
                 contents.swarm = fingerprint(admin.identity.swarm)
         for each in (home, home.keeper, *home.inactive_homes()):
             with suppress(NotJoined):
-                async with open_service(each, OFFLINE) as service:
-                    snapshot = Path(await service.call(SnapshotLog()))
-                try:
-                    name = (each.peer / FILE).relative_to(home.root).as_posix()
-                    archive.write(snapshot, name)
-                finally:
-                    await asyncio.to_thread(snapshot.unlink)
-                contents.logs.append(name)
+                contents.logs.append(await _add_log(archive, home, each))
+        for account in await _add_accounts(archive, home):
+            try:
+                await _add_log(archive, home, home.hosted(account.id))
+                contents.hosted += 1
+            except TipoffError as error:  # One damaged log must not cost all the rest their backup.
+                why = f"{home.hosted(account.id).root} has no log." * isinstance(error, NotJoined)
+                contents.left_out.append(why or str(error))
     if not (contents.swarm or contents.logs):
         raise TipoffError(f"{home.root} has no log and no swarm to back up. Check --home.")
     return contents
+
+
+def packed_log(log: Path) -> bytes:
+    """A backup of a home that has only this log."""
+    with _archive(packed := io.BytesIO()) as archive:
+        archive.write(log, OWN_LOG)
+    return packed.getvalue()
 
 
 @contextmanager
@@ -126,9 +141,9 @@ async def check(
         _require_store(home, store_url, " To move the swarm into SQLite, use another --home.")
     elif files.keys() <= {KEEPER_LOG}:
         raise TipoffError(f"{name} holds no swarm and no member's log. Nothing has changed.")
-    places, kept = {}, []
+    places, kept = await _hosted_places(home, files, name), []
     for path, file in files.items():
-        if path == SWARM:
+        if path in (SWARM, ACCOUNTS) or HOSTED_LOG.fullmatch(path):
             continue
         swarm = await _swarm_of_backup(file, name)
         if path == KEEPER_LOG:
@@ -162,8 +177,67 @@ async def restore(
                     restored.set_aside.append(str(earlier))
             except OSError as error:
                 raise storage_error(place.peer / FILE, error) from None
-            restored.logs.append((place.peer / FILE).relative_to(home.root).as_posix())
+            if HOSTED_LOG.fullmatch(path):
+                restored.hosted += 1
+            else:
+                restored.logs.append((place.peer / FILE).relative_to(home.root).as_posix())
+        if ACCOUNTS in files:
+            await asyncio.to_thread(set_aside_if_damaged, home.tracker, accounts.FILE)
+            async with (
+                accounts.open_accounts(home.tracker) as present,
+                accounts.open_accounts(files[ACCOUNTS].parent, FILE) as backed_up,
+            ):
+                await present.merge(backed_up)
     return restored
+
+
+def _archive(target: IO[bytes]) -> zipfile.ZipFile:
+    archive = zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, compresslevel=1)
+    archive.comment = COMMENT
+    return archive
+
+
+async def _add_log(archive: zipfile.ZipFile, home: Home, place: Home) -> str:
+    async with open_service(place, OFFLINE) as service:
+        snapshot = Path(await service.call(SnapshotLog()))
+    try:
+        name = (place.peer / FILE).relative_to(home.root).as_posix()
+        await asyncio.to_thread(archive.write, snapshot, name)
+    finally:
+        await asyncio.to_thread(snapshot.unlink)
+    return name
+
+
+async def _add_accounts(archive: zipfile.ZipFile, home: Home) -> list[accounts.HostedAccount]:
+    if not accounts.has_accounts(home.tracker):
+        return []
+    async with accounts.open_accounts(home.tracker) as present:
+        with TemporaryDirectory() as folder:
+            await present.database.copy_to(copy := Path(folder, accounts.FILE))
+            archive.write(copy, ACCOUNTS)
+        return await present.all()
+
+
+async def _hosted_places(home: Home, files: dict[str, Path], name: str) -> dict[str, Home]:
+    """A hosted log is its member's, so one that works stays, and one that was deleted stays so."""
+    if ACCOUNTS not in files:
+        return {}
+    try:
+        async with accounts.open_accounts(files[ACCOUNTS].parent, FILE) as backed_up:
+            await backed_up.all()
+    except StorageError:
+        raise _not_a_backup(name) from None
+    deleted, places = [], {}
+    if accounts.has_accounts(home.tracker):
+        with suppress(StorageError):
+            async with accounts.open_accounts(home.tracker) as present:
+                deleted = await present.deleted()
+    for path, file in files.items():
+        found = HOSTED_LOG.fullmatch(path)
+        if found and found[1] not in deleted and not await _swarm_of(home.hosted(found[1])):
+            await _swarm_of_backup(file, name)
+            places[path] = home.hosted(found[1])
+    return places
 
 
 def _require_store(home: Home, store_url: str | None, otherwise: str) -> None:
@@ -181,7 +255,7 @@ def _extract(source: Path, folder: Path, name: str) -> dict[str, Path]:
                 raise TipoffError(f"{name} is from a newer Tipoff. Upgrade, then restore.")
             raise _not_a_backup(name)
         files = {}
-        # The names only say what each file is. They never choose where anything is written.
+        # The names only say what each file is. None is used as a path to write to.
         for number, path in enumerate(archive.namelist()):
             files[path] = folder / str(number) / FILE
             files[path].parent.mkdir()

@@ -44,17 +44,25 @@ async def backup(
             contents = await back_up(folder, store, target)
     except OSError as error:
         raise TipoffError(f"Cannot write {file}: {error.strerror}. Choose another file.") from None
+    for problem in contents.left_out:
+        note(f"A hosted member's log was left out. {problem}")
     if as_json:
         return say_json(contents)
     saved = [f"swarm {contents.swarm}"] * bool(contents.swarm)
     saved += [counted(len(contents.logs), "log")] * bool(contents.logs)
+    saved += [counted(contents.hosted, "hosted home")] * bool(contents.hosted)
     return note(f"Backed up {' and '.join(saved)}. The file has private keys, so keep it private.")
 
 
 @commands.command()
 @blocking
 async def restore(
-    file: Annotated[Path, typer.Argument(help="A backup or a log.db, or - for stdin.")],
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="FILE", help="A backup or a log.db, - for stdin, or a hosted page's link."
+        ),
+    ],
     logs: Annotated[
         bool, typer.Option("--logs", help="With a swarm, put back your own ratings as well.")
     ] = False,
@@ -67,19 +75,27 @@ async def restore(
     from tipoff.app import backup
     from tipoff.app.background import start_in_background, stop_peer
     from tipoff.app.hosting import has_peer, running_peer
+    from tipoff.hosted.moving import delete_hosted_copy, download_home, is_link
 
-    folder, name = Home.at(home), typer.format_filename(file)
+    folder, file, name = Home.at(home), Path(source), typer.format_filename(source)
     with ExitStack() as stack:
+        if moving := is_link(source):
+            file, name = Path(stack.enter_context(TemporaryDirectory()), "home"), "The download"
+            file.write_bytes(await download_home(source))
         if file == STREAM:
             file = Path(stack.enter_context(TemporaryDirectory()), "stdin")
             _save_stdin(file)
         files = stack.enter_context(backup.unpacked(file, name))
+        if moving and files.keys() != {backup.OWN_LOG}:
+            raise TipoffError("The download is not one member's home. Nothing has changed.")
         places, kept = await backup.check(folder, store, files, name, logs)
         running = [it for it in places.values() if has_peer(it) and await running_peer(it)]
         for place in running:
             await stop_peer(place)
         try:
             restored = await backup.restore(folder, store, files, places)
+            if moving:
+                await delete_hosted_copy(source)
         finally:
             for place in running:
                 await start_in_background(place, Settings(), None)
@@ -93,6 +109,11 @@ async def restore(
         note(line)
     for path in restored.logs if not as_json else ():
         say(f"Restored {folder.root / path}.")
+    if restored.hosted and not as_json:
+        say(f"Restored {counted(restored.hosted, 'hosted home')}.")
+    if moving:
+        there = "" if folder in places.values() else f" --home {places[backup.OWN_LOG].root}"
+        note(f"The hosted copy is deleted. `tipoff open{there}` starts your peer here.")
     for path in kept:
         note(f"Left your ratings in {folder.root / path} as they are. --logs puts them back too.")
     for earlier in restored.set_aside:

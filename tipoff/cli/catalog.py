@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from peer.errors import TipoffError, UsageError
+from peer.errors import UsageError
 from tipoff.cli.common import HomeOption, JsonOption, StoreOption, admin_at, blocking
 from tipoff.cli.terminal import note, plain, say, say_json, say_table
 from tipoff.text import counted
@@ -124,15 +124,11 @@ async def approve(
     as_json: JsonOption = False,
 ) -> None:
     """Add proposed products, each work once. One that the catalogue has only gains blank cells."""
-    from tipoff.files.exports import with_proposals
+    from tipoff.curating import approve_proposals
 
     async with admin_at(home, store) as admin:
         picked = await _pick(admin, chosen, everything)
-        before, after = await admin.update_catalogue(
-            lambda old: with_proposals(old, (it.row for it in picked))
-        )
-        await admin.store.remove_proposals([it.id for it in picked])
-    new = after.size - before.size
+        new = await approve_proposals(admin, picked)
     if as_json:
         return say_json({"approved": new, "known": len(picked) - new})
     known = f" Dropped {len(picked) - new:,} that the catalogue has, or has retired."
@@ -193,15 +189,10 @@ async def merge(
     as_json: JsonOption = False,
 ) -> None:
     """Join two products that are one work. Every member's ratings of B then count for A."""
-    from tipoff.files.exports import Matcher
-
-    def joined(old: "Catalogue") -> "Catalogue":
-        matcher = Matcher(old)
-        return old.joining(matcher.resolve(kept), matcher.resolve(duplicate))
+    from tipoff.curating import merge_products
 
     async with admin_at(home, store) as admin:
-        before, after = await admin.update_catalogue(joined)
-    ((gone, stays),) = after.duplicates.items() - before.duplicates.items()
+        after, stays, gone = await merge_products(admin, kept, duplicate)
     if as_json:
         return say_json({"kept": after.ids[stays], "merged": after.ids[gone]})
     say(f"Merged {_label(after, gone)} into {_label(after, stays)}. Members' ratings follow.")
@@ -217,24 +208,10 @@ async def unmerge(
     as_json: JsonOption = False,
 ) -> None:
     """Undo a merge. Each rating goes back to the product that it was given to."""
-    from dataclasses import replace
-
-    from tipoff.files.exports import Matcher
-
-    def separated(old: "Catalogue") -> "Catalogue":
-        kept = frozenset(range(old.size)).difference(old.duplicates)
-        product = Matcher(replace(old, retired=kept, duplicates={})).resolve(duplicate)
-        merged = [product] * (product in old.duplicates) or old.with_its_duplicates(product)[1:]
-        if len(merged) != 1:
-            raise TipoffError(
-                f"{old.ids[product]!r} has not been merged into another product. "
-                "`tipoff catalog duplicates --merged` lists those that have."
-            )
-        return old.separating(merged[0])
+    from tipoff.curating import unmerge_product
 
     async with admin_at(home, store) as admin:
-        before, after = await admin.update_catalogue(separated)
-    (back,) = before.duplicates.keys() - after.duplicates.keys()
+        after, back = await unmerge_product(admin, duplicate)
     if as_json:
         return say_json({"separated": after.ids[back]})
     return say(f"{_label(after, back)} is a product of its own again, with its ratings.")

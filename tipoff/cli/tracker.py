@@ -8,10 +8,12 @@ from typing import Annotated
 
 import typer
 
+from peer.errors import UsageError
 from peer.storage.home import Home
 from tipoff.cli.catalog import with_file
 from tipoff.cli.common import HomeOption, JsonOption, StoreOption, admin_at, blocking
 from tipoff.cli.terminal import note, say, say_json
+from tipoff.text import counted
 
 commands = typer.Typer()
 
@@ -60,6 +62,21 @@ async def tracker(
         bool,
         typer.Option("--club", help="Let members add products with no approval, and run a keeper."),
     ] = False,
+    web: Annotated[
+        str | None,
+        typer.Option(
+            envvar="TIPOFF_WEB",
+            metavar="URL",
+            help="Host members who have only a browser, at this https:// or loopback address.",
+        ),
+    ] = None,
+    web_listen: Annotated[
+        str | None,
+        typer.Option(
+            metavar="HOST:PORT",
+            help="Where the HTTPS proxy finds the pages. Default 127.0.0.1:7468.",
+        ),
+    ] = None,
     store: StoreOption = None,
     home: HomeOption = None,
     as_json: JsonOption = False,
@@ -78,6 +95,14 @@ async def tracker(
     )
     urls = [web_url(url) for url in public_url or () if url != AUTO]
     asked = Endpoint.parse(listen) if listen else None
+    if web:
+        from tipoff.hosted.links import site_url
+        from tipoff.hosted.server import listening_at, run_host
+
+        web = site_url(web)
+        pages = listening_at(web, Endpoint.parse(web_listen) if web_listen else None)
+    elif web_listen:
+        raise UsageError("--web-listen needs --web URL, the address that members will open.")
     products = read_catalogue(catalog) if catalog else None
     log_to_stderr()
     folder = Home.at(home).tracker
@@ -100,20 +125,28 @@ async def tracker(
 
             editor = CatalogueEditor
         running = serving(admin, asked, catalogue_of, urls, policy, editor)
-        _, endpoint = await stack.enter_async_context(running)
+        served, endpoint = await stack.enter_async_context(running)
         if not store:
             listening = asked._replace(port=endpoint.port)
             await admin.store.set_setting("listen", str(listening).encode())
-        if keeper or club:
+        if keeper or club or web:
             from tipoff.keeper import run_keeper  # A tracker alone has no use for a peer's code.
 
             await stack.enter_async_context(run_keeper(admin, folder, endpoint))
+        if web:
+            hosting = run_host(Home.at(home), store, served, endpoint, web, pages, policy)
+            _, pages = await stack.enter_async_context(hosting)
+        else:
+            await _stop_hosting(folder)
         if new:
             where = "the store" if store else folder
             note(f"Founded a new swarm, {fingerprint(admin.identity.swarm)}, in {where}.")
         note(f"Listening on {endpoint}. Members will dial {', '.join(await admin.urls())}.")
         if club:
             note("Members add to the catalogue. `tipoff catalog added` shows who added what.")
+        if web:
+            note(f"Hosting the pages of {web} on {pages}.")
+            note("`tipoff invite --web` makes a friend's link, and `--organiser` makes your own.")
         if as_json or sys.stdout.isatty():
             invite = await admin.printed_invite(time.time())
             note("This line admits one friend. `tipoff invite` makes more.")
@@ -124,3 +157,14 @@ async def tracker(
         else:  # The output is a log, which others may read.
             say("Ready. To admit a friend, run `tipoff invite`.")
         await until_stopped()
+
+
+async def _stop_hosting(folder: Path) -> None:
+    """So that no link is made to pages that are not there."""
+    from bootstrap.accounts import has_accounts, open_accounts
+
+    if has_accounts(folder):
+        async with open_accounts(folder) as accounts:
+            await accounts.set_url(None)
+            if hosted := len(await accounts.all()):
+                note(f"{counted(hosted, 'hosted member')} cannot sign in without --web URL.")

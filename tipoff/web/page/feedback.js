@@ -3,6 +3,7 @@ import { call, Gated } from "./peer.js";
 
 const GLANCE_MS = 4000;
 const TYPING_MS = 120;
+const DOWNLOAD_MS = 60_000;
 
 function toast(text, tone) {
   const dismiss = html("button", { "aria-label": "Dismiss", onclick: () => note.remove() }, "✕");
@@ -56,6 +57,30 @@ export function button(label, task, attributes = {}) {
   return control;
 }
 
+/** Shows the section that the address names, or else the first. */
+export async function showView(views) {
+  clearFailure();
+  const [first] = views.keys();
+  const name = views.has(location.hash.slice(1)) ? location.hash.slice(1) : first;
+  for (const link of document.querySelectorAll("nav a")) {
+    const current = link.hash === `#${name}`;
+    link.ariaCurrent = current ? "page" : null;
+    byId(`${link.hash.slice(1)}-view`).hidden = !current;
+    if (current) document.title = `${link.textContent} · Tipoff`;
+  }
+  await views.get(name)();
+}
+
+/** The second click of a double click would land on whatever the first has put in its place. */
+export function ignoreDoubleClicks() {
+  const ignore = (event) => {
+    if (event.detail < 2 || !event.target.closest("button")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  };
+  addEventListener("click", ignore, { capture: true });
+}
+
 export const empty = (...children) => html("li", { class: "empty" }, ...children);
 
 /** It scrolls, so the keyboard must be able to reach it. */
@@ -78,6 +103,12 @@ export function loader(node, waiting, load, show) {
       if (mine === latest) node.ariaBusy = null;
     }
   };
+}
+
+export function save(blob, name) {
+  const href = URL.createObjectURL(blob);
+  html("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_MS);
 }
 
 export function onTyping(input, task) {

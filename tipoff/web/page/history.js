@@ -1,6 +1,6 @@
 import { byId, fill, html, refresh } from "/shared/dom.js";
 import { counted, whole } from "/shared/words.js";
-import { attempt, complain, empty, loader, onTyping, tell } from "./feedback.js";
+import { attempt, complain, empty, loader, onTyping, save, tell } from "./feedback.js";
 import { call } from "./peer.js";
 import { ProductRow } from "./product.js";
 
@@ -14,7 +14,6 @@ const NOTES = {
   withdrawn: "Withdrawn",
   unshared: "Not shared from this copy",
 };
-const DOWNLOAD_MS = 60_000;
 
 function showExposure({ counts, notice }) {
   const total = Object.values(counts).reduce((sum, count) => sum + count);
@@ -33,9 +32,7 @@ function row({ id, title, label, details, note, visibility, ...grade }) {
 async function download() {
   const text = atob(await call("export"));
   const bytes = new Uint8Array(text.length).map((_, at) => text.charCodeAt(at));
-  const href = URL.createObjectURL(new Blob([bytes], { type: "text/csv" }));
-  html("a", { href, download: "tipoff-history.csv" }).click();
-  setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_MS);
+  save(new Blob([bytes], { type: "text/csv" }), "tipoff-history.csv");
   tell("Exported. The file has your private ratings too.");
 }
 

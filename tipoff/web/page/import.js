@@ -1,18 +1,20 @@
 import { byId, fill, html } from "/shared/dom.js";
 import { figure } from "/shared/figures.js";
 import { counted, whole } from "/shared/words.js";
-import { button, listenForKeys, listing, warn } from "./feedback.js";
-import { gradePill } from "./grades.js";
-import { call } from "./peer.js";
+import { button, listenForKeys, warn } from "./feedback.js";
+import { call, hosted } from "./peer.js";
+import { verdictListing } from "./sharing.js";
 import { showWaiting, unmatchedListing } from "./waiting.js";
 
 // The peer's own limit. Checking here saves reading a file that it would refuse.
-const EXPORT_MEGABYTES = 64;
+const EXPORT_MEGABYTES = hosted ? hosted.dataset.uploadBytes / 2 ** 20 : 64;
 
 function base64Of(file) {
   if (file.size > EXPORT_MEGABYTES * 2 ** 20) {
     throw new Error(
-      `${file.name} is over ${EXPORT_MEGABYTES} MB, which no history is. Choose the export itself.`,
+      hosted
+        ? `${file.name} is over this host's limit of ${EXPORT_MEGABYTES} MB. Import it in parts.`
+        : `${file.name} is over ${EXPORT_MEGABYTES} MB, which no history is. Choose the export itself.`,
     );
   }
   return new Promise((resolve, reject) => {
@@ -58,8 +60,6 @@ function exposure({ summary, shown }) {
     waiting > 0 &&
       `Unmatched ratings (${whole(waiting)}) may be shown once the catalogue has them.`,
   ].filter(Boolean);
-  const entry = ({ label, good }) =>
-    html("li", { class: "lead" }, html("bdi", {}, label), gradePill({ good }));
   return [
     html(
       "p",
@@ -72,7 +72,7 @@ function exposure({ summary, shown }) {
           : "Members will see nothing new",
       ),
     ),
-    shown.length > 0 && listing("What members will see", shown.map(entry)),
+    shown.length > 0 && verdictListing(shown),
     later.length > 0 && html("p", { class: "soft small" }, later.join(" ")),
     summary.unmatched > 0 && [
       html("p", {}, html("strong", {}, "No single product fits these, so they wait")),

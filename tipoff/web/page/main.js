@@ -1,13 +1,15 @@
 import { pause } from "/shared/api.js";
 import { byId } from "/shared/dom.js";
-import { clearFailure, complain, reviewWarning } from "./feedback.js";
+import { accountView } from "./account.js";
+import { complain, ignoreDoubleClicks, reviewWarning, showView } from "./feedback.js";
 import { historyView } from "./history.js";
 import { importView } from "./import.js";
 import { markedView } from "./marked.js";
 import { membersView } from "./members.js";
 import { narrowView } from "./narrow.js";
-import { enter, isShut, lift } from "./peer.js";
+import { enter, hosted, isShut, lift } from "./peer.js";
 import { searchView } from "./search.js";
+import { followLink, isAway } from "./signin.js";
 import { suggestionsView } from "./suggestions.js";
 import { showStatus, swarmView } from "./swarm.js";
 import { togetherView } from "./together.js";
@@ -27,9 +29,11 @@ const views = new Map([
   ["import", importView()],
   ["swarm", swarmView()],
 ]);
+if (hosted) views.set("account", accountView());
 
 async function route() {
-  if (location.hash.startsWith(CODE)) {
+  if (hosted && !(await followLink())) return;
+  if (!hosted && location.hash.startsWith(CODE)) {
     const code = location.hash.slice(CODE.length);
     history.replaceState(null, "", "/");
     await enter(code);
@@ -38,34 +42,18 @@ async function route() {
     await showStatus();
     lift();
   }
-  clearFailure();
-  const name = views.has(location.hash.slice(1)) ? location.hash.slice(1) : "suggestions";
-  for (const link of document.querySelectorAll("nav a")) {
-    const current = link.hash === `#${name}`;
-    link.ariaCurrent = current ? "page" : null;
-    byId(`${link.hash.slice(1)}-view`).hidden = !current;
-    if (current) document.title = `${link.textContent} · Tipoff`;
-  }
-  await views.get(name)();
+  await showView(views);
 }
 
 addEventListener("hashchange", () => route().catch(complain));
 // Another tab has been opened from a fresh link to this port.
 addEventListener("storage", () => isShut() && route().catch(complain));
-// The second click of a double click would land on whatever the first has put in its place.
-addEventListener(
-  "click",
-  (event) => {
-    if (event.detail < 2 || !event.target.closest("button")) return;
-    event.preventDefault();
-    event.stopPropagation();
-  },
-  { capture: true },
-);
+ignoreDoubleClicks();
 route().catch(complain);
 
 // Not once the gate is down: the port may by then belong to someone else.
 for (;;) {
   await pause(STATUS_MS);
   if (!document.hidden && !isShut()) await showStatus().then(reviewWarning).catch(complain);
+  else if (!document.hidden && isAway()) await route().catch(complain);
 }

@@ -6,6 +6,12 @@ import { byId, refresh } from "/shared/dom.js";
 // Storage belongs to one port, where a cookie would go to every server on this machine.
 const TOKEN = "token";
 
+/** Set if the club's host serves this page, and runs the peer. A cookie then signs each call. */
+export const hosted = document.querySelector("meta[name=hosted]");
+
+/** Where the member's log is. */
+export const HERE = hosted ? "on the host" : "on this machine";
+
 /** The gate already says what is wrong, so nothing else need report this. */
 export class Gated extends Error {}
 
@@ -18,7 +24,8 @@ export async function enter(code) {
   }
 }
 
-export async function call(name, body = {}) {
+export async function call(name, body = {}, options = {}) {
+  if (hosted) return callHost(name, { body, ...options });
   const token = localStorage.getItem(TOKEN);
   if (!token)
     throw shut("This page is locked", "It opens only from a fresh link, and each link works once.");
@@ -33,6 +40,17 @@ export async function call(name, body = {}) {
   }
 }
 
+async function callHost(name, options) {
+  try {
+    return await request(hosted.content + name, options);
+  } catch (error) {
+    if (error instanceof Unreachable)
+      throw shut("The club cannot be reached", "Nothing is lost. This page keeps trying.", "away");
+    if (error instanceof Unauthorised) throw shut("You are not signed in", "", "signed-out");
+    throw error;
+  }
+}
+
 export const isShut = () => !byId("gate").hidden;
 
 export function lift() {
@@ -40,13 +58,15 @@ export function lift() {
   byId("inside").hidden = false;
 }
 
-function shut(title, reason) {
+export function shut(title, reason, state = "") {
+  const news = !isShut() || byId("gate-title").textContent !== title;
+  byId("gate").dataset.state = state;
   refresh(byId("gate-title"), title);
   refresh(byId("gate-reason"), reason);
   refresh(byId("presence"), "Not connected");
   byId("presence").className = "pill bad";
   byId("gate").hidden = false;
   byId("inside").hidden = true;
-  byId("gate-title").focus();
+  if (news) byId("gate-title").focus();
   return new Gated(title);
 }

@@ -1,7 +1,7 @@
 import { fill, html, refresh } from "/shared/dom.js";
 import { clearFailure, complain, warn } from "./feedback.js";
 import { gradeName, gradePill, starsOf } from "./grades.js";
-import { call } from "./peer.js";
+import { call, hosted } from "./peer.js";
 import { Stars } from "./stars.js";
 
 export function heading({ label, details }) {
@@ -24,6 +24,9 @@ export const quotes = (notes = []) =>
   );
 
 const NOTE_CHARS = 200;
+const PRIVACY = hosted
+  ? ". Members never see it, but the host can"
+  : " and never leaves this machine";
 
 const pill = (text, tone = "") => html("span", { class: `pill ${tone}` }, text);
 
@@ -63,7 +66,7 @@ export class ProductRow {
     this.#text = product.note ?? "";
     this.#skippable = skippable;
     this.#changed = changed;
-    this.#hide.title = "A private grade guides your suggestions and never leaves this machine";
+    this.#hide.title = `A private grade guides your suggestions${PRIVACY}`;
     this.#want.title = "Put it on your want-to-try list";
     this.#seen.title = "You know it and give no grade, so it is never suggested";
     this.node = html(
@@ -201,7 +204,8 @@ export class ProductRow {
     refresh(
       this.#states,
       rating && gradePill(rating),
-      rating?.private && pill("Private", "guest"),
+      hosted && this.#private && pill("Hidden from members, not from the host", "guest"),
+      !hosted && rating?.private && pill("Private", "guest"),
       this.#skipped && pill("Skipped for now"),
       this.#note && pill(this.#note),
     );

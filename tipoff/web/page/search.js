@@ -1,7 +1,7 @@
 import { byId, fill, html, refresh } from "/shared/dom.js";
 import { counted } from "/shared/words.js";
 import { attempt, empty, loader, onTyping, tell, warn } from "./feedback.js";
-import { call } from "./peer.js";
+import { call, HERE } from "./peer.js";
 import { ProductRow, rowName } from "./product.js";
 import { latestStatus } from "./swarm.js";
 
@@ -14,7 +14,7 @@ const OUTCOMES = {
   added: (name) => `Added ${name}.`,
   known: (name) => `The catalogue already has ${name}.`,
   proposed: (name) => `Proposed ${name}. It joins the catalogue if the swarm's owner approves.`,
-  waiting: (name) => `Kept on this machine until the catalogue has ${name}.`,
+  waiting: (name) => `Kept ${HERE} until the catalogue has ${name}.`,
 };
 
 /** The form for a product that the catalogue lacks. `showProduct` is given the one that it gains. */
@@ -37,7 +37,7 @@ function additionForm(query, showProduct) {
       ? "It joins the catalogue at once, where every member can find it."
       : "The swarm's owner is asked to add it. Your verdict waits, and counts once it is there.";
     const kept = verdict.value === "wanted" || (graded && secret.checked);
-    refresh(byId("addition-effect"), kept ? "This stays on your machine, and adds nothing." : shared);
+    refresh(byId("addition-effect"), kept ? `This stays ${HERE}, and adds nothing.` : shared);
   }
 
   async function add(asked) {

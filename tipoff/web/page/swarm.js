@@ -2,7 +2,8 @@ import { byId, html, refresh } from "/shared/dom.js";
 import { figure, rejections } from "/shared/figures.js";
 import { counted, whole } from "/shared/words.js";
 import { attempt } from "./feedback.js";
-import { call } from "./peer.js";
+import { call, hosted } from "./peer.js";
+import { offerToShare } from "./sharing.js";
 
 const ROUTES = {
   direct: "Members reach it at",
@@ -42,6 +43,7 @@ function keepersCheck({ keeper, keepers, tracker_problem }) {
 export async function showStatus(fresh = false) {
   const now = (status = await call("swarm.status", { refresh: fresh }));
   const problem = problemOf(now);
+  offerToShare(now);
   refresh(
     byId("presence"),
     problem || `${whole(now.online)} of ${counted(now.members, "member")} online`,
@@ -56,10 +58,15 @@ export async function showStatus(fresh = false) {
     figure("Asks answered", whole(now.answers), `of ${whole(now.asks)} that you made`),
     figure("Answers given", whole(now.answered), "since your peer started"),
   );
+  const where = hosted ? "on the host" : `at ${now.tracker}`;
+  const route =
+    hosted && now.reachable
+      ? "The host runs it while this page is open."
+      : `${ROUTES[now.route]} ${now.route_detail}.`;
   refresh(
     byId("checks"),
-    check("Tracker", !now.tracker_problem, now.tracker_problem ?? `Reachable at ${now.tracker}.`),
-    check("Your peer", now.reachable, `${ROUTES[now.route]} ${now.route_detail}.`),
+    check("Tracker", !now.tracker_problem, now.tracker_problem ?? `Reachable ${where}.`),
+    check("Your peer", now.reachable, route),
     keepersCheck(now),
     check(
       "Identity",

@@ -1,0 +1,118 @@
+"""One member's share of the host."""
+
+import asyncio
+import io
+import threading
+import zipfile
+
+import pytest
+
+from tests.support.club import FILMS, table
+from tests.support.hosting import HostingClub, Visitor, upload
+from tipoff.app import import_export
+from tipoff.hosted import limits
+
+
+def zipped(data):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("ratings.csv", data)
+    return packed.getvalue()
+
+
+async def test_a_body_has_a_limit_whether_or_not_its_length_is_declared(club):
+    ann, long = await club.member("ann"), "x" * limits.BODY_BYTES
+
+    async def chunks():
+        yield f'{{"query": "{long}"}}'.encode()
+
+    assert await ann.status_of("products.search", query=long) == 413
+    assert (await ann.request("/api/products.search", data=chunks())).status == 413
+    assert (await Visitor(club).request("/link/open", {"code": long[:2000]})).status == 413
+    for body in (b"{", b'{"query": "\xff"}', b"[" * 50_000):
+        assert (await ann.request("/api/products.search", data=body)).status == 400
+
+
+async def test_an_upload_is_limited_in_bytes_and_lines_even_when_zipped(club, monkeypatch):
+    monkeypatch.setattr(limits, "UPLOAD_BYTES", 300_000)
+    ann, lines = await club.member("ann"), table(*["x"] * limits.UPLOAD_LINES)
+    for data in (lines, zipped(lines), b"x" * 300_001):
+        assert "host's limit" in await ann.refusal("import.preview", **upload(data))
+    assert "unpacks to" in await ann.refusal("import.preview", **upload(zipped(b"x" * 300_001)))
+    assert await ann.status_of("import.preview", **upload(b"x" * 400_000)) == 413
+
+
+async def test_a_full_log_takes_no_more_until_room_is_made(club, monkeypatch):
+    ann, bob = await club.member("ann"), await club.member("bob")
+    monkeypatch.setattr(limits, "LOG_BYTES", 200_000)
+    await ann.bring(table(*(f"Film {n} {'x' * 300},2001,5" for n in range(500))), private=True)
+    assert "host's limit" in await ann.refusal("ratings.rate", product="Heat", grade="5")
+    await bob.call("ratings.rate", product="Heat", grade="5")
+    await ann.call("export")
+    await ann.call("unmatched.forget")
+    await ann.call("ratings.rate", product="Heat", grade="5")
+
+
+@pytest.mark.parametrize(
+    ("rate", "path"),
+    [("CALL_RATE", "swarm.status"), ("ASKING_RATE", "export"), ("HEAVY_RATE", "narrow.start")],
+)
+async def test_one_member_over_a_rate_does_not_limit_another(swarm, monkeypatch, rate, path):
+    monkeypatch.setattr(limits, rate, (0, 3))
+    club = await HostingClub(swarm).start(FILMS)
+    ann, bob = await club.member("ann"), await club.member("bob")
+    statuses = [await ann.status_of(path) for _ in range(4)]
+    assert (statuses[0], statuses[-1], await bob.status_of(path)) == (200, 429, 200)
+
+
+async def test_strangers_are_limited_by_address_and_members_there_are_not(swarm, monkeypatch):
+    monkeypatch.setattr(limits, "STRANGER_RATE", (0, 3))
+    club = await HostingClub(swarm).start(FILMS)
+    ann, stranger = await club.member("ann"), Visitor(club)
+    assert [await stranger.status_of() for _ in range(3)] == [401, 401, 429]
+    assert (await stranger.use("open", "#link=00")).status == 429
+    elsewhere = {"X-Forwarded-For": "203.0.113.8"}
+    assert (await stranger.request("/api/export", headers=elsewhere)).status == 401
+    assert await ann.status_of() == 200
+
+
+async def test_one_members_endless_imports_hold_up_no_other_member(club, monkeypatch):
+    ann, bob = await club.member("ann"), await club.member("bob")
+    began, released, read = threading.Event(), threading.Event(), import_export.read_export
+
+    def held(data, *arguments):
+        if b"Alien" in data:
+            began.set()
+            released.wait()
+        return read(data, *arguments)
+
+    monkeypatch.setattr(import_export, "read_export", held)
+    file = upload(table("Alien,1979,5"))
+    many = range(limits.CALLS_AT_ONCE + 1)
+    imports = [asyncio.create_task(ann.status_of("import.preview", **file)) for _ in many]
+    try:
+        assert await next(asyncio.as_completed(imports)) == 429
+        await asyncio.to_thread(began.wait)
+        await bob.bring(table("Heat,1995,5"))
+        assert await bob.titles() == {"Heat (1995)"}
+    finally:
+        released.set()
+        statuses = await asyncio.gather(*imports)
+    assert statuses.count(200) == limits.CALLS_AT_ONCE
+
+
+async def test_the_oldest_previews_lapse_when_memory_is_short(club, monkeypatch):
+    monkeypatch.setattr(limits, "HELD_BYTES", 4 * limits.LINE_BYTES)
+    members = [await club.member(name) for name in ("ann", "bob", "cat")]
+    previews = [await it.call("import.preview", **upload(table("Heat,1995,5"))) for it in members]
+    applied = zip(members, previews, strict=True)
+    statuses = [await it.status_of("import.apply", preview=seen["id"]) for it, seen in applied]
+    assert statuses == [400, 200, 200]
+
+
+async def test_peers_share_a_catalogue_and_only_so_many_run(club, monkeypatch):
+    members, peers = [await club.member(name) for name in ("ann", "bob", "cat")], club.host.peers
+    assert len({peers.running(it.account).lookup.matcher for it in members}) == 1
+    monkeypatch.setattr(limits, "RUNNING_PEERS", 2)
+    await members[0].call("swarm.status")
+    await peers.stop_idle()
+    assert [bool(peers.running(it.account)) for it in members] == [True, False, True]
