@@ -53,6 +53,7 @@ ALLOWED = {
     "marks.drop": Cost.LIGHT,
     "products.search": Cost.LIGHT,
     "products.identify": Cost.LIGHT,
+    "products.resolve": Cost.LIGHT,
     "products.add": Cost.STORES | Cost.ASKS,
     "products.propose_unmatched": Cost.HEAVY,
     "unmatched.list": Cost.ASKS,
