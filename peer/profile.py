@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from enum import IntEnum
-from typing import Self
 from unicodedata import category
 
 from msgspec import Struct
@@ -11,6 +10,8 @@ from peer.rating import Rating
 
 # Four and a half stars, or nine of ten.
 LOVED_FROM = 0.9
+# Half marks. A plain "bad" is less.
+DISLIKED_UP_TO = 0.5
 # Emoji and several scripts need these, and they can neither drive a terminal nor reorder a line.
 JOINERS = "\u200c\u200d"
 
@@ -19,17 +20,18 @@ class Opinion(IntEnum):
     """As much of a grade as a profile shows. The numbers are on the wire."""
 
     SEEN = 0  # With no grade.
-    MISSED = 1
-    LIKED = 2
-    LOVED = 3
+    DISLIKED = 1
+    SO_SO = 2
+    LIKED = 3
+    LOVED = 4
 
-    @classmethod
-    def of(cls, rating: Rating) -> Self:
-        if not rating.good:
-            return cls(cls.MISSED)
-        return cls(
-            cls.LOVED if rating.scale != "cost" and rating.merit >= LOVED_FROM else cls.LIKED
-        )
+    @staticmethod
+    def of(rating: Rating) -> "Opinion":
+        if rating.scale == "cost":  # A measurement has no marks to be half of.
+            return Opinion.LIKED if rating.good else Opinion.DISLIKED
+        if rating.good:
+            return Opinion.LOVED if rating.merit >= LOVED_FROM else Opinion.LIKED
+        return Opinion.DISLIKED if rating.merit <= DISLIKED_UP_TO else Opinion.SO_SO
 
     @property
     def good(self) -> bool:

@@ -20,7 +20,8 @@ from peer.transport.client import Request
 
 # The grades themselves are lost. These count as imported, so an import of the history mends them.
 RATINGS = {
-    Opinion.MISSED: Rating(False, 0, imported=True),
+    Opinion.DISLIKED: Rating(False, 0, imported=True),
+    Opinion.SO_SO: Rating(False, 3, "stars", imported=True),
     Opinion.LIKED: Rating(True, 1, imported=True),
     Opinion.LOVED: Rating(True, 5 * LOVED_FROM, "stars", imported=True),
 }
@@ -108,7 +109,7 @@ def _combined(kept: list[SignedShelf | SignedProfile], catalogue: Catalogue) -> 
                 shelf = statement.shelf(catalogue)
             else:
                 profile = statement.profile(catalogue)
-    shelved = dict.fromkeys(shelf.misses[::-1].tolist(), Opinion.MISSED)
+    shelved = dict.fromkeys(shelf.misses[::-1].tolist(), Opinion.DISLIKED)
     shelved |= dict.fromkeys(shelf.likes[::-1].tolist(), Opinion.LIKED)
     rest = {at: it for at, it in profile.opinions.items() if at not in shelved}
     shelved = {at: profile.opinions.get(at, it) for at, it in shelved.items()}

@@ -24,12 +24,13 @@ from tipoff.text import counted, joined
 LISTED = 64
 
 Count = Annotated[int, Meta(ge=0)]
-Verb = Literal["loved", "liked", "missed"]
+Verb = Literal["loved", "liked", "so-so", "disliked"]
 
 VERBS: dict[Opinion, Verb] = {
     Opinion.LOVED: "loved",
     Opinion.LIKED: "liked",
-    Opinion.MISSED: "missed",
+    Opinion.SO_SO: "so-so",
+    Opinion.DISLIKED: "disliked",
 }
 
 
@@ -62,7 +63,7 @@ class ShelfEntry(Struct, frozen=True):
 
 class MemberShelf(Struct, frozen=True):
     member: NamedMember
-    entries: list[ShelfEntry]  # Loved, liked and missed, and of each first those with notes.
+    entries: list[ShelfEntry]  # Best first, and of each opinion first those with notes.
     matching: int
 
 
@@ -187,8 +188,8 @@ def _own_name(node: Node, delivery: Delivery | None = None) -> OwnName:
     seen = Counter(profile.opinions.values())[Opinion.SEEN]
     shares = (
         "With a name, every member can see under it all your public ratings "
-        f"({len(profile.opinions) - seen:,} now) as loved, liked or not liked, your notes on them "
-        f"({len(profile.notes):,}), and what you have marked as seen ({seen:,}). "
+        f"({len(profile.opinions) - seen:,} now) as loved, liked, so-so or disliked, your notes "
+        f"on them ({len(profile.notes):,}), and what you have marked as seen ({seen:,}). "
         "Private ratings and your want-to-try list stay private."
     )
     name = node.log.name if status.membership is MembershipState.ACTIVE else ""

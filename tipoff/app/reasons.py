@@ -19,8 +19,8 @@ from tipoff.text import counted, joined
 
 # In one reason. The rest are counted.
 MOST_NAMED = 3
-# A reason that says no more than a count, which the names then replace.
-_COUNT = re.compile(r"liked by [\d,]+ members?(?=(, drawn by lot)?$)")
+# How `trust` counts a product's fans. Any other reason is left whole, after the names.
+_COUNTED = re.compile(r"liked by ([\d,]+) members?( who also liked |, and |(?=,|$))(.*)", re.DOTALL)
 
 
 class SignedNote(Struct, frozen=True):
@@ -77,10 +77,17 @@ def with_names(why: str, opinions: Mapping[str, Opinion], fans: int) -> str:
         return why
     shown = sorted(opinions, key=lambda name: (-opinions[name], name.casefold()))[:MOST_NAMED]
     loved = [name for name in shown if opinions[name] is Opinion.LOVED]
-    liked, count = shown[len(loved) :], _COUNT.match(why)
-    if count and fans > len(shown):
-        liked.append(counted(fans - len(shown), "other"))
+    liked, rest = shown[len(loved) :], f"; {why}"
+    if found := _COUNTED.fullmatch(why):
+        count, link, rest = found.groups()
+        liked += [counted(fans - len(shown), "other")] * (fans > len(shown))
+        if link == ", and ":
+            rest = f"; it {rest}"
+        elif link and fans == 1:
+            rest = f", and also liked {rest}"
+        elif link:
+            rest = f"; {'they' if count == str(fans) else f'{count} of them'} also liked {rest}"
     parts = (
         f"{joined(who)} {verb} it" for who, verb in ((loved, "loved"), (liked, "liked")) if who
     )
-    return ", and ".join(parts) + (why[count.end() :] if count else f"; {why}")
+    return ", and ".join(parts) + rest

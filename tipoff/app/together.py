@@ -6,6 +6,7 @@ Not even this member's own private ratings count: a product's absence would give
 
 import asyncio
 import hmac
+from random import Random
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -18,7 +19,7 @@ from tipoff.app.service import Call, Service
 from tipoff.app.suggestions import Suggest
 from tipoff.group import choose
 
-# Each member costs a fit of the model, and leaves fewer products that none has seen.
+# Each member costs the download of a profile, and leaves fewer products that none has seen.
 MOST_MEMBERS = 20
 MOST_PICKS = 100
 
@@ -56,15 +57,10 @@ class Together(Call[GroupPicks], frozen=True):
             advisers = {key: shelf for key, shelf, _ in strategy.shelves() if key not in group}
             filters = Suggest(kind=self.kind, genre=self.genre, decade=self.decade)
             excluded = await filters.filtered_out(service)
-            salt = hmac.digest(node.store.state["account"].seed, b"together", "sha256")
+            # The same each time, so that asking again draws the same lots, and secret from liars.
+            rng = Random(hmac.digest(node.store.state["account"].seed, b"together", "sha256"))
             ranked = await asyncio.to_thread(
-                choose,
-                profiles,
-                advisers,
-                catalogue,
-                lambda it: it not in excluded,
-                salt,
-                self.count,
+                choose, profiles, advisers, catalogue, excluded, rng, self.count
             )
         liked = [product for it in profiles for product in it.opinions]
         picks = await explained(service, ranked, advisers, liked)

@@ -100,7 +100,7 @@ async def shelf(
     home: HomeOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """List what a named member has loved, liked and not liked, with their notes."""
+    """List a named member's public ratings, best first, with their notes."""
     from tipoff.app.members import BrowseShelf
 
     async with service_at(home) as service:

@@ -49,7 +49,7 @@ async def test_a_member_takes_a_name_browses_a_shelf_and_picks_with_friends(brow
             await expect(first).to_contain_text("You So did I")
             assert (await club.profile(ann, me.node))[1] == {1: "So did I"}
             await press(page, "Show more of 12")
-            await expect(page.locator("#shelf .product").last).to_contain_text("did not like it")
+            await expect(page.locator("#shelf .product").last).to_contain_text("Ann disliked it")
             assert await fits(page)
 
             await visit(page, "Together")

@@ -74,7 +74,7 @@ async def test_members_compare_tastes_and_browse_a_shelf(club):
     assert (await club.call(bob, ListNames())).members == [NamedMember("Ann", 5, 3, 2)]
     shelf = await club.call(bob, BrowseShelf("ANN", start=0, count=4))
     listed = [(it.product.id, it.opinion) for it in shelf.entries]
-    assert listed == [("p1", "loved"), ("p2", "liked"), ("p5", "liked"), ("p3", "missed")]
+    assert listed == [("p1", "loved"), ("p2", "liked"), ("p5", "liked"), ("p3", "disliked")]
     with pytest.raises(TipoffError, match="Did you mean Ann"):
         await club.call(bob, BrowseShelf("anne"))
 
@@ -91,7 +91,7 @@ async def test_a_note_is_as_private_as_its_rating_and_goes_with_it(club):
     await club.call(ann, Forget("p3"))
     await club.call(ann, Rate("p3", "1"))
     await club.swarm.stop(ann)
-    assert await club.profile(bob, ann) == ({3: "MISSED"}, {})
+    assert await club.profile(bob, ann) == ({3: "DISLIKED"}, {})
     assert not any(map(club.on_keepers_disk, (b"for me", b"second thoughts", b"soon forgotten")))
     history = await club.call(await club.swarm.join("ann"), History(private=True))
     assert [it.note for it in history.entries] == ["", "second thoughts", "for me alone"]

@@ -7,7 +7,7 @@ import { call } from "./peer.js";
 import { ProductRow } from "./product.js";
 
 const SCREENFUL = 30;
-const VERBS = { loved: "loved it", liked: "liked it", missed: "did not like it" };
+const VERBS = { loved: "loved it", liked: "liked it", "so-so": "found it so-so", disliked: "disliked it" };
 
 function agreement({ ratings, in_common, agreed }) {
   if (ratings === null) return "Their ratings come when they are next online.";
