@@ -92,7 +92,7 @@ STORIES = {
             do("copy_home"),
             do("forget", "laptop"),
         ],
-        [DELIVERED, "stale copy excused"],
+        [DELIVERED, "like seen"],
     ),
     "two copies rate different things": (
         [

@@ -94,8 +94,9 @@ class Controller:
         async with self._command_lock:
             self._check_room(honest + scenario.liars(honest))
             self._hosted = range(honest)
-            await self._start(self._hosted)
+            # Liars join first, so that the tracker makes them the carriers.
             await self._start_liars(scenario.attack, scenario.liars(honest))
+            await self._start(self._hosted)
 
     async def inject(self, attack: str, count: int, turn: float | None = None) -> None:
         """If any of them cannot start, none is added."""
