@@ -20,9 +20,16 @@ from msgspec.structs import replace
 
 from peer.errors import TipoffError, UsageError
 from tipoff.cli.common import JsonOption
-from tipoff.cli.scenario import WORLD_OPTIONS, build_scenario, check_range, with_options
+from tipoff.cli.scenario import (
+    FLEET_OPTIONS,
+    WORLD_OPTIONS,
+    build_scenario,
+    check_range,
+    with_fleet,
+    with_options,
+)
 from tipoff.cli.terminal import note, say, say_json, say_table
-from tipoff.lab.attacks import FAMILIES, load_attack
+from tipoff.lab.attacks import FAMILIES, FLEET_ATTACKS, load_attack
 from tipoff.lab.parameters import join_settings, parameters_of, split_list, split_settings
 from tipoff.lab.sim.experiment import MOST_RUNS, Experiment, check, measure_run, simulate
 from tipoff.lab.sim.report import Interval
@@ -43,6 +50,7 @@ HARMS: dict[str, Callable[[Any], float]] = {
     "probes": lambda run: run.probes / run.searchers,
     "precision": lambda run: -run.precision,
     "junk": lambda run: run.junk,
+    "cost": lambda run: run.median_cost,
 }
 # From attacks and an evaluation's number, to the harm that each did.
 Evaluate = Callable[[Sequence[str], int], list[float]]
@@ -179,6 +187,8 @@ def worst_cases(
     cases.insert(0, replace(cases[0], malicious=0))
     reports = simulate(cases, runs, jobs)
     value, span = (metric, f"{metric}_interval") if lists else ("mean_probes", "interval")
+    if metric == "cost":
+        value, span = "median_cost", "median_cost_interval"
     calm, *attacked = (Measured(it.attack, getattr(it, value), getattr(it, span)) for it in reports)
     return WorstCases(
         world=reports[0].world,
@@ -198,7 +208,7 @@ def worst_cases(
 
 def show(found: WorstCases) -> None:
     def row(case: Measured) -> tuple[str, str, str]:
-        decimals = 1 if found.metric == "probes" else 3
+        decimals = 1 if found.metric in ("probes", "cost") else 3
         value, *ends = (f"{it:,.{decimals}f}" for it in (case.value, *(case.interval or ())))
         return f"--attack {case.attack}" if case.attack else "No liars", value, " to ".join(ends)
 
@@ -215,20 +225,23 @@ def show(found: WorstCases) -> None:
 
 def _scenario(given: dict[str, Any]) -> Scenario:
     share = 0.1 if given.get("workload") == "list" else 0.5
-    defaults = {"workload": "newcomer", "malicious": share, "attack": ",".join(FAMILIES)}
+    families = FLEET_ATTACKS if given.get("workload") == "fleet" else FAMILIES
+    defaults = {"workload": "newcomer", "malicious": share, "attack": ",".join(families)}
     return build_scenario(defaults | given)
 
 
 HELP = {
-    "workload": "newcomer (the default), list, warm or cold.",
+    "workload": "newcomer (the default), list, warm, cold or fleet.",
     "malicious": "The liars' share of all members. Default 0.5, or 0.1 for lists.",
-    "attack": "The families to search. A parameter that is given stays fixed. Default: all three.",
+    "attack": "The families to search. A parameter that is given stays fixed. Default: all.",
 }
 
 
 @with_options("scenario", [(*it[:3], HELP.get(it[0], it[3])) for it in WORLD_OPTIONS], _scenario)
+@with_options("fleet", FLEET_OPTIONS)
 def main(
     scenario: Scenario,
+    fleet: dict[str, Any],
     metric: Annotated[
         str | None, typer.Option(metavar="NAME", help="For lists: precision (the default) or junk.")
     ] = None,
@@ -244,7 +257,9 @@ def main(
     json: JsonOption = False,
 ) -> None:
     """Search the attack families' parameters for the worst case of --strategy."""
-    metrics = ("precision", "junk") if scenario.workload == "list" else ("probes",)
+    scenario = with_fleet(scenario, fleet)
+    searched = ("cost",) if scenario.fleet.lowest else ("probes",)
+    metrics = ("precision", "junk") if scenario.workload == "list" else searched
     if scenario.workload == "narrow":
         raise UsageError("The adversary does not play this or that. Use another --workload.")
     if metric not in (None, *metrics):

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable, Iterable
 from heapq import nsmallest
+from itertools import islice
 from random import Random
 
 from msgspec import Raw, Struct
@@ -14,6 +15,7 @@ from bootstrap.carriers import CarrierTable, slices_for
 from bootstrap.names import NameTable
 from bootstrap.store.base import MemberRecord, Revoked, Versions
 from peer import limits
+from peer.bounded import LRU
 from peer.protocol.codec import pack
 from peer.protocol.identity import fingerprint
 from peer.protocol.statements import UNKNOWN_VERSION, Carrier, Contact, Names, content_digest
@@ -59,6 +61,7 @@ class MemberTable:
         self.watchers: list[Callable[[bytes], None]] = []
         self._admin = admin
         self._everyone, self._online = Sampler(), Sampler()
+        self._claimants: LRU[bytes, None] = LRU(limits.ASKS_PER_STEP + 1)
         self._keepers: set[bytes] = set()
         self._senior_keepers: list[bytes] = []
         self._carriers = CarrierTable()
@@ -84,6 +87,8 @@ class MemberTable:
         self.records[member.key] = member
         if held is None or held.shelf != member.shelf:
             self._update_samplers(member.key)
+        if held and held.shelf.version < member.shelf.version:
+            self._claimants.put(member.key, None)
         return True
 
     def remove(self, key: bytes, why: str = "is no longer a member") -> None:
@@ -130,6 +135,11 @@ class MemberTable:
     ) -> tuple[int, list[Raw]]:
         sampler = self._everyone if offline_too else self._online
         return sampler.sample(count, asker, network, self.rng)
+
+    def latest(self, count: int, asker: bytes, network: str | None) -> list[Contact]:
+        """Those who last claimed a shelf version, the latest first."""
+        keys = (key for key in reversed(self._claimants) if key != asker and key in self.records)
+        return [self.contact(key, network) for key in islice(keys, count)]
 
     def contact(self, key: bytes, network: str | None) -> Contact:
         member, entry = self.records.get(key), self.live.get(key)

@@ -105,4 +105,5 @@ def _measure(tracker: Tracker, replicator: Replicator | None) -> list[Metric]:
         Metric("store_up", "gauge", "Whether the store works.", not tracker.health.store_down),
         Metric("questions", "counter", "Questions received.", tracker.questions, "kind"),
         Metric("rejected", "counter", "Messages rejected.", tracker.rejected, "cause"),
+        *tracker.other_metrics(),
     ]

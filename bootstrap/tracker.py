@@ -29,6 +29,7 @@ from peer.protocol.link import LinkClient
 from peer.protocol.messages import Data, Done, ShelfClaim
 from peer.storage.database import StorageError
 from peer.transport.client import Dialer
+from peer.transport.server import Metric
 
 logger = logging.getLogger(__name__)
 
@@ -80,6 +81,7 @@ class Tracker:
         self.announce_seconds: tuple[float, float] = limits.ANNOUNCE_SECONDS
         self.questions: Counter[str] = Counter()
         self.rejected: Counter[str] = Counter()
+        self.other_metrics: Callable[[], list[Metric]] = list  # Those of a keeper in this process.
         self.health = Health()
         self.members = MemberTable(admin)
         links = LinkClient(identity, identity.verifier)
@@ -139,8 +141,11 @@ class Tracker:
         """What memory can answer is answered at once, with no task."""
         key = caller.key
         match question:
-            case messages.AskSample(count, offline_too):
+            case messages.AskSample(count, offline_too, latest):
                 network = self.reachability.network_of(key, origin.address)
+                if latest:
+                    contacts = self.members.latest(count, key, network)
+                    return Data(self.identity.sign(statements.Sample(len(contacts), contacts)))
                 drawn = self.members.sample(count, key, network, offline_too)
                 return Data(self.identity.sign_sample(*drawn))
             case messages.Announce():

@@ -1,14 +1,16 @@
 """One search: what is wanted, what it may cost, what it has tried, and what to do next."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from enum import StrEnum
-from itertools import chain
+from itertools import chain, islice
 
 from msgspec import Struct
 
-from peer.errors import TipoffError
+from peer.catalogue import Catalogue
+from peer.errors import TipoffError, UsageError
 from peer.ratings import RatingLog
-from peer.strategies.base import Answer, Ask, Probe, Strategy
+from peer.strategies.base import Answer, Ask, Goal, Probe, Strategy
 
 # A strategy that goes this long without naming an open product is broken, and must not hang a peer.
 IDLE_STEPS = 1000
@@ -34,6 +36,13 @@ class Search(Struct):
     # For products that change, such as servers. Earlier likes are probed again first, and earlier
     # misses last.
     retry: bool = False
+    lowest: bool = False  # It is for the products that cost least.
+    where: dict[str, list[str]] = {}  # A product must have one of these cells in each column.
+    now: float = 0  # The tracker's clock. Whoever carries out the steps keeps it up.
+    began: float | None = None
+    under_way: list[
+        int
+    ] = []  # Products whose probes have no verdict yet, when they run side by side.
     found: list[int] = []
     probes: int = 0
     asks: int = 0
@@ -57,12 +66,18 @@ class Search(Struct):
         """No product is named twice."""
         if (end := self.end) is not None:
             return end
-        action = (
-            self.earlier_like(log)
-            or self._advice(strategy, log)
-            or self._unrated(log)
-            or self._earlier_rating(log)
-        )
+        self.began = self.now if self.began is None else self.began
+        started = self.probes + len(self.under_way)
+        goal = Goal(self.began, self.now, self.lowest, self.budget, started)
+        strategy.goal = goal if self.retry else None
+        closed = excluded(log.catalogue, self.where).union(self.under_way)
+        with log.closing(closed) if closed else nullcontext():
+            action = (
+                self.earlier_like(log)
+                or self._advice(strategy, log)
+                or self._unrated(log)
+                or self._earlier_rating(log)
+            )
         if isinstance(action, Probe):
             self.tried.add(log.catalogue.ids[action.product])
             self.idle, self.repeats = 0, []
@@ -78,6 +93,9 @@ class Search(Struct):
             self.found.append(product)
 
     def earlier_like(self, log: RatingLog) -> Probe | None:
+        """A search for the lowest cost keeps half of its budget for what may be better."""
+        if self.lowest and len(self.found + self.under_way) >= max(1, (self.budget or 4) // 2):
+            return None
         for product in log.shelf().likes.tolist() if self.retry else ():
             if self._is_new(product, log) and not log.ratings[product].imported:
                 return Probe(product, "it was good here before")
@@ -133,4 +151,37 @@ class Search(Struct):
             product not in catalogue.retired
             and product not in log.skipped
             and catalogue.ids[product] not in self.tried
+            and all(_has(catalogue.columns[name][product], it) for name, it in self.where.items())
         )
+
+
+def excluded(catalogue: Catalogue, where: Mapping[str, Sequence[str]]) -> set[int]:
+    """The products that lack a wanted cell."""
+    products: set[int] = set()
+    for name, wanted in where.items():
+        cells = catalogue.columns[name]
+        unwanted = {cell for cell in set(cells) if not _has(cell, wanted)}
+        products.update(product for product, cell in enumerate(cells) if cell in unwanted)
+    return products
+
+
+def check_where(catalogue: Catalogue, where: Mapping[str, Sequence[str]]) -> None:
+    """Raises `UsageError` unless some product has the wanted cells, or there are none at all."""
+    if not (where and catalogue.size):
+        return
+    for name, wanted in where.items():
+        if name not in catalogue.columns:
+            columns = ", ".join(catalogue.columns)
+            raise UsageError(f"The catalogue has no column {name!r}. Use {columns}.")
+        cells = dict.fromkeys(catalogue.columns[name])
+        if not any(_has(cell, wanted) for cell in cells):
+            some = ", ".join(repr(cell[:80]) for cell in islice(cells, 8))
+            raise UsageError(
+                f"No row's {name} is {' or '.join(map(repr, wanted))}. Some are {some}."
+            )
+    if len(excluded(catalogue, where) | catalogue.retired) == catalogue.size:
+        raise UsageError(f"No row on offer has the wanted {' and '.join(where)}. Ask for less.")
+
+
+def _has(cell: str, wanted: Sequence[str]) -> bool:
+    return any(cell.strip().casefold() == it.strip().casefold() for it in wanted)

@@ -7,7 +7,7 @@ import math
 import os
 import sys
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -23,7 +23,7 @@ from peer.node import Node, NotAdmitted, NotJoined, Settings
 from peer.protocol.invite import Invite
 from peer.rating import Rating, Scale
 from peer.ratings import RatingLog
-from peer.search import End, Search
+from peer.search import End, Search, check_where
 from peer.storage.database import StorageError
 from peer.storage.home import Home
 from peer.strategies import Probe, load_strategy
@@ -62,6 +62,8 @@ STEP_SECONDS = 8.0
 GRACE_SECONDS = 1.0
 # A column that is empty throughout must not fill a build's log.
 ROWS_NAMED = 3
+# Each may be a process with two pipes, and macOS allows 256 open files.
+MOST_PARALLEL = 32
 
 CAUSES = {
     "budget": "the budget ran out",
@@ -89,6 +91,8 @@ async def search(
     probe_timeout: float | None = PROBE_SECONDS,
     ttl: float | None = TTL_SECONDS,
     lowest: bool = False,
+    parallel: int = 1,
+    where: Mapping[str, str | Sequence[str]] | None = None,
     columns: Sequence[str] = (),
     fallback_catalog: str | Path | None = None,
     strategy: str | None = None,
@@ -107,6 +111,8 @@ async def search(
         ttl: Seconds that a verdict lasts. None is for tastes, which do not change: verdicts are
             kept, and only products that have none are probed.
         lowest: Spend the whole budget or deadline, and keep the products that cost least.
+        parallel: Probes to run side by side. Those that turn out not to be needed are cancelled.
+        where: Probe only rows that have this cell, or one of these, in each of these columns.
         columns: Cells that the caller needs. Rows that lack one are passed over.
         fallback_catalog: A file of products to probe alone if the swarm cannot be reached.
         strategy: "trust", "paper", "solo" or "module:Class". By default, the home's own.
@@ -124,6 +130,11 @@ async def search(
         probe_timeout=probe_timeout,
         ttl=ttl,
         lowest=lowest,
+        parallel=parallel,
+        where={
+            name.strip().lower(): [cells] if isinstance(cells, str) else list(cells)
+            for name, cells in (where or {}).items()
+        },
         columns=(columns,) if isinstance(columns, str) else columns,
         fallback_catalog=Path(fallback_catalog) if fallback_catalog else None,
         strategy=strategy,
@@ -143,6 +154,8 @@ class SearchOptions:
     probe_timeout: float | None = None
     ttl: float | None = None
     lowest: bool = False
+    parallel: int = 1
+    where: dict[str, list[str]] = field(default_factory=dict)
     strategy: str | None = None
     fallback_catalog: Path | None = None
     columns: Sequence[str] = ()
@@ -155,6 +168,8 @@ class SearchOptions:
         for name in ("want", "budget", "deadline", "probe_timeout", "ttl"):
             if (value := getattr(self, name)) is not None and not value > 0:
                 raise UsageError(f"{name} is {value}. Give a number above 0.")
+        if not 1 <= self.parallel <= MOST_PARALLEL:
+            raise UsageError(f"parallel is {self.parallel}. Make it from 1 to {MOST_PARALLEL}.")
         if self.lowest and self.budget is None and self.deadline is None:
             raise UsageError("Looking for the lowest cost needs an end. Add a budget or deadline.")
 
@@ -172,7 +187,9 @@ class SearchLoop:
         self._options = options
         self._judge = judge
         want = sys.maxsize if options.lowest else options.want
-        self._search = Search(want, options.budget, retry=options.ttl is not None)
+        retry = options.ttl is not None
+        self._search = Search(want, options.budget, retry, options.lowest, options.where)
+        self._probing: dict[asyncio.Task[Verdict | Pass], tuple[int, Product]] = {}
         self._problems: list[str] = []
         self._session = SwarmSession(options, self._problem)
         self._found: list[Product] = []
@@ -191,6 +208,9 @@ class SearchLoop:
                 raise
             end = "quit" if session.stopping.is_set() else "deadline"
         finally:
+            for task in self._probing:
+                task.cancel()
+            await asyncio.gather(*self._probing, return_exceptions=True)
             with suppress(TimeoutError):
                 async with asyncio.timeout_at(ends and ends + GRACE_SECONDS), session:
                     if self._search.probes:
@@ -198,27 +218,44 @@ class SearchLoop:
         return self._result(end)
 
     async def _loop(self) -> Ending:
-        options, session = self._options, self._session
-        while True:
-            step = await session.next_probe(self._search)
-            self._search = search = step.search
+        probing = self._probing
+        while not (end := self._search.end):
+            await self._start_probes()
+            if not probing:
+                return End.EXHAUSTED.value
+            await asyncio.wait(probing, return_when=asyncio.FIRST_COMPLETED)
+            for task in [task for task in probing if task.done()]:
+                index, product = probing.pop(task)
+                if (verdict := task.result()) is QUIT:
+                    return "quit"
+                await self._record(index, product, verdict)
+        return end.value
+
+    async def _start_probes(self) -> None:
+        """As many as may run at once. It stops early if one has a verdict, which may be enough."""
+        options, probing = self._options, self._probing
+        room = min(options.parallel, (options.budget or sys.maxsize) - self._search.probes)
+        while len(probing) < room and not any(task.done() for task in probing):
+            self._search.under_way = [index for index, _ in probing.values()]
+            step = await self._session.next_probe(self._search)
+            self._search = step.search
             if step.probe is None:
-                return (search.end or End.EXHAUSTED).value
+                return
             product = Product(step.row, step.probe.why)
-            if not (options.interactive or self._is_usable(product)):
-                continue
-            verdict = await self._probe(product)
-            if isinstance(verdict, Verdict):
-                rating = _rating(verdict, options.ttl)
-                # Counted first, because the deadline may pass while it is being stored.
-                search.probed(step.probe.product, rating.good)
-                self._note(product, verdict)
-                await session.call(RecordVerdict(step.row, rating))
-            elif verdict is QUIT:
-                return "quit"
-            else:
-                seconds = SKIP_SECONDS if options.interactive else options.ttl or TTL_SECONDS
-                await session.call(Skip(ProductRef(product.id, product.title), seconds))
+            if options.interactive or self._is_usable(product):
+                probing[asyncio.create_task(self._probe(product))] = step.probe.product, product
+
+    async def _record(self, index: int, product: Product, verdict: Verdict | Pass) -> None:
+        options, session = self._options, self._session
+        if isinstance(verdict, Verdict):
+            rating = _rating(verdict, options.ttl)
+            # Counted first, because the deadline may pass while it is being stored.
+            self._search.probed(index, rating.good)
+            self._note(product, verdict)
+            await session.call(RecordVerdict(dict(product.columns), rating))
+        else:
+            seconds = SKIP_SECONDS if options.interactive else options.ttl or TTL_SECONDS
+            await session.call(Skip(ProductRef(product.id, product.title), seconds))
 
     def _is_usable(self, product: Product) -> bool:
         flaws = ((name, flaw_in(product[name])) for name in self._options.columns)
@@ -334,7 +371,8 @@ class SwarmSession(AsyncExitStack):
         options = self._options
         step = await self.call(NextProbe(search, options.interactive, options.strategy))
         step = step or self._next_alone(search)
-        if not (step.probe or step.search.end) and self._is_cached and options.fallback_catalog:
+        has_run_out = not (step.probe or step.search.end or search.under_way)
+        if has_run_out and self._is_cached and options.fallback_catalog:
             await self._fall_back(TipoffError("The cached catalogue has run out."))
             step = self._next_alone(step.search)
         return step
@@ -435,7 +473,7 @@ class SwarmSession(AsyncExitStack):
         home, stop = self._options.home, self.stopping
         service = open_service(home, settings, invite, control=True, prepare=prepare, stopping=stop)
         client = await self.enter_async_context(service)
-        return client, await client.call(StartSearch())
+        return client, await client.call(StartSearch(self._options.where))
 
     async def _fall_back(self, failure: TipoffError) -> None:
         path = self._options.fallback_catalog
@@ -446,6 +484,7 @@ class SwarmSession(AsyncExitStack):
         self._problem(f"{failure} Probing alone, from {path}.")
         catalogue = await asyncio.to_thread(read_catalogue, path)
         self._check(catalogue.columns)
+        check_where(catalogue, self._options.where)
         self._client, self._solo_log, self._is_cached = None, RatingLog(catalogue), False
 
     def _check(self, columns: Collection[str]) -> None:

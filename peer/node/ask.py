@@ -66,6 +66,11 @@ class PeerClient:
             or (merged and not merged.isdisjoint(shelf.products))
         ]
 
+    def held(self) -> list[Shelf]:
+        """The shelves in memory, which at a keeper are those deposited or asked for last."""
+        members = [member for member in self._shelves.held if member not in self._sync.revoked]
+        return [shelf for shelf in map(self._held, members) if shelf]
+
     async def ask(self, ask: Ask) -> list[Answer]:
         contacts = await self._choose(ask)
         asked: dict[Member, set[Member]] = {}
@@ -119,6 +124,9 @@ class PeerClient:
             drawn = await directory.strangers(min(ask.strangers, limits.ASKS_PER_STEP), for_shelves)
             named = set(ask.members)
             contacts += [contact for contact in drawn if contact.key not in named]
+        if ask.latest:
+            latest = await directory.latest(min(ask.latest, limits.ASKS_PER_STEP))
+            contacts = list({contact.key: contact for contact in contacts + latest}.values())
         revoked = self._sync.revoked
         return [contact for contact in contacts if contact.key not in revoked]
 

@@ -97,6 +97,12 @@ class Directory:
             return list(map(self._recall, remembered))
         return drawn
 
+    async def latest(self, count: int) -> list[Contact]:
+        """Those whose shelves changed last. Only the tracker knows."""
+        with suppress(Unreachable):
+            return (await self._learn(AskSample(count, offline_too=True, latest=True))).contacts
+        return []
+
     async def locate(self, members: Sequence[bytes], for_shelves: bool = False) -> list[Contact]:
         unsure = [
             key for key in members if for_shelves or not (key in self._known and key in self._fresh)

@@ -11,7 +11,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 from random import Random
-from typing import Self
+from typing import TYPE_CHECKING, Self
 from urllib.parse import urlsplit
 
 import msgspec
@@ -20,6 +20,7 @@ from peer import limits
 from peer.catalogue import Catalogue
 from peer.errors import Cause, RemoteRefusal, TipoffError, Unreachable
 from peer.events import Asked, Event, Observer, ProtocolErrorEvent, ignore
+from peer.health import gauges_of, health_of
 from peer.node.account import NotAdmitted, choose_settings, load_account
 from peer.node.answer import RequestHandler, Signer
 from peer.node.ask import PeerClient
@@ -54,6 +55,9 @@ from peer.strategies import Answer, Ask, Probe, Strategy
 from peer.tasks import Tasks
 from peer.transport.addresses import Endpoint, bind, is_loopback
 from peer.transport.client import Router
+
+if TYPE_CHECKING:
+    from peer.transport.server import Metric
 
 logger = logging.getLogger(__name__)
 
@@ -197,6 +201,7 @@ class Node:
         """Carry out the search's asks until it names a product or ends."""
         async with self._strategy_lock:
             await self._expire()
+            search.now = self.clock()
             while isinstance(action := search.next(strategy, self.log), Ask):
                 answers = await self.ask(action)
                 search.answered(answers)
@@ -256,6 +261,14 @@ class Node:
         await self.store.record(ratings, time.time(), catalogue)
         self._checkpointer.mark_changed()
         await self.publisher.report()
+
+    def server_metrics(self) -> "list[Metric]":
+        """A keeper's, since every runner leaves its shelf there."""
+        from peer.transport.server import Metric
+
+        shelves = self._client.held() if self.settings.keeper else []
+        gauges = gauges_of(health_of(shelves, self.log.catalogue, self.clock()))
+        return [Metric(name, "gauge", text, values, "server") for name, text, values in gauges]
 
     async def announce(self) -> None:
         """Now, rather than when it is next due. `status` says how it went."""
@@ -395,6 +408,7 @@ class Node:
                 Metric("tracker_up", "gauge", "Whether the last announcement worked.", in_touch),
                 Metric("contacts", "gauge", "Members remembered.", len(self._directory)),
                 Metric("kept", "gauge", "Shelves held as keeper.", kept),
+                *self.server_metrics(),
             ]
 
         bound = _bind(self.settings.listen, self._account.urls, self._account.port)

@@ -122,6 +122,7 @@ class Leave(Message, frozen=True):
 class AskSample(Message, frozen=True):
     count: Annotated[int, Meta(ge=1, le=limits.ASKS_PER_STEP)]
     offline_too: bool = False
+    latest: bool = False  # In place of a random draw, those who last claimed a shelf version.
 
 
 class Locate(Message, frozen=True):

@@ -1,9 +1,9 @@
 """Strategies decide whom to ask and what to probe next."""
 
 from peer.plugins import load_class
-from peer.strategies.base import Answer, Ask, Probe, Strategy
+from peer.strategies.base import Answer, Ask, Goal, Probe, Strategy
 
-__all__ = ["DEFAULT", "STRATEGIES", "Answer", "Ask", "Probe", "Strategy", "load_strategy"]
+__all__ = ["DEFAULT", "STRATEGIES", "Answer", "Ask", "Goal", "Probe", "Strategy", "load_strategy"]
 
 STRATEGIES = {
     "trust": "peer.strategies.trust:Trust",

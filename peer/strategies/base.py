@@ -15,11 +15,25 @@ from peer.shelf import Member, Shelf
 
 
 class Ask(Struct, frozen=True, gc=False):
-    """Ask `members`, and `strangers` distinct others drawn uniformly from the whole swarm."""
+    """Ask `members`, and `strangers` distinct others drawn uniformly from the whole swarm.
+
+    `latest` adds those whose shelves changed last. Liars can arrange to be all of them.
+    """
 
     what: Literal["tip", "shelf"]
     strangers: int = 0
     members: tuple[Member, ...] = ()
+    latest: int = 0
+
+
+class Goal(Struct, frozen=True, gc=False):
+    """What a strategy is told of a search for measurements. Times are by the tracker's clock."""
+
+    began: float
+    now: float
+    lowest: bool  # It spends its budget, and keeps what costs least.
+    budget: int | None
+    probes: int  # Made so far, or under way.
 
 
 class Probe(Struct, frozen=True, gc=False):
@@ -41,6 +55,8 @@ class Answer(Struct, frozen=True, gc=False):
 
 
 class Strategy:
+    goal: Goal | None = None  # Set before each step. None in a search for tastes.
+
     def __init__(self, log: RatingLogView, rng: Random) -> None:
         self.log = log
         self.rng = rng

@@ -164,7 +164,7 @@ class Metric(NamedTuple):
     name: str
     kind: Literal["counter", "gauge"]
     help: str
-    value: float | Mapping[str, int]
+    value: float | Mapping[str, float]
     label: str = ""  # What the keys of `value` are.
 
 

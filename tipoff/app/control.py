@@ -19,7 +19,7 @@ from tipoff.web.guard import API, answer_call, guarded_app, json_response, servi
 
 # Every `Call` in these modules is served.
 MODULES = (
-    *("backup", "import_export", "members", "narrowing", "products", "together"),
+    *("backup", "health", "import_export", "members", "narrowing", "products", "together"),
     *("ratings", "searching", "sharing", "suggestions", "swarm", "unmatched"),
 )
 PAGE = Path(__file__).parents[1] / "web" / "page"

@@ -3,11 +3,11 @@
 import asyncio
 from contextlib import suppress
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from peer import limits
 from peer.node import MembershipState, Node, NotAdmitted
-from peer.search import End, Search
+from peer.search import End, Search, check_where
 from peer.storage.state import PendingProbe
 from peer.strategies import Probe
 from tipoff.app.service import Call, Delivery, Service
@@ -38,10 +38,12 @@ class CatalogueSnapshot(Struct, frozen=True):
 
 class StartSearch(Call[SearchInfo], frozen=True):
     path = "search.start"
+    where: dict[str, list[str]] = field(default_factory=dict)
 
     async def run(self, service: Service) -> SearchInfo:
         node = service.node
         catalogue, status = node.log.catalogue, node.status()
+        check_where(catalogue, self.where)
         return SearchInfo(
             list(catalogue.columns),
             catalogue.size - len(catalogue.retired),

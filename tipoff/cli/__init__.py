@@ -18,7 +18,7 @@ from tipoff.cli.terminal import prepare_streams, say
 # Each module has a Typer called `commands`. Help lists them in this order.
 MODULES = (
     *("member", "search", "ratings", "names", "import_export", "narrow"),
-    *("tracker", "admin", "catalog", "backup", "cluster", "compose", "simulate"),
+    *("tracker", "admin", "health", "catalog", "backup", "cluster", "compose", "simulate"),
     *("experiment", "trace"),
 )
 

@@ -173,6 +173,8 @@ def _case(point: "Point", data: Path, runs: int | None) -> "Case":
     scenario = replace(build_scenario(given), **usual | rules)
     check_attack(scenario.attack)  # A list is refused, since that is what an axis is for.
     check_rules(scenario, rules, trace=traced)
+    if scenario.workload == "fleet":
+        raise UsageError("An experiment cannot run a fleet. Use `tipoff simulate`.")
     if scenario.workload == "narrow":
         raise UsageError("An experiment cannot play this or that. Use `tipoff simulate`.")
     if live:

@@ -14,7 +14,7 @@ from peer.errors import UsageError
 if TYPE_CHECKING:
     from tipoff.lab.worlds import Scenario
 
-WORKLOADS = ("cold", "warm", "newcomer", "list", "narrow")
+WORKLOADS = ("cold", "warm", "newcomer", "list", "narrow", "fleet")
 RATED = ("good_from", "min_likes")
 GENERATED = ("products", "types", "good", "shared", "interests", "skew", "noise")
 ATTACK_HELP = "What the liars do: a name, module:Class, tailor:g=3,d=1200, or a mix, mimic+nuke."
@@ -45,12 +45,41 @@ WORLD_OPTIONS: tuple[Option, ...] = (
         "workload",
         str,
         "NAME",
-        "cold (the default), warm, newcomer or, simulated, list or narrow.",
+        "cold (the default), warm, newcomer or, simulated, list, narrow or fleet.",
     ),
     ("want", int, "K", "Good products that each searcher wants. Default 1 if cold, else 5."),
     ("budget", int, "N", "The most probes that a searcher may spend."),
     ("seed", int, "S", "Seeds all but a live run's timing and its tracker's samples. Default 0."),
     ("turn", str, "TIME", "Liars answer honestly until this long into a search, such as 10s."),
+)
+# The defaults are those of `FleetOptions`.
+FLEET_OPTIONS: tuple[Option, ...] = (
+    (
+        "costs",
+        str,
+        "FILE",
+        "fleet: real costs, a row for each runner and a column for each server.",
+    ),
+    ("servers", int, "N", "fleet: generated servers. Default 30."),
+    ("working", int, "N", "fleet: only N of them work. Default: all."),
+    ("regions", int, "N", "fleet: each has its own order of speeds. Default 1."),
+    (
+        "slowest",
+        float,
+        "F",
+        "fleet: the slowest takes F times as long as the quickest. Default 30.",
+    ),
+    ("lowest", bool, None, "fleet: spend --budget, and keep the lowest cost."),
+    ("together", int, "N", "fleet: N runners search at once. Default 1."),
+    ("deaths", int, "N", "fleet: the favourite dies N times, at even intervals."),
+    ("recovery", int, "N", "fleet: a dead server is back after N runners. Default: never."),
+    ("flapping", int, "N", "fleet: the N quickest servers go up and down."),
+    (
+        "liars_first",
+        bool,
+        None,
+        "fleet: all liars join before any runner, and not along with them.",
+    ),
 )
 # The defaults are those of `Conditions`, which also reads the text.
 NETWORK_OPTIONS: tuple[Option, ...] = (
@@ -176,6 +205,36 @@ def build_scenario(given: dict[str, Any]) -> "Scenario":
     for attack in split_list(scenario.attack):
         check_attack(attack)
     return scenario
+
+
+def with_fleet(scenario: "Scenario", given: dict[str, Any]) -> "Scenario":
+    from msgspec.structs import replace
+
+    from tipoff.lab.worlds import Scenario
+    from tipoff.lab.worlds.fleet import MOST_SERVERS, FleetOptions
+
+    if scenario.workload != "fleet":
+        refuse(given, "describes a fleet. Add --workload fleet.")
+        return scenario
+    tastes = ("ratings", "catalog", "grades", "padded", "turn", *GENERATED)
+    changed = (name for name in tastes if getattr(scenario, name) != getattr(Scenario(), name))
+    refuse(changed, "does not apply to --workload fleet. Drop it.")
+    if "costs" in given:
+        generated = given.keys() & {"servers", "working", "regions", "slowest"}
+        refuse(generated, "generates servers. Drop it, or --costs.")
+        given["costs"] = str(Path(given["costs"]).absolute())
+    fleet = FleetOptions(**given)
+    check_range("servers", fleet.servers, 1, MOST_SERVERS)
+    check_range("working", fleet.working, 1, fleet.servers)
+    for name in ("regions", "slowest", "together", "recovery"):
+        check_range(name, getattr(fleet, name), 1, 1000)
+    for name in ("deaths", "flapping"):
+        check_range(name, getattr(fleet, name), 0, 1000)
+    if fleet.lowest and scenario.budget is None:
+        raise UsageError("Looking for the lowest cost needs an end. Add --budget N.")
+    if fleet.recovery and not fleet.deaths:
+        raise UsageError("--recovery brings back a server that has died. Add --deaths N.")
+    return replace(scenario, fleet=fleet)
 
 
 with_scenario = with_options("scenario", (*WORLD_OPTIONS, *NETWORK_OPTIONS), build_scenario)

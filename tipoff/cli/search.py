@@ -49,6 +49,16 @@ async def search(
             "--budget or --deadline, and keep the lowest.",
         ),
     ] = False,
+    parallel: Annotated[
+        int, typer.Option(min=1, metavar="N", help="Run this many probes side by side.")
+    ] = 1,
+    where: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN=CELL",
+            help="Probe only such rows. Repeat it for another column, or another allowed cell.",
+        ),
+    ] = None,
     ttl: Annotated[
         str | None,
         typer.Option(
@@ -84,10 +94,10 @@ async def search(
     from tipoff.runner import PROBE_SECONDS, TTL_SECONDS, SearchLoop, SearchOptions
 
     command = None if probe_cmd is None else Command(probe_cmd, measures=lowest)
-    if command is None and (probe_timeout or lowest or ttl or fallback_catalog):
+    if command is None and (probe_timeout or lowest or parallel > 1 or ttl or fallback_catalog):
         raise UsageError(
-            "--probe-timeout, --lowest, --ttl and --fallback-catalog are for a command. "
-            "Add --probe-cmd, or leave them out."
+            "--probe-timeout, --lowest, --parallel, --ttl and --fallback-catalog are for a "
+            "command. Add --probe-cmd, or leave them out."
         )
     timeout = seconds(probe_timeout, "--probe-timeout") if probe_timeout else PROBE_SECONDS
     lifetime = None if ttl == "never" else seconds(ttl, "--ttl") if ttl else TTL_SECONDS
@@ -101,6 +111,8 @@ async def search(
         probe_timeout=timeout if command else None,
         ttl=lifetime if command else None,
         lowest=lowest,
+        parallel=parallel,
+        where=_conditions(where or []),
         strategy=strategy,
         fallback_catalog=fallback_catalog,
         columns=() if column is None else (printed,),
@@ -111,6 +123,18 @@ async def search(
     if command is None:
         note(NOTICE)
     _show(await SearchLoop(options, command or _ask_person).run(), printed, as_json)
+
+
+def _conditions(given: list[str]) -> dict[str, list[str]]:
+    where: dict[str, list[str]] = {}
+    for condition in given:
+        name, equals, cell = condition.partition("=")
+        if not (equals and name.strip()):
+            raise UsageError(
+                f"--where is {condition!r}. Give a column and a cell, as in region=eu."
+            )
+        where.setdefault(name.strip().lower(), []).append(cell)
+    return where
 
 
 def _show(result: "Result", column: str, as_json: bool) -> None:

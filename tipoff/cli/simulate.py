@@ -12,11 +12,13 @@ import typer
 from peer.errors import UsageError
 from tipoff.cli.common import JsonOption
 from tipoff.cli.scenario import (
+    FLEET_OPTIONS,
     Option,
     check_range,
     check_share,
     only_given,
     refuse,
+    with_fleet,
     with_options,
     with_scenario,
 )
@@ -25,6 +27,7 @@ from tipoff.cli.trace import TraceOption
 from tipoff.text import percent, tenths
 
 if TYPE_CHECKING:
+    from tipoff.lab.sim.fleet import FleetReport
     from tipoff.lab.sim.lists import ListReport
     from tipoff.lab.sim.report import BaseReport, Report
     from tipoff.lab.theory import Rounds, TypeCover
@@ -65,6 +68,7 @@ def _option(placeholder: str, text: str) -> Any:
 @with_scenario
 @with_options("rules", RULE_OPTIONS)
 @with_options("narrowing", NARROW_OPTIONS)
+@with_options("fleet", FLEET_OPTIONS)
 def simulate(
     *,
     scenario: "Scenario",
@@ -79,16 +83,19 @@ def simulate(
     rules: dict[str, Any],
     jobs: Annotated[int | None, _option("N", "Worker processes. Default: one a core.")] = None,
     narrowing: dict[str, Any],
+    fleet: dict[str, Any],
     json: JsonOption = False,
 ) -> None:
     """Run strategies against liars, with no sockets.
 
     --strategy and --attack take lists, such as paper,trust, to compare them. --strategy also takes
     the central baselines committee, svd, svd-fit, popular, ease and als. --workload list measures
-    ten suggestions in a club of --peers, and --workload narrow plays this or that.
+    ten suggestions in a club of --peers, --workload narrow plays this or that, and
+    --workload fleet has --peers runners look for a server, one after another.
     With no option that picks a world, it is one of real books and generated readers.
     """
     check_range("runs", runs, 1)
+    scenario = with_fleet(scenario, fleet)
     if scenario.workload == "narrow":
         others = only_given(sweep=sweep, plot=plot, jobs=jobs, trace=trace)
         others |= only_given(want=scenario.want, budget=scenario.budget, turn=scenario.turn or None)
@@ -106,6 +113,8 @@ def check_rules(scenario: "Scenario", rules: Mapping[str, Any], **outputs: objec
     if scenario.workload == "list":
         others = only_given(**outputs, want=scenario.want, budget=scenario.budget)
         refuse([*rules, *others], "does not apply to --workload list. Drop it.")
+    if scenario.workload == "fleet":
+        refuse([*rules, *only_given(**outputs)], "does not apply to --workload fleet. Drop it.")
     check_range("bribe", rules.get("bribe"), 0)
     check_range("cover", rules.get("cover"), 1, 1_000_000)
     check_range("gamma", rules.get("gamma"), 1e-12, 1)
@@ -168,7 +177,8 @@ def _compare(
         say_json(reports if len(reports) > 1 else reports[0])
     else:
         say(reports[0].world)
-        (_show_lists if reports[0].workload == "list" else show_reports)(reports)
+        views: dict[str, Callable[[Any], None]] = {"list": _show_lists, "fleet": _show_fleet}
+        views.get(reports[0].workload, show_reports)(reports)
     if path:
         plot(reports, path)
         note(f"Drew {path}")
@@ -265,6 +275,30 @@ def _show_lists(reports: Sequence["ListReport"]) -> None:
     if settings := "  ".join(dict.fromkeys(tuned)):
         say(f"Baselines ran as {settings}")
     _show_winners(reports, 1, "in precision", 3)
+
+
+def _show_fleet(reports: Sequence["FleetReport"]) -> None:
+    first = reports[0]
+    columns: dict[str, Callable[[FleetReport], str]] = {
+        "Strategy": lambda it: it.strategy,
+        "Liars": lambda it: _liars(it, reports),
+        "Probes": lambda it: f"{it.mean_probes:,.2f}",
+        "Satisfied": lambda it: percent(it.satisfied),
+        "Median cost": lambda it: _figure(it.median_cost),
+        "Of 3 quickest": lambda it: percent(it.quickest),
+        "Busiest": lambda it: percent(it.busiest),
+        "Flapping": lambda it: "-" if it.flapping is None else percent(it.flapping),
+        "Probe the dead": lambda it: _figure(it.dead_probes),
+        "Found again": lambda it: _figure(it.found_again, decimals=False),
+        "Asks/probe": lambda it: _figure(it.asks_per_probe),
+    }
+    shown = {name: cell for name, cell in columns.items() if set(map(cell, reports)) != {"-"}}
+    say(f"Workload fleet, runs {first.runs:,}{_attacks(reports)}.")
+    say("")
+    say_table(list(shown), ([cell(report) for cell in shown.values()] for report in reports))
+    say("")
+    if all(report.median_cost is not None for report in reports):
+        _show_winners(reports, -1, "in median cost" if first.lowest else "probes", 1)
 
 
 def _show_winners(reports: Sequence["BaseReport"], sign: int, unit: str, decimals: int) -> None:

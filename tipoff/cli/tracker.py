@@ -132,7 +132,8 @@ async def tracker(
         if keeper or club or web:
             from tipoff.keeper import run_keeper  # A tracker alone has no use for a peer's code.
 
-            await stack.enter_async_context(run_keeper(admin, folder, endpoint))
+            keeping = await stack.enter_async_context(run_keeper(admin, folder, endpoint))
+            served.other_metrics = keeping.node.server_metrics
         if web:
             hosting = run_host(Home.at(home), store, served, endpoint, web, pages, policy)
             _, pages = await stack.enter_async_context(hosting)

@@ -7,7 +7,7 @@ from peer import limits
 from peer.ratings import Honest, Responder
 from peer.shelf import Member, Shelf
 from peer.strategies import Answer, Ask
-from tipoff.lab.attacks import ABUSES, ATTACKS, Oracle, load_attack
+from tipoff.lab.attacks import ABUSES, ATTACKS, FLEET_ATTACKS, Oracle, load_attack
 from tipoff.lab.liars import Dormant, attack_of, parts_of
 from tipoff.lab.network import liar_place
 from tipoff.lab.parameters import split_settings
@@ -28,7 +28,7 @@ class Population:
         self.members = [number.to_bytes(4) for number in range(honest + scenario.liars(honest))]
         self.logs = [start.history(user, world.catalogue) for user in range(honest)]
         users = dict(zip(self.members, range(honest), strict=False))
-        self._oracle = Oracle(world, users, self.logs, scenario.rng("oracle", run))
+        self.oracle = Oracle(world, users, self.logs, scenario.rng("oracle", run))
         # A live peer rejects whatever abuses the protocol, which leaves it with no answer.
         self._attacks = {
             name: load_attack("silent" if name in ABUSES else name)
@@ -47,7 +47,7 @@ class Population:
     def renew_liars(self) -> None:
         """Put in liars that have seen no shelf and met nobody."""
         honest = len(self.logs)
-        self._oracle.forget_shelves()
+        self.oracle.forget_shelves()
         self.responders[honest:] = map(self._liar, range(len(self.members) - honest))
 
     def wait(self, seconds: float) -> None:
@@ -79,14 +79,18 @@ class Population:
             self.bribed.add(user)
             self.responders[user] = self._liar(len(self.members) + user)
 
-    def ask(self, user: int, ask: Ask) -> list[Answer]:
-        members, asker, responders = self.members, self.members[user], self.responders
-        others = len(members) - 1
+    def draw(self, user: int, ask: Ask) -> list[int]:
+        """The members that the tracker would name."""
+        others = len(self.members) - 1
         if ask.strangers == 1 and others:
             drawn = [int(self.rng.random() * others)]  # Ten times as quick as `sample`.
         else:
             drawn = self.rng.sample(range(others), min(ask.strangers, others))
-        asked = [number + (number >= user) for number in drawn]
+        return [number + (number >= user) for number in drawn]
+
+    def ask(self, user: int, ask: Ask) -> list[Answer]:
+        members, asker, responders = self.members, self.members[user], self.responders
+        asked = self.draw(user, ask)
         if ask.members:
             asked = list(dict.fromkeys([*map(int.from_bytes, ask.members), *asked]))
         del asked[limits.ASKS_PER_STEP :]
@@ -118,10 +122,10 @@ class Population:
 
     def _liar(self, number: int) -> Responder:
         if self._dormant:
-            return Dormant(self._oracle, number, self.rng)
+            return Dormant(self.oracle, number, self.rng)
         name = attack_of(self.scenario.attack, number)
-        liar = self._attacks[name](self._oracle, number, self.rng, self.scenario.padded)
-        built_in = split_settings(name)[0] in ATTACKS
+        liar = self._attacks[name](self.oracle, number, self.rng, self.scenario.padded)
+        built_in = split_settings(name)[0] in ATTACKS | FLEET_ATTACKS
         return liar if built_in else _CheckedResponder(liar, self.world.catalogue.size)
 
 

@@ -11,6 +11,7 @@ from peer import limits
 from peer.ratings import RatingLogView
 from peer.shelf import Member, Shelf
 from peer.strategies.base import Answer, Ask, Probe, Strategy
+from peer.strategies.fleet import FleetSearch
 from peer.strategies.paper import Paper
 from peer.strategies.trust import state
 from peer.strategies.trust.advisers import Advisers
@@ -39,6 +40,7 @@ class Trust(Strategy):
         self._advisers = Advisers()
         self._progress = state.Progress(salt=rng.randbytes(16))
         self._paper = Paper(log, rng)
+        self._fleet: FleetSearch | None = None  # The latest search for measurements.
         self._model: Model | None = None
         self._inputs: tuple[object, ...] = (None,)  # What that was made from.
         self._step: Iterator[Ask | Probe | None] = iter(())
@@ -52,12 +54,19 @@ class Trust(Strategy):
             if isinstance(step := self._paper.next(), Probe):
                 self._progress.by_paper = step.product
             return step
+        if goal := self.goal:
+            if self._fleet is None or goal.began > self._fleet.began:
+                self._fleet = FleetSearch(self.log, self.rng, goal)
+            return self._fleet.next(goal)
         for action in self._step:
             return action
         self._step = self._plan_step()
         return next(self._step)
 
     def answered(self, answers: Sequence[Answer]) -> None:
+        if self._fleet and self._fleet.asking:
+            self._fleet.answered(answers)
+            return
         self._paper.answered([answer for answer in answers if answer.tip is not None])
         for answer in answers:
             known = answer.member in self._advisers.shelves
@@ -68,6 +77,8 @@ class Trust(Strategy):
         self._sampling, self._only_new = 0, False
 
     def probed(self, product: int, good: bool) -> None:
+        if self._fleet and self.goal:
+            self._fleet.probed(product, good, self.goal)
         progress = self._progress
         progress.misses = 0 if good or product == progress.by_paper else progress.misses + 1
         progress.failures = 0 if good else progress.failures + (product == progress.advised)
@@ -107,6 +118,8 @@ class Trust(Strategy):
 
     def drop(self, member: Member) -> None:
         self._advisers.drop(member)
+        if self._fleet:
+            self._fleet.drop(member)
 
     def save(self) -> bytes:
         return state.encode(self._advisers, self._progress)

@@ -5,7 +5,16 @@ from peer.plugins import load_class
 from tipoff.lab.attacks.base import Attack, Oracle
 from tipoff.lab.parameters import configure, split_list, split_settings
 
-__all__ = ["ABUSES", "ATTACKS", "FAMILIES", "LIES", "Attack", "Oracle", "load_attack"]
+__all__ = [
+    "ABUSES",
+    "ATTACKS",
+    "FAMILIES",
+    "FLEET_ATTACKS",
+    "LIES",
+    "Attack",
+    "Oracle",
+    "load_attack",
+]
 
 
 def _named(module: str, *names: str) -> dict[str, str]:
@@ -20,6 +29,7 @@ LIES = {
 FAMILIES = _named("families", "copycat", "shill", "tailor")
 ABUSES = _named("abuse", "forge", "replay", "garbage", "slow")
 ATTACKS = LIES | FAMILIES | ABUSES
+FLEET_ATTACKS = _named("costs", "undercut", "blackout")
 
 
 def load_attack(entry: str) -> type[Attack]:
@@ -30,7 +40,7 @@ def load_attack(entry: str) -> type[Attack]:
         )
     name, settings = split_settings(entry)
     family, colon, rest = name.partition(":")
-    if colon and family in FAMILIES and not rest[:1].isupper():
+    if colon and family in FAMILIES | FLEET_ATTACKS and not rest[:1].isupper():
         raise UsageError(f"Cannot read {entry!r}. Give one attack, as in tailor:g=3,d=1200.")
-    attack: type[Attack] = load_class(name, ATTACKS, Attack)
+    attack: type[Attack] = load_class(name, ATTACKS | FLEET_ATTACKS, Attack)
     return configure(attack, name, settings)

@@ -3,7 +3,8 @@
 To write one, subclass `Attack` and override `lie`.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, islice
 from operator import index
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from peer import limits
+from peer.bounded import LRU
 from peer.ratings import RatingLog
 from peer.shelf import Member, Products, Shelf
 from tipoff.lab.worlds import World
@@ -20,6 +22,9 @@ from tipoff.lab.worlds import World
 CLIQUES = 10
 # With fewer products that nobody likes, junk is whatever the asker dislikes.
 ENOUGH_JUNK = 100
+
+# The cost of each product, the products from the cheapest, and how many of them work.
+Costs = tuple[list[float], list[int], int]
 
 if TYPE_CHECKING:
     from peer.node import Node
@@ -35,6 +40,9 @@ class Oracle:
         self.world = world
         self.users = users
         self.logs = logs
+        self.clock: Callable[[], float] = lambda: 0  # The tracker's.
+        self.down: frozenset[int] = frozenset()  # In a fleet, the servers that have failed for now.
+        self._costs: LRU[tuple[int, frozenset[int]], Costs] = LRU(1024)
         self._rng = rng
         self._blank = RatingLog(world.catalogue)
         self._by_popularity: dict[tuple[frozenset[int], int], tuple[list[int], Products]] = {}
@@ -49,6 +57,20 @@ class Oracle:
     def log(self, asker: Member) -> RatingLog:
         user = self.users.get(asker)
         return self._blank if user is None else self.logs[user]
+
+    def costs(self, user: int) -> Costs:
+        """As they are now. A failure costs infinity, and in a world of tastes a like costs 1."""
+        if (known := self._costs.use((user, self.down))) is None:
+            if self.world.costs:
+                costs = self.world.costs[user].copy()
+            else:
+                costs = np.full(self.world.catalogue.size, math.inf)
+                costs[list(self.world.likes[user])] = 1
+            costs[list(self.down)] = math.inf
+            working = int(np.isfinite(costs).sum())
+            known = costs.tolist(), costs.argsort(kind="stable").tolist(), working
+            self._costs.put((user, self.down), known)
+        return known
 
     @cached_property
     def popular(self) -> list[int]:
@@ -153,6 +175,7 @@ class Attack:
 
     def enter(self, node: "Node") -> None:
         """Take over a live peer."""
+        self.oracle.clock = node.clock
         node.intercept(_OnTheWire(self), same_for_all=self.is_same_for_all())
 
     async def pester(self, victim: "Contact") -> None:

@@ -25,6 +25,8 @@ class LiveRun(NamedTuple):
 def check_live(scenario: Scenario) -> None:
     if scenario.workload == "list":
         raise UsageError("A cluster cannot measure lists. Use `tipoff simulate`.")
+    if scenario.workload == "fleet":
+        raise UsageError("A cluster has no servers to probe. Use `tipoff simulate`.")
     if scenario.workload == "narrow":
         raise UsageError("A cluster cannot play this or that. Use `tipoff simulate`.")
     if scenario.schedule not in SCHEDULES:

@@ -21,9 +21,11 @@ from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
 from peer.errors import TipoffError, UsageError
+from peer.strategies import load_strategy
 from tipoff.lab.baselines import RANKERS, Baseline, load_ranker
 from tipoff.lab.liars import failure_text
 from tipoff.lab.parameters import join_settings, parameters_of, split_settings
+from tipoff.lab.sim.fleet import FleetReport, fleet_totals, summarise_fleet
 from tipoff.lab.sim.lists import ListReport, check_lists, list_totals, summarise_lists
 from tipoff.lab.sim.report import Report, run_totals, summarise
 from tipoff.lab.sim.simulator import SIMULATED_CONDITIONS, load_method, load_schedule
@@ -108,10 +110,14 @@ class Experiment(ExitStack):
     def tuned(self, scenario: Scenario) -> Scenario:
         return replace(scenario, strategy=join_settings(scenario.strategy, self.tune(scenario)))
 
-    def report(self, scenario: Scenario, totals: Sequence[Any]) -> Report | ListReport:
+    def report(
+        self, scenario: Scenario, totals: Sequence[Any]
+    ) -> Report | ListReport | FleetReport:
         """From what `measure_run` made of each run."""
         if scenario.workload == "list":
             return summarise_lists(scenario, self.world, totals, self.tune(scenario))
+        if scenario.workload == "fleet":
+            return summarise_fleet(scenario, self.world, totals)
         return summarise(scenario, self.world, totals)
 
     def results(self, measure: Measure[Totals], tasks: Sequence[Task]) -> Iterator[Totals]:
@@ -137,7 +143,7 @@ def simulate(
     progress: Progress | None = None,
     trace: TraceFile | None = None,
 ) -> list[Any]:
-    """A `Report` or a `ListReport` for each scenario. They share the world of the first."""
+    """For each scenario, the report that suits its workload. They share the world of the first."""
     for scenario in scenarios:
         check(scenario)
     with Experiment(scenarios[0], 1 if trace else jobs, progress) as experiment:
@@ -150,6 +156,8 @@ def simulate(
 def measure_run(scenario: Scenario, world: World, run: int, trace: TraceFile | None = None) -> Any:
     if scenario.workload == "list":
         return list_totals(scenario, world, run)
+    if scenario.workload == "fleet":
+        return fleet_totals(scenario, world, run)
     return run_totals(scenario, world, run, trace)
 
 
@@ -164,6 +172,9 @@ def check(scenario: Scenario) -> None:
         if scenario.turn or scenario.network.churn:
             raise UsageError("A list is made in an instant, so drop --turn and --churn.")
         check_lists(scenario)
+        return
+    if scenario.workload == "fleet":
+        load_strategy(scenario.strategy)
         return
     load_schedule(scenario.schedule)
     method = load_method(scenario.strategy)

@@ -14,6 +14,7 @@ from peer.ratings import RatingLog
 from peer.strategies import DEFAULT
 from tipoff.files.tables import read_catalogue
 from tipoff.lab.network import Conditions, Timeline
+from tipoff.lab.worlds.fleet import FleetOptions, fleet_world
 from tipoff.lab.worlds.rated import catalogue_beside, rated_world
 from tipoff.lab.worlds.world import (
     KNOWN_LIKE,
@@ -24,7 +25,7 @@ from tipoff.lab.worlds.world import (
     with_grades,
 )
 
-Workload = Literal["cold", "warm", "newcomer", "list", "narrow"]
+Workload = Literal["cold", "warm", "newcomer", "list", "narrow", "fleet"]
 
 COHORTS = 10  # A newcomer run takes one user in this many.
 USERS = 600  # In a generated world, unless `peers` says otherwise.
@@ -83,10 +84,11 @@ class Scenario(Struct, frozen=True, kw_only=True):
     cover: int | None = None
     gamma: float = 0.05
     bribe: int = 0
+    fleet: FleetOptions = FleetOptions()
 
     @property
     def wanted(self) -> int:
-        return self.want or (1 if self.workload == "cold" else 5)
+        return self.want or (1 if self.workload in ("cold", "fleet") else 5)
 
     @property
     def is_papers_task(self) -> bool:
@@ -123,6 +125,8 @@ class Scenario(Struct, frozen=True, kw_only=True):
 
     def world(self) -> World:
         rng = self.rng("world")
+        if self.workload == "fleet":
+            return fleet_world(self.fleet, self.peers, rng)
         graded = self.grades or self.blind
         catalogue = read_catalogue(Path(self.catalog)) if self.catalog else None
         clubs = self.workload == "list"

@@ -13,6 +13,7 @@ from itertools import chain
 from random import Random
 
 import numpy as np
+from numpy.typing import NDArray
 
 from peer.catalogue import Catalogue
 from peer.errors import UsageError
@@ -46,6 +47,7 @@ class World:
     about: str = ""  # One line that says where the tastes come from.
     grade: Callable[[int, int], float] | None = None  # From 0 to 1, by user and product.
     rated: Sequence[Mapping[int, Rating]] | None = None  # Real ratings, as an import gives them.
+    costs: Sequence[NDArray[np.float64]] = ()  # In a fleet, by user and server. A failure's is inf.
 
     @cached_property
     def fans(self) -> Counter[int]:

@@ -1,0 +1,112 @@
+"""What members report of servers, and which of those servers are down or flapping."""
+
+import math
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from peer.shelf import MEASUREMENT, Shelf
+
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+# How far a reader's idea of the tracker's clock may be behind an honest author's.
+CLOCK_SLACK_SECONDS = 10
+# A failure counts half after this long. A success does not fade, or a liar who keeps its shelf
+# fresh would outweigh runners that have exited.
+HALF_LIFE_SECONDS = 1800
+# A server is down once two members' failures follow its last success. One could be anyone's fault.
+WITNESSES = 1.5
+# They hold until this many other members have reported. Then it is tried again.
+RETRY_AFTER = 40
+# A server that works has a strike for each failure, but only one for each twelfth of its reports.
+STRIKES_PER_RATE = 12
+MOST_STRIKES = 4
+FLAPPING = 1.5  # Strikes.
+
+# For each value of `Rating.verdicts`, whether a failure follows a success in it.
+_HAS_FAILED = np.array(["10" in f"{verdicts:b}"[1:] for verdicts in range(256)])
+
+
+class Reports:
+    """One row for each member's verdict on a server. Servers are numbered as in `products`.
+
+    A verdict with no time, or one in the future, is older than any other.
+    """
+
+    def __init__(self, shelves: Iterable[Shelf], now: float) -> None:
+        parts = list(map(_records, shelves))
+        rows = np.frombuffer(b"".join(parts), MEASUREMENT)
+        lengths = np.array([len(part) // MEASUREMENT.itemsize for part in parts], np.intp)
+        self.members = len(parts)
+        self.member = np.repeat(np.arange(len(parts)), lengths)
+        self.products, self.server = np.unique(rows["product"], return_inverse=True)
+        self.good: Mask = rows["verdicts"] % 2 == 1
+        with np.errstate(invalid="ignore"):  # An author may send a signalling NaN.
+            time, cost = rows["time"], rows["cost"].astype(np.float64)
+            dated = time <= now + CLOCK_SLACK_SECONDS
+            self.age: Floats = np.where(dated, now - time, math.inf).clip(min=0)
+            # Infinite for a failure, and for a success with no cost.
+            self.cost: Floats = np.where(self.good & (cost >= 0), cost, math.inf)
+        self._failed_before: Mask = _HAS_FAILED[rows["verdicts"]]
+        self._fading: Floats = 0.5 ** (self.age / HALF_LIFE_SECONDS)
+
+    def by_server(self, values: Floats | Mask | None = None) -> Floats:
+        """The sum of each one's rows."""
+        return np.bincount(self.server, values, len(self.products)).astype(np.float64)
+
+    def by_member(self, values: Floats | Mask) -> Floats:
+        return np.bincount(self.member, values, self.members).astype(np.float64)
+
+    def least_by_server(self, values: Floats) -> Floats:
+        return _least(self.server, values, len(self.products))
+
+    def least_by_member(self, values: Floats) -> Floats:
+        return _least(self.member, values, self.members)
+
+    def witnesses(self, credit: Floats) -> Floats:
+        """Each server's failures since its last success. Members have `credit` from 0 to 1."""
+        return self.by_server(self._witnesses * credit[self.member])
+
+    def strikes(self, credit: Floats) -> Floats:
+        """How unsteady each server has been since it was first seen to work."""
+        failures = self.by_server(self._lapses * credit[self.member])
+        rate = failures / np.maximum(1, self.by_server(self._fading))
+        return np.minimum(failures, STRIKES_PER_RATE * rate).clip(max=MOST_STRIKES)
+
+    @cached_property
+    def _witnesses(self) -> Floats:
+        """The weight of each row as a failure that nothing has overtaken."""
+        last_success = self.least_by_server(np.where(self.good, self.age, math.inf))
+        latest = np.sort(self.least_by_member(self.age))[:RETRY_AFTER]
+        current = (self.age < last_success[self.server]) & (self.age <= latest.max(initial=0))
+        return self._fading * current
+
+    @cached_property
+    def _lapses(self) -> Floats:
+        """The weight of each row as a failure that followed a success."""
+        first_success = -self.least_by_server(np.where(self.good, -self.age, math.inf))
+        lapsed = ~self.good & (self.age < first_success[self.server])
+        return self._fading * (lapsed | self._failed_before)
+
+
+def _records(shelf: Shelf) -> bytes:
+    """Its measurements, and its other verdicts as measurements with no time or cost."""
+    measured = shelf.measurements
+    if len(measured) == len(shelf.likes) + len(shelf.misses):
+        return measured.tobytes()
+    rest = np.empty(len(shelf.likes) + len(shelf.misses), MEASUREMENT)
+    rest["product"] = np.concatenate((shelf.likes, shelf.misses))
+    rest["time"] = rest["cost"] = math.nan
+    rest["verdicts"] = 0b10 + (np.arange(len(rest)) < len(shelf.likes))
+    if len(measured):
+        rest = rest[~np.isin(rest["product"], measured["product"])]
+    return measured.tobytes() + rest.tobytes()
+
+
+def _least(groups: NDArray[np.intp], values: Floats, count: int) -> Floats:
+    least = np.full(count, math.inf)
+    np.minimum.at(least, groups, values)
+    return least
