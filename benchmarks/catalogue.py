@@ -47,7 +47,7 @@ IMDB = ("Const", "Title", "Original Title", "Year", "Title Type", "Your Rating")
 GOODREADS = ("Book Id", "Title", "Author", "ISBN", "Original Publication Year", "My Rating")
 TIPOFF = (sys.executable, "-m", "tipoff")
 SIZES = (10_000, 100_000, 1_000_000)
-RATED, TYPED = 1000, 5
+ROUNDS, RATED, TYPED = 3, 1000, 5
 LONG_WORD = re.compile(r"[^\W\d_]{4,}")
 
 # An export's header, and each of its rows with the work that it truly names.
@@ -179,10 +179,9 @@ def cpu_seconds(work: Callable[[], object]) -> float:
 def growth(folder: Path, data: Path, size: int, rng: Random) -> dict[str, float]:
     write_large_catalogue(file := folder / "films.csv", data, size, rng)
     catalogue, shelves = read_catalogue(file), full_shelves(size, rng)
-    rounds = range(3 if size < max(SIZES) else 1)
 
     def least(work: Callable[[], object]) -> float:
-        return min(cpu_seconds(work) for _ in rounds)
+        return min(cpu_seconds(work) for _ in range(ROUNDS))
 
     with threadpool_limits(1):
         seconds = {
@@ -203,7 +202,7 @@ def growth(folder: Path, data: Path, size: int, rng: Random) -> dict[str, float]
     def rate_all(label: str) -> None:
         cpu, wall = zip(*map(rate, titles), strict=True)
         seconds[f"`rate` by title, {label}"] = median(cpu)
-        seconds[f"The slowest of those {len(wall)}, by the clock, {label}"] = max(wall)
+        seconds[f"The slowest by the clock, {label}"] = max(wall)
 
     tracker = ("tracker", "--catalog", file.name, "--listen", "127.0.0.1:0")
     with running(folder, "owner", *tracker, until="Ready"):
