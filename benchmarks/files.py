@@ -60,17 +60,12 @@ def speed(folder: Path, products: int) -> None:
     history = as_csv(LETTERBOXD, ((*film, "", 4) for film in rng.sample(films, 10_000)))
 
     print(f"\n{products:,} products")
-    catalogue = timed("read the catalogue", lambda: read_catalogue(path))
-    matcher = Matcher(catalogue)
-    timed("resolve an id", lambda: matcher.resolve(catalogue.ids[-1]))
+    catalogue = read_catalogue(path)
     ratings, unmatched = timed(
         "read and match 10,000 rows by title",
         lambda: Matcher(catalogue).match_all(read_export(history, "ratings.csv").rows),
     )
     timed(f"export {len(ratings):,}", lambda: write_export(catalogue, ratings, unmatched))
-    timed("resolve a title", lambda: matcher.resolve(films[-1][0]))
-    timed("first search", lambda: matcher.find("a", 20))
-    timed("next search", lambda: matcher.find(films[-1][0][:-1], 20))
     grades = ((at // 100, at % 9973, 4.5) for at in range(products))
     path.write_bytes(as_csv(("user", "product", "rating"), grades))
     timed(f"read {products:,} ratings", lambda: sum(1 for _ in read_ratings(path)))
