@@ -383,6 +383,7 @@ class Node:
                 raise TipoffError(sync.problem)
         with suppress(StorageError):  # Now, so that `join` can say what it has brought back.
             await self._successor.take_over()
+        await self.profile.publish_name()
         if settings.serve:
             await self.publisher.report()
             self.add_job(self._learn_contacts)

@@ -5,7 +5,6 @@ version. So the claim that withdraws an old shelf withdraws the old profile with
 """
 
 import asyncio
-from contextlib import suppress
 
 from peer.errors import Cause, ProtocolError, RemoteRefusal, Unreachable
 from peer.node.profile_keeper import ProfileKeeper
@@ -20,6 +19,9 @@ from peer.protocol.statements import Contact, Membership, content_digest
 from peer.shelf import Member
 from peer.storage.rating_store import RatingStore
 from peer.transport.client import Request
+
+# A name that the tracker has lost, and then refused, is asked for again this much later.
+RETRY_SECONDS = 60
 
 
 class ProfilePublisher:
@@ -42,8 +44,14 @@ class ProfilePublisher:
         self._keeper = keeper
         self._signed: tuple[tuple[int, ...], bytes] = (), b""  # With what it was made from.
         self._deposited: dict[Member, DepositProfile] = {}
+        self._refused = "", 0  # A name, and when.
         self._lock = asyncio.Lock()
         shelf.deposit_profile = self._deposit
+
+    @property
+    def listed_name(self) -> str:
+        """As the tracker had it when last heard."""
+        return (self._sync.last_reply and self._sync.last_reply.name) or ""
 
     async def set_name(self, name: str) -> None:
         """Raises `Unreachable` unless the tracker grants it. An empty name needs no tracker."""
@@ -60,12 +68,17 @@ class ProfilePublisher:
         """The log has the member's choice, and the tracker may have missed it or been restored."""
         async with self._lock:
             reply, name = self._sync.last_reply, self._store.log.name
-            if not reply or reply.name == name or self._sync.problem or self._shelf.withheld:
+            if not reply or self.listed_name == name or self._sync.problem or self._shelf.withheld:
                 return
             if reply.succession and self._store.state.get("name") is None:
                 return  # It has yet to take the name over.
-            with suppress(Unreachable):
+            if name and self._refused[0] == name and reply.now < self._refused[1] + RETRY_SECONDS:
+                return
+            try:
                 await self._tracker.ask(SetName(name))
+            except Unreachable as error:
+                self._refused = name * isinstance(error, RemoteRefusal), reply.now
+            else:
                 await self._sync.announce()
 
     async def _deposit(self, keeper: Contact, leaving: bool) -> str | None:

@@ -11,7 +11,7 @@ from peer.catalogue import Catalogue
 from peer.errors import Cause, ProtocolError
 from peer.profile import Opinion, Profile, one_line
 from peer.protocol.codec import Array, pack
-from peer.protocol.statements import Count, Prefixes, Statement, _common_size, _prefixes
+from peer.protocol.statements import Count, Prefixes, Statement, common_size, prefixes_of
 
 # An entry is the gap from the last index, and then this many bits of opinion.
 OPINION_BITS = 3
@@ -44,7 +44,7 @@ class SignedProfile(Statement, frozen=True, tag="profile"):
                 notes.append(note)
         listed = sorted(opinions, reverse=True)
         ends = (listed[2**power - 1] for power in range(len(listed).bit_length()))
-        return cls(version, revision, entries, notes, _prefixes(ends, catalogue))
+        return cls(version, revision, entries, notes, prefixes_of(ends, catalogue))
 
     @property
     def age(self) -> tuple[int, int]:
@@ -56,7 +56,7 @@ class SignedProfile(Statement, frozen=True, tag="profile"):
         listed = dict(islice(_decode(self.entries), limits.PROFILE_PRODUCTS + 1))
         if len(listed) > limits.PROFILE_PRODUCTS:
             raise ProtocolError(Cause.OVERSIZED, "a profile has too many products")
-        size = _common_size(self.prefixes, max(listed), catalogue) if listed else 0
+        size = common_size(self.prefixes, max(listed), catalogue) if listed else 0
         known = {at: catalogue.canonical(at) for at in listed if at < size}
         known = {at: kept for at, kept in known.items() if kept not in catalogue.retired}
         notes = {known[at]: one_line(text) for at, text in self.notes if at in known}

@@ -209,12 +209,12 @@ class Tip(Statement, frozen=True):
 
     @classmethod
     def of(cls, product: int | None, version: int, catalogue: Catalogue) -> Self:
-        return cls(product, _prefixes(() if product is None else (product,), catalogue), version)
+        return cls(product, prefixes_of(() if product is None else (product,), catalogue), version)
 
     def read(self, catalogue: Catalogue) -> int | None:
         """The product, if its index means the same in this catalogue."""
         product = self.product
-        if product is None or product >= _common_size(self.prefixes, product, catalogue):
+        if product is None or product >= common_size(self.prefixes, product, catalogue):
             return None
         return catalogue.canonical(product)
 
@@ -233,7 +233,9 @@ class SignedShelf(Statement, frozen=True, tag="display", omit_defaults=True):
         likes, misses = (part.astype("<i4").tobytes() for part in (shelf.likes, shelf.misses))
         listed = sorted(shelf.products, reverse=True)
         ends = (listed[rank] for rank in PREFIX_RANKS if rank < len(listed))
-        return cls(version, likes, misses, _prefixes(ends, catalogue), shelf.measurements.tobytes())
+        return cls(
+            version, likes, misses, prefixes_of(ends, catalogue), shelf.measurements.tobytes()
+        )
 
     @property
     def listed(self) -> set[bytes]:
@@ -253,7 +255,7 @@ class SignedShelf(Statement, frozen=True, tag="display", omit_defaults=True):
             if min(distinct) < 0:
                 raise ProtocolError(Cause.OUTSIDE_CATALOGUE)
             highest = max(distinct)
-            if highest >= (size := _common_size(self.prefixes, highest, catalogue)):
+            if highest >= (size := common_size(self.prefixes, highest, catalogue)):
                 likes, misses = likes[likes < size], misses[misses < size]
                 measured = measured[measured["product"] < size]
             if not catalogue.duplicates.keys().isdisjoint(distinct):
@@ -275,7 +277,7 @@ class SignedShelf(Statement, frozen=True, tag="display", omit_defaults=True):
         return measured
 
 
-def _prefixes(ends: Iterable[int], catalogue: Catalogue) -> bytes:
+def prefixes_of(ends: Iterable[int], catalogue: Catalogue) -> bytes:
     return b"".join([_prefix(ref(catalogue), max(product + 1, 0)) for product in ends])
 
 
@@ -287,7 +289,7 @@ def _prefix(weak: ref[Catalogue], size: int) -> bytes:
     return _PREFIX.pack(*catalogue.prefix(min(size, catalogue.size)))
 
 
-def _common_size(prefixes: bytes, highest: int, catalogue: Catalogue) -> int:
+def common_size(prefixes: bytes, highest: int, catalogue: Catalogue) -> int:
     """How many products the author's catalogue is known to have in common with this one."""
     if len(prefixes) % _PREFIX.size:
         raise ProtocolError(Cause.MALFORMED, "a prefix is cut short")

@@ -186,7 +186,7 @@ class RatingStore:
             await self._save_profile(bool(self.log.name and shown), PeerState(notes=kept))
 
     async def set_name(self, name: str) -> None:
-        if name != self.log.name:
+        if name != self.state.get("name"):
             await self._save_profile(True, PeerState(name=name))
 
     async def expire(self, now: float) -> bool:
@@ -220,7 +220,9 @@ class RatingStore:
 
     async def begin_again(self, account: Account) -> None:
         """Take a new key. What the old one withdrew is private until the member approves it."""
-        state = PeerState(account=account, publication=Publication(), keepers=set(), name=None)
+        state = PeerState(
+            account=account, publication=Publication(), keepers=set(), name=None, brought_back={}
+        )
 
         def store(db: Connection) -> None:
             lasting = "NOT private AND expires IS NULL"

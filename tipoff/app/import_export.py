@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from msgspec import Struct
@@ -36,6 +37,7 @@ from tipoff.files.exports import (
     write_export,
 )
 from tipoff.files.tables import derived_id
+from tipoff.text import counted
 
 # Previews awaiting a yes: one from the page and one from a terminal. Each can hold 100 MB.
 PREVIEWS = 2
@@ -66,6 +68,8 @@ class ImportPreview(Struct, frozen=True):
     id: str
     summary: ImportSummary
     shown: list[LogEntry]  # What the import puts on the shelf: likes, best first, and then misses.
+    # If the member shows a name, a sentence on what else the others will see under it.
+    under_name: str | None = None
 
 
 class Imported(Struct, frozen=True):
@@ -111,9 +115,8 @@ class PreviewImport(Call[ImportPreview], frozen=True):
             catalogue, held = log.catalogue, dict(log.ratings)
         shown = await asyncio.to_thread(_shelved, catalogue, held, reconciled.changes, new)
         service.state(Uploads).put(preview := secrets.token_hex(8), upload)
-        return ImportPreview(
-            preview, _foreseen(_summary(upload, reconciled, club), upload, new), shown
-        )
+        summary = _foreseen(_summary(upload, reconciled, club), upload, new)
+        return ImportPreview(preview, summary, shown, _under_name(log.name, summary, upload.export))
 
     def _read(self, club: bool) -> Export:
         """A verdict that has run out since it was exported counts as unrated."""
@@ -172,12 +175,26 @@ class ExportLog(Call[bytes], frozen=True):
         async with service.node.store.write_lock:
             rows = await service.unmatched.rows()
             logs, facts = service.lookup.snapshot(), service.lookup.matcher.facts
-            marks = service.node.store.marks.items()
+            log = service.node.log
+            shared, notes = set(log.seen), log.notes
             rows += (
-                replace(facts.row(at, GOOD), mark=it) for at, it in marks if at not in logs[0][1]
+                replace(
+                    facts.row(at, replace(GOOD, private=it == "seen" and at not in shared)), mark=it
+                )
+                for at, it in service.node.store.marks.items()
+                if at not in logs[0][1]
             )
             rows += await service.unmatched.rows(marked=True)
-        return await asyncio.to_thread(_export, logs, rows)
+        return await asyncio.to_thread(_export, logs, rows, notes)
+
+
+def _under_name(name: str, summary: ImportSummary, export: Export) -> str | None:
+    rated = summary.changed - summary.private
+    seen = sum(row.mark == "seen" and not row.rating.private for row in export.marked)
+    parts = [f"{counted(rated, 'rating')} as loved, liked, so-so or disliked"] * bool(rated)
+    parts += [f"{counted(seen, 'product')} as seen"] * bool(seen)
+    shown = " and ".join(parts)
+    return f"Under your name {name}, members will see {shown}." if name and shown else None
 
 
 def _as_private(row: Row) -> Row:
@@ -236,10 +253,12 @@ def _shelved(
     return [entry_of(catalogue, at, changes[at], "shelf") for at in shelved if at in changes]
 
 
-def _export(logs: list[tuple[Catalogue, dict[int, Rating]]], unmatched: list[Row]) -> bytes:
+def _export(
+    logs: list[tuple[Catalogue, dict[int, Rating]]], unmatched: list[Row], notes: Mapping[int, str]
+) -> bytes:
     present, (catalogue, waiting) = logs
     facts = Facts(catalogue)
-    return write_export(*present, [*(facts.row(*it) for it in waiting.items()), *unmatched])
+    return write_export(*present, [*(facts.row(*it) for it in waiting.items()), *unmatched], notes)
 
 
 def _foreseen(summary: ImportSummary, upload: _Upload, new: list[Row]) -> ImportSummary:

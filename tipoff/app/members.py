@@ -95,6 +95,25 @@ class ChooseName(Call[OwnName], frozen=True):
         return _own_name(node, delivery)
 
 
+class DescribeSuccession(Call[str | None], frozen=True):
+    """What this key has taken over from a lost one, if it replaces one."""
+
+    path = "name.succession"
+
+    async def run(self, service: Service) -> str | None:
+        node, reply = service.node, service.node.status().last_reply
+        counts = node.store.state.get("brought_back", {})
+        named = f" Members see you as {node.log.name} again." * bool(node.log.name)
+        if counts:
+            return (
+                f"Brought back {counted(sum(counts.values()), 'rating')} of your lost key's, "
+                f"without their exact grades. Importing your history again restores those.{named}"
+            )
+        if reply and reply.succession:
+            return f"No keeper online has your lost key's shelf. Your peer keeps asking.{named}"
+        return None
+
+
 class ListNames(Call[NameListing], frozen=True):
     """The other members who show a name, in alphabetical order."""
 
@@ -198,7 +217,7 @@ def _own_name(node: Node, delivery: Delivery | None = None) -> OwnName:
 
 def _warning(node: Node, name: str, profile: Profile) -> str | None:
     status = node.status()
-    listed = status.last_reply and status.last_reply.name
+    listed = node.profile.listed_name
     if listed and not name and status.membership is MembershipState.ACTIVE:
         return f"Members see the name {listed} until you and the tracker are both online."
     if not name:

@@ -56,6 +56,7 @@ class LogListing(Struct, frozen=True):
     start: int
     counts: dict[Visibility, int]  # Of the whole log.
     notice: str | None  # Why members are not shown this shelf, if they are not.
+    name: str = ""  # If the member shows one, the overflow is seen under it too.
 
 
 class Rate(Call[RatingChange], frozen=True):
@@ -195,7 +196,7 @@ class History(Call[LogListing], frozen=True):
             instead, notice = "unshared", SUPERSEDED
         shelved = set(node.log.shelf().products)
         return await asyncio.to_thread(
-            self._listing, logs, node.log.notes, shelved, instead, notice
+            self._listing, logs, node.log.notes, shelved, instead, notice, node.log.name
         )
 
     def _listing(
@@ -205,10 +206,13 @@ class History(Call[LogListing], frozen=True):
         shelved: set[int],
         instead: Visibility | None,
         notice: str | None,
+        name: str,
     ) -> LogListing:
         present = logs[0][0]
         counts: dict[Visibility, int] = dict.fromkeys(get_args(Visibility), 0)
-        listed = []
+        listed, wanted = [], {self.visibility} if self.visibility else set(counts)
+        if name and self.visibility == "shelf":  # Which stands for all that members can see.
+            wanted.add("overflow")
         for catalogue, ratings in reversed(logs):
             for index, rating in reversed(list(ratings.items())):
                 visibility: Visibility
@@ -221,7 +225,7 @@ class History(Call[LogListing], frozen=True):
                 else:
                     visibility = instead or ("shelf" if index in shelved else "overflow")
                 counts[visibility] += 1
-                if (self.private or not rating.private) and self.visibility in (None, visibility):
+                if (self.private or not rating.private) and visibility in wanted:
                     listed.append((catalogue, index, rating, visibility))
         if words := spaced(self.words).split():
             titles = (spaced(catalogue.titles[index]) for catalogue, index, *_ in listed)
@@ -241,7 +245,7 @@ class History(Call[LogListing], frozen=True):
             )
             for it in listed[start:][: self.count]
         ]
-        return LogListing(entries, len(listed), start, counts, notice)
+        return LogListing(entries, len(listed), start, counts, notice, name)
 
 
 def entry_of(catalogue: Catalogue, index: int, rating: Rating, visibility: Visibility) -> LogEntry:

@@ -27,6 +27,7 @@ class SharePreview(Struct, frozen=True):
     compared: bool  # A keeper had that copy's shelf, from which the next two come.
     added: list[LogEntry]  # It has rated these, and this log has not.
     hidden: list[LogEntry]  # It has taken these off the shelf, so here they become private.
+    named: bool = False  # Either copy shows a name, which taking over takes off.
 
 
 @dataclass
@@ -78,6 +79,7 @@ class PreviewShare(Call[SharePreview], frozen=True):
             compared=theirs is not None,
             added=_entries(catalogue, added),
             hidden=_entries(catalogue, hidden),
+            named=superseded and bool(log.name or node.profile.listed_name),
         )
 
 
@@ -95,7 +97,11 @@ class ApplyShare(Call[Delivery], frozen=True):
             await node.store.save(unmatched_unapproved=False)
             last.revision, last.changes, last.waiting = node.log.revision, {}, {}
         if node.publisher.superseded:
+            # Its name, notes and marks may have been withdrawn in the other copy.
+            if node.log.name or node.profile.listed_name:
+                await node.profile.set_name("")
             await node.publisher.take_over(last.record)
+            await node.profile.publish_name()
         return await service.deliver()
 
 

@@ -84,7 +84,7 @@ async def import_(
                 data, name, private, scale.value if scale else None, good_from, restore_forgotten
             )
         )
-        if shares := _shares(preview.summary):
+        if shares := _shares(preview.summary) or preview.under_name:
             _show(preview)
         _note_left_out(preview.summary)
         if shares and not yes:
@@ -252,13 +252,15 @@ def _show(preview: "ImportPreview") -> None:
     summary, shown = preview.summary, preview.shown
     if shown:
         _show_shelf(shown)
-    if spare := summary.changed - summary.private - len(shown):
+    if preview.under_name:
+        note(preview.under_name)
+    elif spare := summary.changed - summary.private - len(shown):
         note(f"Not on your shelf for now, but not private: {counted(spare, 'rating')}.")
     if summary.added:
         note(f"New in the catalogue, which every member reads: {counted(summary.added, 'title')}.")
     if waiting := summary.unmatched - summary.unmatched_private:
         note(f"Shared later, if the catalogue gains them: {counted(waiting, 'unmatched rating')}.")
-    note("Members get no grades or dates. Reviews and notes are never stored.")
+    note("Members get no exact grades or dates. Reviews and notes are never stored.")
 
 
 def _list(entries: "Sequence[LogEntry]") -> None:
@@ -361,6 +363,8 @@ def note_unshared(status: "Status") -> None:
 def _show_share(preview: "SharePreview") -> None:
     if preview.superseded:
         note("This copy of your home will take the other's place. Neither loses a rating.")
+        if preview.named:
+            note("Your name comes off, as notes here may be old. `tipoff name` can show it again.")
         if not preview.compared:
             note("No keeper has the other's shelf, so check for ratings that you withdrew there.")
     if preview.added:

@@ -70,6 +70,7 @@ async def join(
     from tipoff.app import run_peer
     from tipoff.app.background import start_in_background
     from tipoff.app.hosting import switch as switch_home
+    from tipoff.app.members import DescribeSuccession
     from tipoff.app.swarm import GetStatus
 
     folder = Home.at(home)
@@ -83,6 +84,8 @@ async def join(
 
     async def welcome(service: "Service | ServiceClient") -> None:
         _welcome(now := await service.call(GetStatus()), as_json)
+        if decoded and (succession := await service.call(DescribeSuccession())):
+            note(succession)
         if decoded or yes:
             await offer_to_share(service, now, yes)
         else:

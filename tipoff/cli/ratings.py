@@ -137,6 +137,7 @@ async def rate(
     as_json: JsonOption = False,
 ) -> None:
     """Grade a product, or change its grade. One that a club's catalogue lacks is added."""
+    from tipoff.app.members import GetName
     from tipoff.app.products import AddProduct
     from tipoff.app.ratings import Rate, checked_note
     from tipoff.files.exports import parse_grade
@@ -148,6 +149,8 @@ async def rate(
     async with service_at(home) as service:
         if not isinstance(chosen := await named(service, wanted, add), AddProduct):
             change = await service.call(Rate(chosen, grade, private, text))
+            if text and not (await service.call(GetName())).name:
+                note("Members read your notes only once you show a name. See `tipoff name`.")
             return _report(change, rated(change), as_json)
         added = await service.call(chosen)
     if added.change:
@@ -312,8 +315,9 @@ async def history(
         fields = ("id", "title", "grade", "good", *more)
         return say_json([{name: getattr(it, name) for name in fields} for it in listing.entries])
     if listing.entries:
+        where = SEEN | {"overflow": "shown under your name"} if listing.name else SEEN
         rows = (
-            (it.id, it.title, graded(it), SEEN[it.visibility], it.note) for it in listing.entries
+            (it.id, it.title, graded(it), where[it.visibility], it.note) for it in listing.entries
         )
         noted = any(it.note for it in listing.entries)
         say_table(("ID", "TITLE", "GRADE", "WHERE", "NOTE" * noted), rows)
@@ -408,7 +412,10 @@ def _explain(listing: "LogListing", everything: bool) -> None:
     note(listing.notice or seen)
     if counts["waiting"]:
         note(f"Waiting for the catalogue to have their products again: {counts['waiting']:,}.")
-    if counts["overflow"]:
+    if listing.name and not listing.notice:
+        public = counted(counts["shelf"] + counts["overflow"], "public rating")
+        note(f"Under your name {listing.name} they see your {public}, with your notes.")
+    elif counts["overflow"]:
         note(
             f"It holds your best {SHELF_LIKES} likes and latest {SHELF_MISSES} misses, which "
             f"leaves out {counts['overflow']:,}. Those are not private, and may come into view."

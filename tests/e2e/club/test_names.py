@@ -1,13 +1,17 @@
 """Names, notes and profiles, among real peers."""
 
+import shutil
+
 import pytest
 
 from peer.errors import TipoffError
 from peer.protocol.messages import AskProfiles
 from tests.support.club import bring, seen_by, tipoff
 from tests.support.named import Club
+from tipoff.app.import_export import ExportLog, PreviewImport
 from tipoff.app.members import BrowseShelf, ChooseName, GetName, ListNames, NamedMember
 from tipoff.app.ratings import Forget, History, Rate, SetNote, SetPrivate
+from tipoff.app.sharing import ApplyShare, PreviewShare
 from tipoff.app.suggestions import SetMark, Suggest
 from tipoff.app.swarm import LeaveSwarm
 
@@ -148,8 +152,31 @@ async def test_what_a_private_import_marks_as_seen_is_not_shown(club):
     await bring(club.swarm.services[ann], f"{header}2,Product 2,,,,0,read".encode())
     assert ann.store.marks == {1: "seen", 2: "seen"}
     assert await club.profile(bob, ann) == ({2: "SEEN"}, {})
+    await club.call(ann, Rate("p3", "5", note="=cmd|calc"))
+    exported = await club.call(ann, ExportLog())
+    assert b",'=cmd|calc" in exported
+    preview = await club.call(bob, PreviewImport(exported, "export.csv"))
+    assert preview.under_name.endswith(
+        "1 rating as loved, liked, so-so or disliked and 1 product as seen."
+    )
+    await bring(club.swarm.services[bob], exported)
+    assert await club.profile(ann, bob) == ({2: "SEEN", 3: "LOVED"}, {})
 
 
+async def test_an_outdated_copy_cannot_bring_back_a_name_that_was_taken_off(club):
+    swarm, bob = club.swarm, await club.member("bob")
+    await swarm.stop(await club.member("ann", {1: 5}))
+    shutil.copytree(swarm.home("ann").root, swarm.home("copy").root)
+    await club.call(ann := await swarm.join("ann"), ChooseName(""))
+    await swarm.stop(ann)
+    copy = await swarm.join("copy")
+    assert (await club.names(bob), await club.profile(bob, copy)) == ([], None)
+    assert (await club.call(copy, PreviewShare())).named
+    assert (await club.call(copy, ApplyShare())).delivered
+    assert (await club.names(bob), await club.profile(bob, copy)) == ([], None)
+
+
+@pytest.mark.slow
 async def test_the_commands(club):
     swarm = club.swarm
     await club.member("bob", {1: 5, 2: 1})

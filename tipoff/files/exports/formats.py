@@ -160,24 +160,30 @@ def unknown_columns(table: ParsedTable) -> TipoffError:
 
 
 def write_export(
-    catalogue: Catalogue, ratings: Mapping[int, Rating], unmatched: Iterable[Row]
+    catalogue: Catalogue,
+    ratings: Mapping[int, Rating],
+    unmatched: Iterable[Row],
+    notes: Mapping[int, str] = {},
 ) -> bytes:
     facts = Facts(catalogue)
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(_HEADER)
-    writer.writerows(_own_cells(facts.row(product, rating)) for product, rating in ratings.items())
-    writer.writerows(map(_own_cells, unmatched))
+    rows = ((facts.row(at, rating), notes.get(at, "")) for at, rating in ratings.items())
+    header = (*_HEADER, "note") if notes else _HEADER
+    writer.writerow(header)
+    writer.writerows(_own_cells(row, note)[: len(header)] for row, note in rows)
+    writer.writerows(_own_cells(row, "")[: len(header)] for row in unmatched)
     return text.getvalue().encode("utf-8-sig")  # Excel takes a CSV without the mark for ANSI.
 
 
-def _own_cells(row: Row) -> list[str]:
+def _own_cells(row: Row, note: str) -> list[str]:
     rating = row.rating
     flags = ("yes" if flag else "no" for flag in (rating.good, rating.private, rating.imported))
     expires = "" if rating.expires is None else _exact(rating.expires)
     about = (str(getattr(row, name) or "") for name in _ABOUT)
     graded = (_exact(rating.grade), rating.scale, *flags, expires)
-    cells = (row.id, row.title, *("" if row.mark else cell for cell in graded), *about)
+    ungraded = ("", "", "", "yes" * rating.private, "", "")
+    cells = (row.id, row.title, *(ungraded if row.mark else graded), *about, note)
     return [_FORMULA.sub(r"\1'", cell) if cell else "" for cell in cells]
 
 

@@ -246,9 +246,8 @@ class _RowReader:
         if flag_in(_cell(cells, self._fields.deleted), "deleted"):
             raise ValueError("it is marked as deleted")
         rating = self._rating(cells)
-        if rating and flag_in(_cell(cells, self._fields.private), "private"):
-            rating = replace(rating, private=True)
-        row = self._row(cells, rating or BAD)
+        private = flag_in(_cell(cells, self._fields.private), "private")
+        row = self._row(cells, replace(rating or BAD, private=True) if private else rating or BAD)
         if not (row.id or row.title or row.imdb or row.isbn or row.goodreads):
             raise ValueError("it names no product")
         if max(map(len, (row.id, row.title, row.author, row.original_title))) > CELL_CHARS:

@@ -15,18 +15,20 @@ const NOTES = {
   unshared: "Not shared from this copy",
 };
 
-function showExposure({ counts, notice }) {
+function showExposure({ counts, notice, name }) {
   const total = Object.values(counts).reduce((sum, count) => sum + count);
-  const seen = `Members can see ${whole(counts.shelf)} of your ${counted(total, "rating")}; ${whole(counts.private)} private.`;
+  const visible = counts.shelf + (name ? counts.overflow : 0);
+  const seen = `Members can see ${whole(visible)} of your ${counted(total, "rating")}; ${whole(counts.private)} private.`;
   refresh(byId("exposure"), notice ?? (total ? seen : "Members can see nothing yet."));
   return total;
 }
 
-function row({ id, title, label, details, note, visibility, ...grade }) {
+function row({ id, title, label, details, note, visibility, ...grade }, name) {
   const rating = { ...grade, private: visibility === "private" };
   const changed = () => call("ratings.history", { count: 0 }).then(showExposure, complain);
   const product = { id, title, label, details, rating, note };
-  return new ProductRow(product, { note: NOTES[visibility], changed }).node;
+  const where = NOTES[name && visibility === "overflow" ? "shelf" : visibility];
+  return new ProductRow(product, { note: where, changed }).node;
 }
 
 async function download() {
@@ -52,7 +54,7 @@ export function historyView() {
           html("a", { href: "#import" }, "Import a history"),
           " to start well.",
         );
-    fill(list, page.entries.length ? page.entries.map(row) : nothing);
+    fill(list, page.entries.length ? page.entries.map((it) => row(it, page.name)) : nothing);
     const end = start + page.entries.length;
     refresh(byId("position"), `${whole(start + 1)} to ${whole(end)} of ${whole(page.matching)}`);
     byId("pager").hidden = page.matching <= SCREENFUL;

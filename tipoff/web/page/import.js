@@ -52,8 +52,8 @@ function tally(summary) {
   ];
 }
 
-function exposure({ summary, shown }) {
-  const spare = summary.changed - summary.private - shown.length;
+function exposure({ summary, shown, under_name }) {
+  const spare = under_name ? 0 : summary.changed - summary.private - shown.length;
   const waiting = summary.unmatched - summary.unmatched_private;
   const later = [
     spare > 0 && `${whole(spare)} more have no room on your shelf now, and may be shown later.`,
@@ -69,9 +69,12 @@ function exposure({ summary, shown }) {
         {},
         shown.length
           ? `Members will see ${counted(shown.length, "verdict")}: good or bad, best first`
-          : "Members will see nothing new",
+          : under_name
+            ? "Your shelf stays as it is"
+            : "Members will see nothing new",
       ),
     ),
+    under_name && html("p", {}, under_name),
     shown.length > 0 && verdictListing(shown),
     later.length > 0 && html("p", { class: "soft small" }, later.join(" ")),
     summary.unmatched > 0 && [
