@@ -134,6 +134,9 @@ class HostedPeers:
             home, settings, invite, resources=self._resources, matchers=self._matchers
         )
         peer.service = await peer.stack.enter_async_context(running)
+        node = peer.service.node
+        if (reply := node.status().last_reply) and reply.route == "relay":
+            await node.announce()  # That reply came before the relay did, and counts it as offline.
         return peer.service
 
     async def _stop(self, account: str) -> None:

@@ -62,7 +62,7 @@ function membersView() {
     const uses = invite.uses_left === null ? "any number of uses" : counted(invite.uses_left, "use");
     const question = `Cancel this invite${invite.used ? ", and remove everyone whom it has admitted" : ""}?`;
     return item(
-      invite.name || invite.id,
+      invite.name || `Unnamed (${invite.id})`,
       `${uses} left${invite.expires ? `, until ${day(invite.expires)}` : ""}`,
       button("Cancel", () => change(question, "invites.revoke", invite)),
     );

@@ -21,7 +21,7 @@ export const privacyNotice = () =>
     [
       [
         "The host can read your log.",
-        "Your ratings and lists are kept on the organiser's computer, so whoever runs it can read all of them, and could rate as you.",
+        "Your ratings, lists and imports go to the organiser's computer. Whoever runs it can read all of them, and could rate as you.",
       ],
       ["Members see your shelf:", "the titles that you liked best, and those you lately disliked."],
       ["Private hides a rating from members,", "but not from the host."],
