@@ -3,7 +3,8 @@
 import asyncio
 import secrets
 import time
-from collections.abc import Mapping
+import weakref
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from msgspec import Struct
@@ -82,8 +83,8 @@ class Imported(Struct, frozen=True):
 class _Upload:
     export: Export
     restore_forgotten: bool
-    # The rows as matched against this catalogue.
-    catalogue: Catalogue | None = None
+    # The rows as matched against this catalogue, which a preview must not keep in memory.
+    catalogue: Callable[[], Catalogue | None] = lambda: None
     matched: tuple[dict[int, Rating], list[Row]] = ({}, [])
 
 
@@ -204,10 +205,10 @@ def _as_private(row: Row) -> Row:
 async def _reconcile(service: Service, upload: _Upload) -> Reconciliation:
     service.lookup.require_ratings()
     store = service.node.store
-    if upload.catalogue is not (catalogue := store.log.catalogue):
+    if upload.catalogue() is not (catalogue := store.log.catalogue):
         rows = as_settled(upload.export.rows, store)
         upload.matched = await service.lookup.run(lambda it: match(it, rows))
-        upload.catalogue = catalogue
+        upload.catalogue = weakref.ref(catalogue)
     forgotten = set() if upload.restore_forgotten else forgotten_products(store)
     return await asyncio.to_thread(reconcile, dict(store.log.ratings), upload.matched[0], forgotten)
 

@@ -39,6 +39,9 @@ class Host:
 
     async def clean_up(self, now: float) -> None:
         await self.accounts.expire(now, now - limits.SESSION_SECONDS)
+        for deleted in await self.accounts.deleted():
+            if self.home.hosted(deleted).root.exists():  # The host was killed while deleting it.
+                await self.peers.delete(deleted)
         returning = (await self.accounts.joining()).values()
         for account in await self.accounts.all():
             if account.revoked is None:

@@ -73,15 +73,15 @@ async def hosting_accounts(home: Home) -> AsyncIterator[Accounts]:
 
 
 async def joining_link(
-    admin: Admin, accounts: Accounts, invite: Invite, expires: float | None
+    admin: Admin, accounts: Accounts, invite: Invite, expires: float | None, former: bytes = b""
 ) -> ShownLink:
     """Its code is the invite's secret, so revoking the invite ends the link.
 
-    An invite that replaces a hosted member's key leads to the same home, with its whole log.
+    It leads to the home, with its whole log, of any `former` key or key that the invite replaces.
     """
     replacements = (await NameTable.read(admin.store)).replacements
-    former = [it.former for it in replacements if it.invite == digest_of(invite.secret)]
-    account = next((it.id for it in await accounts.all() if it.key in former), new_account_id())
+    keys = [former, *(it.former for it in replacements if it.invite == digest_of(invite.secret))]
+    account = next((it.id for it in await accounts.all() if it.key in keys), new_account_id())
     return await _link(accounts, "join", account, expires, invite.secret)
 
 

@@ -33,7 +33,7 @@ class OpenInvite(Struct, frozen=True):
 
 
 class Membership(Struct, frozen=True):
-    members: list[MemberInfo]  # One that is revoked has yet to use an invite that replaces it.
+    members: list[MemberInfo]  # Of the revoked, those who have something to come back to.
     hosted: list[str]  # The ids of those whose homes are here.
     invites: list[OpenInvite]
 
@@ -54,13 +54,13 @@ class ListMembers(HostCall[Membership], frozen=True):
 
     async def run(self, host: Host, device: Device) -> Membership:
         members = await host.admin.list_members(now := time.time())
-        used, table = {it.invite for it in members}, await NameTable.read(host.admin.store)
-        waiting = (it for it in table.replacements if fingerprint(it.invite) not in used)
-        returning = {fingerprint(it.former) for it in waiting}
+        used = {it.invite for it in members}
+        hosted = [fingerprint(it.key) for it in await host.accounts.all()]
+        returning = {*hosted, *map(fingerprint, await _being_replaced(host))}
         people = (it for it in members if not (it.ephemeral or it.name == OWN_KEEPER))
         return Membership(
             [it for it in people if it.state != "revoked" or it.id in returning],
-            [fingerprint(it.key) for it in await host.accounts.all()],
+            hosted,
             [
                 OpenInvite(it.id, it.name, it.expires, it.uses_left, it.id in used)
                 for it in await host.admin.store.invites()
@@ -82,14 +82,20 @@ class MakeInvite(HostCall[ShownLink], frozen=True):
 
 
 class ReplaceMember(HostCall[ShownLink], frozen=True):
+    """For a lost device, or for a hosted member who was revoked by mistake."""
+
     path = "members.replace"
     id: str
     web: bool = True
 
     async def run(self, host: Host, device: Device) -> ShownLink:
         expires = (now := time.time()) + INVITE_SECONDS
-        invite = await host.admin.invite_to_replace(self.id, now, expires)
-        return await _shown(host, invite, expires, self.web)
+        member = await host.admin.find_member(self.id, former_too=True)
+        if member.revoked and member.key not in await _being_replaced(host):
+            invite = await host.admin.invite(member.name, 1, expires)
+        else:
+            invite = await host.admin.invite_to_replace(self.id, now, expires)
+        return await _shown(host, invite, expires, self.web, member.key)
 
 
 class RevokeInvite(HostCall[int], frozen=True):
@@ -167,10 +173,18 @@ class DecideProposals(HostCall[int], frozen=True):
         return 0
 
 
-async def _shown(host: Host, invite: Invite, expires: float, web: bool) -> ShownLink:
+async def _being_replaced(host: Host) -> set[bytes]:
+    used = {it.invite for it in await host.admin.store.members()}
+    table = await NameTable.read(host.admin.store)
+    return {it.former for it in table.replacements if it.invite not in used}
+
+
+async def _shown(
+    host: Host, invite: Invite, expires: float, web: bool, former: bytes = b""
+) -> ShownLink:
     """A link, or for someone who runs their own peer the command that joins."""
     if web:
-        return await joining_link(host.admin, host.accounts, invite, expires)
+        return await joining_link(host.admin, host.accounts, invite, expires, former)
     return ShownLink(f"tipoff join {invite.encode()} --background", expires, [])
 
 

@@ -237,7 +237,7 @@ async def replaces_a_lost_phone(club, organiser, lost):
 async def merges_and_backs_up(organiser):
     await visit(organiser, "Catalogue")
     await sees(organiser, "Keep Aliens")
-    await organiser.get_by_role("button", name="Keep Alien (").click()
+    await organiser.get_by_role("button", name="Keep Alien · ").click()
     await sees(organiser, "Merged into Alien")
     await visit(organiser, "Backup")
     async with organiser.expect_download() as download:

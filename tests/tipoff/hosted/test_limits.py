@@ -1,8 +1,10 @@
 """One member's share of the host."""
 
 import asyncio
+import gc
 import io
 import threading
+import weakref
 import zipfile
 
 import pytest
@@ -107,6 +109,16 @@ async def test_the_oldest_previews_lapse_when_memory_is_short(club, monkeypatch)
     applied = zip(members, previews, strict=True)
     statuses = [await it.status_of("import.apply", preview=seen["id"]) for it, seen in applied]
     assert statuses == [400, 200, 200]
+
+
+async def test_an_import_does_not_keep_an_old_catalogue_in_memory(club):
+    ann, versions = await club.member("ann"), []
+    await ann.bring(table("Heat,1995,5"))
+    for year in range(2001, 2005):
+        versions.append(weakref.ref(club.host.peers.running(ann.account).node.log.catalogue))
+        await ann.call("products.add", title=f"Film {year}", year=year)
+    gc.collect()
+    assert versions[0]() is None
 
 
 async def test_peers_share_a_catalogue_and_only_so_many_run(club, monkeypatch):

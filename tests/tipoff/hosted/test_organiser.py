@@ -13,6 +13,7 @@ async def test_the_organiser_invites_cancels_and_revokes(club):
     links = [await organiser.call("invites.make", name=name) for name in ("ann", "bob")]
     line = (await organiser.call("invites.make", name="cat", web=False))["url"]
     ann = await Visitor(club).enter(links[0]["url"])
+    await ann.call("ratings.rate", product="Heat", grade="5", private=True)
     await club.swarm.join("cat", invite=Invite.decode(line.split()[2]))
 
     listed = await organiser.call("members.overview")
@@ -22,6 +23,9 @@ async def test_the_organiser_invites_cancels_and_revokes(club):
     await organiser.call("invites.revoke", id=invite["id"])
     assert (await Visitor(club).use("enter", links[1]["url"])).status == 400
     await organiser.call("members.revoke", id=members["ann"])
+    assert await ann.status_of() == 401
+    back = await organiser.call("members.replace", id=members["ann"])
+    assert await (await Visitor(club).enter(back["url"])).titles() == {"Heat (1995)"}
     assert await ann.status_of() == 401
     assert "Give a name" in await organiser.refusal("invites.make", name=" ")
 

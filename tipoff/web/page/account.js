@@ -102,9 +102,10 @@ export function accountView() {
         {},
         "Move your key and ratings to your own computer, where the host cannot read them. The copy here is deleted only once they are safely there. Backups that the organiser has made are not.",
       ),
-      html("div", { class: "row" }, button("Move to my computer", move), button("Leave and delete", leave, { class: "danger" })),
+      html("p", {}, button("Move to my computer", move)),
       command,
     ),
+    html("p", {}, button("Leave and delete", leave, { class: "danger" })),
   );
   return () => (fill(command), loadDevices());
 }

@@ -39,14 +39,17 @@ function membersView() {
 
   async function replace(member, web) {
     const name = nameOf(member);
-    if (!confirm(`Shut out all of ${name}'s devices, and make a new invite that lets ${name} back in?`)) return;
+    const question = `Shut out all of ${name}'s devices, and make an invite that lets ${name} back in?`;
+    if (member.state !== "revoked" && !confirm(question)) return;
     await present(name, await call("members.replace", { id: member.id, web }));
   }
 
   function memberRow(member, hosted) {
     const { shown_name, state, seen } = member;
-    if (state === "revoked")
-      return item(nameOf(member), "Shut out until they use their new invite", button("New invite", () => replace(member, hosted)));
+    if (state === "revoked") {
+      const about = `Shut out.${hosted ? " Their ratings are kept for 30 days." : ""}`;
+      return item(nameOf(member), about, button("Invite back", () => replace(member, hosted)));
+    }
     const when = state === "offline" ? seen && `last seen ${day(seen)}` : state;
     const about = [shown_name && `shown as ${shown_name}`, hosted ? "hosted" : "own computer", when];
     const fate = hosted ? " Their ratings here are deleted after 30 days." : "";
@@ -74,7 +77,8 @@ function membersView() {
     fill(byId("member-list"), rows.length ? rows : empty("Nobody has joined yet. Invite yourself too."));
     fill(byId("invites"), invites.map(inviteRow));
     byId("open").hidden = !invites.length;
-    refresh(byId("presence"), `Organiser of ${counted(members.length, "member")}`);
+    const current = members.filter((it) => it.state !== "revoked");
+    refresh(byId("presence"), `Organiser of ${counted(current.length, "member")}`);
   }
 
   form.addEventListener("submit", (event) => (event.preventDefault(), attempt(form, invite)));
@@ -122,10 +126,12 @@ function catalogueView() {
       settled("Left as two works", () => store(distinct().filter((it) => `${it}` !== `${ids}`)));
     }
 
+    const alike = named(pair[0]) === named(pair[1]);
+    const label = (it) => html("bdi", {}, `Keep ${named(it)}`, alike && ` (id ${it.id})`);
     const ask = () =>
       fill(
         row,
-        pair.map((it, at) => button(html("bdi", {}, `Keep ${named(it)}`), () => keep(it, pair[1 - at]))),
+        pair.map((it, at) => button(label(it), () => keep(it, pair[1 - at]))),
         button("They are different", dismiss, { class: "quiet" }),
       );
     ask();

@@ -37,6 +37,6 @@ export function offerToShare({ unapproved, superseded, membership }) {
   if (shown || !waiting) return;
   const why = superseded
     ? "A later copy of your log has changed your shelf, so this one shares nothing."
-    : `You have joined again, so ${counted(unapproved, "earlier rating")} stay private until you agree.`;
+    : `You have joined again. Until you agree, members do not see your ${counted(unapproved, "earlier rating")}.`;
   fill(panel, html("p", {}, why), html("p", {}, button("See what would be shared", preview)));
 }

@@ -23,7 +23,10 @@ export const privacyNotice = () =>
         "The host can read your log.",
         "Your ratings, lists and imports go to the organiser's computer. Whoever runs it can read all of them, and could rate as you.",
       ],
-      ["Members see your shelf:", "the titles that you liked best, and those you lately disliked."],
+      [
+        "Members see your shelf:",
+        "the titles that you liked best, and those you lately disliked. If you choose to show a name, they see all that is not private.",
+      ],
       ["Private hides a rating from members,", "but not from the host."],
       ["You can take it all with you", "to a computer of your own. The copy here is then deleted."],
     ].map(([point, rest]) => html("li", {}, html("strong", {}, point), " ", rest)),
