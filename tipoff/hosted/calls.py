@@ -161,6 +161,13 @@ async def _require_room(service: Service) -> None:
 def _count_lines(data: bytes, name: str) -> int:
     """Refuses a file that would take too much of the host's memory to read."""
     parts = unpack(data, name, lambda _: True, limits.UPLOAD_BYTES) if is_zip(data) else {"": data}
+    sheets = sum(
+        len(part) for path, part in parts.items() if path.lower().endswith((".xml", ".rels"))
+    )
+    if sheets > limits.WORKBOOK_BYTES:
+        raise TipoffError(
+            f"{quoted(name)} is over this host's limit for a workbook. Save it as CSV."
+        )
     lines = sum(1 + max(map(part.count, (b"\n", b"\r", b"<row"))) for part in parts.values())
     if lines > limits.UPLOAD_LINES or len(data) > limits.UPLOAD_BYTES:
         raise TipoffError(

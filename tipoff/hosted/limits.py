@@ -9,6 +9,8 @@ ORGANISER_BYTES = 1024 * 1024
 STRANGER_BYTES = 1024
 # A file, and what a zip unpacks to. 25,000 rows of Goodreads without reviews take 6 MB.
 UPLOAD_BYTES = 8 * 1024 * 1024
+# Unpacked. Each of its bytes can stand for an empty cell, which takes 32 in memory.
+WORKBOOK_BYTES = 2 * 1024 * 1024
 # Letterboxd's zip names a film up to three times.
 UPLOAD_LINES = 75_000
 BODY_SECONDS = 120.0

@@ -28,6 +28,7 @@ from peer.transport.server import socket_address
 from tipoff.app.backup import back_up
 from tipoff.app.control import PAGE, calls
 from tipoff.app.hosting import AlreadyRunning
+from tipoff.app.service import Call
 from tipoff.hosted import limits
 from tipoff.hosted.calls import ALLOWED, Cost, MemberCalls, Quotas, too_many
 from tipoff.hosted.host import DEVICE_CALLS, HOME_CALLS, Host, HostCall
@@ -174,19 +175,35 @@ class Site:
         return {prefix + it.path: partial(self._host_call, it, organiser) for it in kinds}
 
     async def _peer_call(self, path: str, request: web.Request) -> web.Response:
-        device, cost = await self._device(request, organiser=False), ALLOWED[path]
-        size = limits.BODY_BYTES + (limits.UPLOAD_BYTES * 4 // 3 if Cost.UPLOAD in cost else 0)
-        async with self._quotas.admit(device.account, cost):
-            carry_out = partial(self._members.call, device.account)
-            return await _answer(request, size, calls()[path], carry_out)
+        async def carry_out(device: Device, call: Call[Any]) -> object:
+            return await self._members.call(device.account, call)
+
+        return await self._signed_call(request, False, ALLOWED[path], calls()[path], carry_out)
 
     async def _host_call(
         self, kind: type[HostCall[Any]], organiser: bool, request: web.Request
     ) -> web.Response:
-        device = await self._device(request, organiser=organiser)
+        return await self._signed_call(
+            request, organiser, kind.cost, kind, lambda device, it: it.run(self._host, device)
+        )
+
+    async def _signed_call(
+        self,
+        request: web.Request,
+        organiser: bool,
+        cost: Cost,
+        arguments: type[Arguments],
+        carry_out: Callable[[Device, Arguments], Awaitable[object]],
+    ) -> web.Response:
+        async def if_still_signed_in(asked: Arguments) -> object:
+            """A body that is sent slowly must not let a call outlast its session."""
+            return await carry_out(await self._device(request, organiser=organiser), asked)
+
+        account = (await self._device(request, organiser=organiser)).account
         size = limits.ORGANISER_BYTES if organiser else limits.BODY_BYTES
-        async with self._quotas.admit(device.account, kind.cost):
-            return await _answer(request, size, kind, lambda it: it.run(self._host, device))
+        size += limits.UPLOAD_BYTES * 4 // 3 if Cost.UPLOAD in cost else 0  # It is in base64.
+        async with self._quotas.admit(account, cost):
+            return await _answer(request, size, arguments, if_still_signed_in)
 
     async def _link_call(
         self, use: Callable[[web.Request, LinkCode], Awaitable[object]], request: web.Request

@@ -15,9 +15,9 @@ from tipoff.app import import_export
 from tipoff.hosted import limits
 
 
-def zipped(data):
+def zipped(data, name="ratings.csv"):
     with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("ratings.csv", data)
+        archive.writestr(name, data)
     return packed.getvalue()
 
 
@@ -39,6 +39,9 @@ async def test_an_upload_is_limited_in_bytes_and_lines_even_when_zipped(club, mo
     ann, lines = await club.member("ann"), table(*["x"] * limits.UPLOAD_LINES)
     for data in (lines, zipped(lines), b"x" * 300_001):
         assert "host's limit" in await ann.refusal("import.preview", **upload(data))
+    monkeypatch.setattr(limits, "WORKBOOK_BYTES", 100)
+    workbook = zipped(b" " * 101, "xl/workbook.xml")
+    assert "host's limit" in await ann.refusal("import.preview", **upload(workbook))
     assert "unpacks to" in await ann.refusal("import.preview", **upload(zipped(b"x" * 300_001)))
     assert await ann.status_of("import.preview", **upload(b"x" * 400_000)) == 413
 

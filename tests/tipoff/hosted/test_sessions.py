@@ -103,6 +103,22 @@ async def test_a_second_device_shares_the_log_until_it_is_signed_out(club):
     assert (await laptop.use("enter", spare)).status == 400
 
 
+async def test_a_call_that_arrives_slowly_does_not_outlast_its_session(club):
+    lost, signed_out = await club.member("ann"), asyncio.Event()
+    [device], laptop = await lost.call("devices.list"), await second_device(lost)
+
+    async def slowly():
+        yield b"{"
+        await signed_out.wait()
+        yield b"}"
+
+    adding = asyncio.create_task(lost.request("/api/devices.add", data=slowly()))
+    await laptop.call("swarm.status")
+    await laptop.call("devices.sign_out", id=device["id"])
+    signed_out.set()
+    assert (await adding).status == 401
+
+
 async def test_an_account_has_few_devices(club):
     first = latest = await club.member("ann")
     for _ in range(DEVICES):
