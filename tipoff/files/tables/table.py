@@ -9,6 +9,7 @@ from pathlib import Path
 
 from peer.errors import TipoffError
 from tipoff.files.tables import limits
+from tipoff.files.tables.mirrors import mirror_table
 from tipoff.files.tables.text import (
     NOTHING,
     SPACES,
@@ -119,6 +120,9 @@ def _from_workbook(
 def _from_text(
     lines: list[str], name: str, known: Collection[str], may_be_list: bool
 ) -> tuple[_Layout, Iterable[NumberedRow]]:
+    if may_be_list and (mirrors := mirror_table(lines, name)):
+        header, rows = mirrors
+        return _Layout(header, 1, [cells for _, cells in rows[: limits.SAMPLE_ROWS]], 1), rows
     separators: Sequence[str] = _SEPARATORS if may_be_list else (*_SEPARATORS, SPACES)
     if lines and (hint := _EXCEL_HINT.fullmatch(lines[0])):
         lines[0], separators = "", [hint[1]]

@@ -163,3 +163,26 @@ def test_a_server_that_is_commented_out_is_no_product(saved):
     listed = "##\n## Mirrors\n#http://off.example/\nhttp://a.example/\nhttp://b.example/\n"
     assert read_catalogue(saved(listed)).titles == ["http://a.example/", "http://b.example/"]
     assert read_catalogue(saved("Heat\n#Alive\n")).titles == ["Heat", "#Alive"]
+
+
+def test_a_mirror_list_gives_its_servers_and_their_headings(saved):
+    listed = (
+        "##\n## Mirrors, of 1 May\n##\n\n## Chile\n#Server = http://off.example/$repo\n"
+        "Server = http://a.example/$repo/os/$arch\n#slow at night\n\n## Peru\n"
+        "  server=https://b.example/?x=1,2  # ours\nServer = http://a.example/$repo/os/$arch\n"
+    )
+    columns = read_catalogue(saved(listed)).columns
+    urls = ["http://a.example/$repo/os/$arch", "https://b.example/?x=1,2"]
+    assert columns == {"id": urls, "title": urls, "url": urls, "section": ["Chile", "Peru"]}
+
+
+@pytest.mark.parametrize(
+    ("listed", "message"),
+    [
+        ("## Chile\n#Server = http://a.example/\n", "Every server .* is commented out"),
+        ("Server = http://a.example/\nSever = http://b.example/\n", "line 2: .*Sever"),
+    ],
+)
+def test_a_mirror_list_that_needs_editing_says_so(saved, listed, message):
+    with pytest.raises(TipoffError, match=message):
+        read_catalogue(saved(listed))
