@@ -12,16 +12,23 @@ from aiohttp import web
 
 
 class Mirrors(AsyncExitStack):
-    """HTTP servers with a port each. Those whose URL is not in `working` answer 503."""
+    """HTTP servers with a port each. Those whose URL is not in `working` answer 503.
+
+    `delays` has the seconds that a URL takes, for each value of the request's Region header.
+    """
 
     def __init__(self, count, working):
         super().__init__()
         self._sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
         self.urls = [f"http://127.0.0.1:{each.getsockname()[1]}/" for each in self._sockets]
         self.working = set(random.sample(self.urls, working))
+        self.delays = {}
 
     async def __aenter__(self):
         async def answer(request):
+            await asyncio.sleep(
+                self.delays.get((str(request.url), request.headers.get("Region")), 0)
+            )
             return web.Response(status=200 if str(request.url) in self.working else 503)
 
         runner = web.ServerRunner(web.Server(answer, access_log=None))

@@ -28,7 +28,7 @@ CONTRADICTED = 0.05
 LEAST_EXPLORING = 0.03  # The chance that a first probe is random, however few servers work.
 PATIENCE = 6  # After so many advised probes have failed, half of the probes are random.
 MOST_EXPLORING = 0.75
-SUSPICION = 0.1  # What is left of a server's votes if its latest report is a failure.
+SUSPICION = 0.01  # What is left of a server's votes if its latest report is a failure.
 DOUBT = 0.75  # Once advice has failed or run out, this share of it ignores reports of failure.
 MOST_AVOIDANCE = 0.75  # A random probe of a reported server is drawn again at most this often.
 
