@@ -40,10 +40,10 @@ class Contributor:
         active = status.membership is MembershipState.ACTIVE and not self._node.publisher.superseded
         return active and bool(status.last_reply and status.last_reply.may_add)
 
-    async def refresh(self) -> None:
+    async def refresh(self, in_any_swarm: bool = False) -> None:
         """Another member may have added products a moment ago. Do not hold the `write_lock`."""
         node = self._node
-        if self.may_add and node.settings.serve and not node.status().problem:
+        if (self.may_add or in_any_swarm) and node.settings.serve and not node.status().problem:
             with suppress(TimeoutError):
                 async with asyncio.timeout(REFRESH_SECONDS):
                     await node.announce()

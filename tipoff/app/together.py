@@ -43,7 +43,8 @@ class Together(Call[GroupPicks], frozen=True):
         if len(self.names) > MOST_MEMBERS:
             raise UsageError(f"A group has at most {MOST_MEMBERS} others. Name fewer.")
         node, me = service.node, service.node.identity.key
-        await service.contributor.refresh()
+        # Against an older catalogue, a part of what the others have seen could not be read.
+        await service.contributor.refresh(in_any_swarm=True)
         await service.unmatched.rematch()
         names = await node.profiles.names()
         group = list(dict.fromkeys([me, *(find_member(names, it) for it in self.names)]))

@@ -4,8 +4,10 @@ import shutil
 
 import pytest
 
-from peer.errors import TipoffError
-from peer.protocol.messages import AskProfiles
+from peer import limits
+from peer.errors import RemoteRefusal, TipoffError
+from peer.protocol.messages import AskProfiles, DepositProfile, KeptShelves
+from peer.protocol.profile import SignedProfile
 from tests.support.club import bring, seen_by, tipoff
 from tests.support.named import Club
 from tipoff.app.import_export import ExportLog, PreviewImport
@@ -117,6 +119,18 @@ async def test_a_keeper_that_missed_a_withdrawal_is_not_believed(club, withdrawa
     await club.swarm.join("keeper", keeper=True)
     await club.swarm.catch_up()
     assert await club.profile(bob, ann) is None
+
+
+async def test_nobody_can_deposit_or_pass_off_a_profile_that_is_not_its_authors(club):
+    ann, bob = await club.member("ann", {1: 5}), await club.member("bob")
+    forged = bob.identity.sign(SignedProfile(2**62, 0, b"", [(1, "forged")]))
+    padded = bob.identity.sign(SignedProfile(2**62, 0, bytes(limits.PROFILE_BYTES), []))
+    for member, signed, reason in ((ann, forged, "bad_signature"), (bob, padded, "oversized")):
+        with pytest.raises(RemoteRefusal, match=reason):
+            await member._router.request(member._sync.keepers[0], DepositProfile(2**62, signed))
+    club.keeper.intercept(serve=lambda *_: KeptShelves([forged]))
+    assert await club.profile(bob, ann) == ({1: "LOVED"}, {})
+    assert bob.status().rejected["bad_signature"] == 1
 
 
 async def test_a_revoked_members_name_and_profile_go(club):

@@ -45,6 +45,16 @@ async def test_no_private_rating_changes_the_list_in_any_way(club):
     assert await club.call(ann, Together(["bob"])) == before
 
 
+async def test_it_works_from_a_keeper_while_the_tracker_is_away(club):
+    await club.member("eve", {1: 5, 2: 5})
+    await club.swarm.stop(await club.member("bob", {1: 5}))
+    ann = await club.member("ann")
+    assert await picks(club, ann, "bob") == [2]
+    await club.swarm.stop(ann)
+    await club.swarm.stop_tracker()
+    assert await picks(club, await club.swarm.join("ann", serve=False), "bob") == [2]
+
+
 async def test_it_says_whose_ratings_it_cannot_get_rather_than_guess(club):
     ann, bob = await club.member("ann"), await club.member("bob", {1: 5})
     await club.member("eve", {1: 5, 2: 5})

@@ -132,5 +132,8 @@ export function membersView() {
   back.addEventListener("click", () =>
     attempt(back, () => showOverview().then(() => byId("members-title").focus())),
   );
+  // The address is the same on a shelf, so the menu's link would do nothing there.
+  const link = document.querySelector('nav a[href="#members"]');
+  link.addEventListener("click", () => link.ariaCurrent && back.click());
   return showOverview;
 }
