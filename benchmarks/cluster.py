@@ -30,9 +30,10 @@ def resident_mib(pid: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
-    parser.add_argument("--open-files", type=int, default=1024, help="the limit to run under")
+    parser.add_argument("--open-files", type=int, help="a lower limit to run under")
     own, options = parser.parse_known_args()
-    resource.setrlimit(resource.RLIMIT_NOFILE, (own.open_files, own.open_files))
+    if own.open_files:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (own.open_files, own.open_files))
     began, peak = time.monotonic(), 0.0
     command = [sys.executable, "-m", "tipoff", "cluster", *options, "--json"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as cluster:

@@ -15,7 +15,7 @@ Rank = tuple[int, float, bytes]
 def slices_for(members: int) -> int:
     """A power of two, so that half of the carriers stay when it doubles."""
     slices = 1
-    while slices < limits.SLICES and members > slices * limits.SHELVES_CARRIED // 2:
+    while slices < limits.SLICES and members > slices * limits.SHELVES_CARRIED * 3 // 4:
         slices *= 2
     return slices
 

@@ -80,7 +80,7 @@ SHELVES_KEPT = 200_000
 # A member leaves its shelf with this many keepers.
 KEEPERS = 3
 # And with this many carriers. They are chosen for its slice of the swarm's keys, and a swarm has
-# as many slices as keep each carrier under half full, up to this many.
+# as many slices as keep each carrier under three quarters full, up to this many.
 CARRIERS = 3
 SLICES = 8
 # A carrier's memory: 2 KB each at most. It has a link for each of as many members again.

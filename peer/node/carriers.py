@@ -6,8 +6,10 @@ version. So a carrier can waste a wait, and can do nothing else.
 """
 
 import asyncio
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import islice
 from random import Random
 
@@ -19,7 +21,7 @@ from peer.node.tracker_sync import TrackerSync
 from peer.protocol.messages import AskKeptShelves, Deposit, KeptShelves
 from peer.protocol.statements import Contact, slice_of
 from peer.shelf import Member
-from peer.tasks import Tasks
+from peer.tasks import StallTolerantTimeout, Tasks
 from peer.transport.client import Backoff, Request
 
 # A carrier that has been of no use is passed over for this long, and longer each time.
@@ -28,6 +30,8 @@ REST_SECONDS = (30, 120, 600)
 SUBSTITUTES = 3
 # For fewer shelves than this, another batch would save too little to be worth its round trip.
 WORTH_A_BATCH = 8
+# An author waits this long for its carriers before it tells the tracker of a new version.
+HEAD_START_SECONDS = 0.5
 
 
 class CarrierClient:
@@ -151,7 +155,7 @@ class CarrierClient:
 
 
 class CarrierDeposits:
-    """Keeps this member's carriers up to date. A slow one holds up no other, and no rating."""
+    """Keeps this member's carriers up to date. A slow one holds up no other."""
 
     def __init__(self, me: Member, request: Request, sync: TrackerSync) -> None:
         self._me = me
@@ -161,6 +165,7 @@ class CarrierDeposits:
         # By carrier: which run of its peer was given what, and with which membership.
         self._given: dict[Member, tuple[bytes, bytes, bytes]] = {}
         self._sending: dict[Member, asyncio.Task[None]] = {}
+        self._slow: set[Member] = set()
         self._tasks = Tasks()
 
     @property
@@ -178,6 +183,13 @@ class CarrierDeposits:
             if self._given.get(key) != deposit and key not in self._sending:
                 self._sending[key] = self._tasks.start(self._send(key))
 
+    async def head_start(self) -> None:
+        """Readers who heard of the version first would each dial the author for it."""
+        if prompt := [task for key, task in self._sending.items() if key not in self._slow]:
+            with suppress(TimeoutError), StallTolerantTimeout(HEAD_START_SECONDS):
+                await asyncio.wait(prompt)
+        self._slow = (self._slow | self._sending.keys()) & self._due().keys()
+
     async def reached(self) -> int:
         """How many other members carry the shelf, after a short wait for those being sent it."""
         if self._sending:
@@ -194,6 +206,7 @@ class CarrierDeposits:
         }
 
     async def _send(self, key: Member) -> None:
+        began = time.monotonic()
         try:
             while (due := self._due().get(key)) and self._given.get(key) != due[1]:
                 try:
@@ -202,6 +215,8 @@ class CarrierDeposits:
                     if refused.reason != Cause.STALE:  # It has a newer one, from another copy.
                         raise
                 self._given[key] = due[1]
+            if time.monotonic() < began + HEAD_START_SECONDS:
+                self._slow.discard(key)
         except (ProtocolError, Unreachable):
             pass  # It is tried again after the next change or announcement.
         finally:

@@ -14,7 +14,7 @@ logger = logging.getLogger(__name__)
 # With the tracker away nothing wakes the jobs, but verdicts still expire and keepers come back.
 ROUND_SECONDS = 30
 # Checkpoints come a second apart at first, when there is most to lose, and slow down to this.
-CHECKPOINT_SECONDS = 60
+CHECKPOINT_SECONDS = 300
 
 Job = Callable[[], Awaitable[object]]
 
@@ -73,4 +73,4 @@ class Checkpointer:
         while await self._unsaved.wait():
             await asyncio.sleep(delay)
             await self.save()
-            delay = min(4 * delay, CHECKPOINT_SECONDS)
+            delay = min(8 * delay, CHECKPOINT_SECONDS)

@@ -125,6 +125,7 @@ class ShelfPublisher:
                     if not have.empty or self._state.record.version or self._carriers.started:
                         self._carriers.send(signed)
             if have.version != sync.latest and sync.is_listening:
+                await self._carriers.head_start()
                 with suppress(Unreachable):  # The next announcement shows that it is missing.
                     await self._tracker.ask(have)
                     sync.latest = have.version

@@ -1,6 +1,7 @@
 """A versioned SQLite file whose transactions run off the event loop and are durable on return."""
 
 import asyncio
+import atexit
 import errno
 import shutil
 import sqlite3
@@ -20,6 +21,9 @@ Migration = str | Callable[[sqlite3.Connection], None]
 
 OLDEST_SQLITE = (3, 8, 8)  # The first whose checkpoint can empty the write-ahead log.
 RESTORE = "Put a backup in its place with `tipoff restore FILE`."
+
+_blanks: dict[tuple[Migration, ...], sqlite3.Connection] = {}
+_blank_lock = threading.Lock()
 
 
 class StorageError(TipoffError):
@@ -98,7 +102,10 @@ class Database:
                 replaced.close()
             with self._connection:
                 self._connection.execute(begin)
-                return work(self._connection)
+                result = work(self._connection)
+            if not self._shared:  # A process may hold many, each with a cache of up to 2 MB.
+                self._connection.execute("PRAGMA shrink_memory")
+            return result
 
         return await self._run(transact)
 
@@ -120,7 +127,10 @@ class Database:
             # Whole or not at all, so an empty file always means that its contents were lost.
             with replacing(self.path) as new, closing(_connect(new)) as connection:
                 connection.executescript("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF")
-                self._migrate(connection)
+                if self._shared:
+                    self._migrate(connection)
+                else:
+                    self._copy_blank(connection)
         inode = self.path.stat().st_ino
         connection = _connect(self.path)
         try:
@@ -135,6 +145,15 @@ class Database:
             connection.close()
             raise
         self._connection, self._inode = connection, inode
+
+    def _copy_blank(self, connection: sqlite3.Connection) -> None:
+        """A process may start thousands of peers, and migrating is most of the cost of each."""
+        with _blank_lock:
+            if (migrations := tuple(self._migrations)) not in _blanks:
+                self._migrate(blank := _connect(":memory:"))
+                atexit.register(blank.close)
+                _blanks[migrations] = blank
+            _blanks[migrations].backup(connection)
 
     def _load(self) -> None:
         with TemporaryDirectory() as folder:

@@ -306,11 +306,11 @@ def proxy_for(url: str) -> Iterator[str | None]:
 
     aiohttp's `trust_env` would also send passwords from ~/.netrc, and dial members by the proxy.
     """
-    parts, proxies = urlsplit(url), getproxies_environment()
-    proxy, host = proxies.get(parts.scheme), parts.hostname or ""
+    parts = urlsplit(url)
+    host = parts.hostname or ""
+    proxies = {} if is_loopback(host) else getproxies_environment()
     if (
-        not proxy
-        or is_loopback(host)
+        not (proxy := proxies.get(parts.scheme))
         or proxy_bypass(parts.netloc)
         or any(_is_within(host, each) for each in proxies.get("no", "").split(","))
     ):

@@ -8,6 +8,7 @@ from tipoff.lab.parameters import configure, split_list, split_settings
 __all__ = [
     "ABUSES",
     "ATTACKS",
+    "CARRIERS",
     "FAMILIES",
     "FLEET_ATTACKS",
     "LIES",
@@ -28,7 +29,8 @@ LIES = {
 }
 FAMILIES = _named("families", "copycat", "shill", "tailor")
 ABUSES = _named("abuse", "forge", "replay", "garbage", "slow")
-ATTACKS = LIES | FAMILIES | ABUSES
+CARRIERS = _named("carriers", "withhold", "stall", "stale")
+ATTACKS = LIES | FAMILIES | ABUSES | CARRIERS
 FLEET_ATTACKS = _named("costs", "undercut", "blackout")
 
 

@@ -49,12 +49,16 @@ from tipoff.lab.worlds import World
 
 FILES_PER_PEER = 3  # Its port, its log, and the log's journal.
 # With more, one turn of a busy event loop takes so long that peers look silent.
-MOST_PEERS = 200
+MOST_PEERS = 1250
+# Workers hold this many until there are two for each core. Each process costs 70 MB.
+USUAL_PEERS = 200
 # Below this, another process costs more than the core it would use.
 FEWEST_PEERS = 25
 
 # More at once would keep the tracker's dial-backs waiting, and make peers look unreachable.
 STARTS_AT_ONCE = 4
+# More at once would only queue at the carriers, until those looked slow.
+STEPS_AT_ONCE = 16
 PESTER_SECONDS = 2
 # A searcher keeps to the pace for this many probes, then speeds up, so that every run ends.
 PACED_PROBES = 10
@@ -79,8 +83,12 @@ class Capacity(NamedTuple):
 
     def spread(self, numbers: Sequence[int]) -> list[list[int]]:
         """Share these peers out evenly among as few workers as will hold them and use the cores."""
-        for_cores = min(os.cpu_count() or 1, len(numbers) // FEWEST_PEERS)
-        workers = max(math.ceil(len(numbers) / self.peers), for_cores)
+        count, cores = len(numbers), os.cpu_count() or 1
+        workers = max(
+            math.ceil(count / self.peers),
+            min(2 * cores, math.ceil(count / USUAL_PEERS)),
+            min(cores, count // FEWEST_PEERS),
+        )
         # In blocks: types and newcomers both recur at fixed strides, and must not bunch up.
         ends = [len(numbers) * each // workers for each in range(workers + 1)] if workers else []
         return [list(numbers[start:end]) for start, end in pairwise(ends)]
@@ -187,7 +195,7 @@ class HonestGroup(PeerGroup):
     ) -> None:
         super().__init__(assignment, world, plan, network)
         self.may_step = {user: asyncio.Event() for user in assignment.numbers}
-        self._steps = asyncio.Semaphore(self._capacity.dials)
+        self._steps = asyncio.Semaphore(min(STEPS_AT_ONCE, self._capacity.dials))
 
     async def follow(self, plan: RunPlan, sender: UpdateSender) -> None:
         self._start = plan.scenario.start(self.world, plan.run)

@@ -1,6 +1,7 @@
 """A process that hosts test peers and follows the controller's plan."""
 
 import asyncio
+import gc
 import logging
 import sys
 from contextlib import AsyncExitStack, suppress
@@ -142,4 +143,5 @@ async def work_once(assignment: Assignment) -> None:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(50_000)  # A full pass over a thousand peers takes a second.
     run(work_once(msgspec.json.decode(sys.argv[1], type=Assignment)))
