@@ -1,6 +1,7 @@
-"""python -m benchmarks.exchange [--json] [--rounds N]"""
+"""python -m benchmarks.exchange [--json] [--rounds N] [--members N]"""
 
 import argparse
+import gc
 import json
 import sys
 from collections import defaultdict
@@ -36,6 +37,23 @@ async def measure(rounds: int) -> dict[str, dict[str, list[float]]]:
     return costs
 
 
+async def measure_shelves(rounds: int, members: int) -> dict[str, dict[str, list[float]]]:
+    from benchmarks.exchange import ours, theirs
+    from benchmarks.swarm import settled_swarm
+
+    costs: dict[str, dict[str, list[float]]] = {"ipv8": defaultdict(list), "shelf": {"survey": []}}
+    async with settled_swarm(members) as swarm, theirs.signed_exchanges() as ipv8:
+        gc.freeze()  # No real process has a thousand peers' objects to look through.
+        for place in range(-WARM_UP_ROUNDS, rounds):
+            for pace, together in PACES.items():
+                costs["ipv8"][pace].append(await microseconds_each(ipv8, REPEATS["ipv8"], together))
+            costs["shelf"]["survey"].append(await ours.microseconds_a_shelf(swarm, place))
+    return {
+        name: {pace: each[WARM_UP_ROUNDS:] for pace, each in by_pace.items()}
+        for name, by_pace in costs.items()
+    }
+
+
 def summarise(costs: dict[str, dict[str, list[float]]]) -> tuple[dict[str, float], Table]:
     """Each side goes at whichever pace suits it, and is compared with the other round by round."""
     best = {name: min(by_pace.values(), key=median) for name, by_pace in costs.items()}
@@ -51,20 +69,25 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Time an ask and answer beside py-ipv8's.")
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--rounds", type=int, default=50)
+    parser.add_argument("--members", type=int, default=1000, help="of the swarm, for `shelf`")
     options = parser.parse_args()
-    if options.rounds < 1:
-        parser.error("--rounds must be at least 1")
+    if min(options.rounds, options.members) < 1:
+        parser.error("--rounds and --members must be at least 1")
     if find_spec("ipv8") is None:
         sys.exit("py-ipv8 is not installed. Run `pip install -e '.[bench]'`.")
     confine()
     ratios, costs = summarise(run(measure(options.rounds)))
+    ratio, beside = summarise(run(measure_shelves(options.rounds, options.members)))
+    ratios |= ratio
     if options.json:
+        costs |= {"shelf": beside["shelf"], "ipv8_beside_shelf": beside["ipv8"]}
         print(json.dumps({**ratios, "cpu_microseconds": costs, "pyipv8": version("pyipv8")}))
         return
     print(f"{'CPU microseconds':18}{'one at a time':>15}{'all at once':>13}{'rate / ipv8':>13}")
     for name, by_pace in costs.items():
         alone, together = by_pace.values()
         print(f"{name:18}{alone:15.1f}{together:13.1f}{ratios.get(name, 1):13.2f}")
+    print(f"{'shelf':33}{beside['shelf']['survey']:13.1f}{ratios['shelf']:13.2f}")
 
 
 if __name__ == "__main__":

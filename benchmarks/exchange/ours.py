@@ -1,5 +1,6 @@
 """Real peers of a real tracker, each with its own dialer and its own memory of signatures."""
 
+import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
@@ -7,9 +8,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.exchange.timing import MEMBERS, PRODUCT, Exchange
+from benchmarks.swarm import SettledSwarm
 from bootstrap.admin import Admin, open_admin
 from bootstrap.server import serving
 from peer.catalogue import Catalogue
+from peer.events import Received
 from peer.node import Node, Settings, SharedResources
 from peer.protocol.statements import Contact
 from peer.rating import GOOD
@@ -38,6 +41,25 @@ async def exchanges() -> AsyncIterator[dict[str, list[Exchange]]]:
                 for member, contact in zip(members, contacts, strict=True)
             ],
         }
+
+
+async def microseconds_a_shelf(swarm: SettledSwarm, number: int) -> float:
+    """A newcomer's whole first survey. The process also holds the tracker and the carriers."""
+    home = swarm.folder / f"newcomer-{number}"
+    async with AsyncExitStack() as stack:
+        resources = SharedResources(home / "pages")
+        stack.push_async_callback(resources.close)
+        running = Node.running(home, resources, Settings(serve=False), swarm.invite)
+        node = await stack.enter_async_context(running)
+        node.strategies.get()
+        heard: set[bytes] = set()
+        node.observer = lambda it: heard.add(it.member) if isinstance(it, Received) else None
+        started = time.process_time()
+        await node.survey()
+        spent = time.process_time() - started
+        learned = len(heard)
+        await node.leave()
+    return spent * 1e6 / learned
 
 
 async def _join(stack: AsyncExitStack, admin: Admin, folder: Path) -> Node:

@@ -10,10 +10,11 @@ from tests.support.paths import ROOT
 
 @pytest.mark.slow
 @pytest.mark.skipif(find_spec("ipv8") is None, reason="needs the `bench` extra")
-def test_the_benchmark_completes_its_exchanges_and_reports_both_ratios():
+def test_the_benchmark_completes_its_exchanges_and_reports_each_ratio():
     command = [sys.executable, "-m", "benchmarks.exchange", "--json", "--rounds", "1"]
+    command += ["--members", "20"]
     done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT)
     if "network namespace" in done.stderr:
         pytest.skip(done.stderr)
     assert (done.returncode, done.stderr) == (0, "")
-    assert {"kept", "first_contact"} <= json.loads(done.stdout).keys()
+    assert {"kept", "first_contact", "shelf"} <= json.loads(done.stdout).keys()

@@ -1,0 +1,81 @@
+"""A settled swarm of real peers in this process, whose shelves are as long as MovieLens users'."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from itertools import accumulate
+from pathlib import Path
+from random import Random
+from tempfile import TemporaryDirectory
+
+from bootstrap.admin import open_admin
+from bootstrap.server import serving
+from bootstrap.tracker import Tracker
+from peer.catalogue import Catalogue
+from peer.node import Node, Settings, SharedResources
+from peer.process import open_file_limit
+from peer.protocol.invite import Invite
+from peer.rating import BAD, GOOD, Rating
+from peer.transport.addresses import Endpoint
+from tipoff.files.tables import catalogue_of
+from tipoff.lab.cluster.emulation import Interface, Network
+
+# Of MovieLens latest-small: its films, and the mean likes and misses on the shelves of each tenth
+# of its users, where a like is four stars or more.
+FILMS = 9742
+SHELVES = (
+    *((12, 10), (16, 12), (22, 14), (28, 18), (35, 25)),
+    *((51, 34), (63, 57), (90, 78), (151, 98), (242, 125)),
+)
+POPULARITY = list(accumulate(1 / (rank + 30) for rank in range(FILMS)))
+
+
+@dataclass
+class SettledSwarm:
+    tracker: Tracker
+    invite: Invite
+    folder: Path
+
+
+def history(member: int) -> dict[int, Rating]:
+    rng, (likes, misses) = Random(member), SHELVES[member % len(SHELVES)]
+    drawn = rng.choices(range(FILMS), cum_weights=POPULARITY, k=4 * (likes + misses))
+    verdicts = [GOOD] * likes + [BAD] * misses
+    return dict(zip(dict.fromkeys(drawn), verdicts, strict=False))
+
+
+@asynccontextmanager
+async def settled_swarm(
+    members: int, network: Network | None = None
+) -> AsyncIterator[SettledSwarm]:
+    """Each member has published its shelf. Given a network, they are its places from 0."""
+    open_file_limit()
+    async with AsyncExitStack() as stack:
+        folder = Path(stack.enter_context(TemporaryDirectory()))
+        admin = await stack.enter_async_context(open_admin(folder / "tracker", create=True))
+        names = [f"Film {product}" for product in range(FILMS)]
+        await admin.load(Catalogue.of([str(product) for product in range(FILMS)], names))
+        listening = serving(admin, Endpoint("127.0.0.1", 0), catalogue_of)
+        tracker, _ = await stack.enter_async_context(listening)
+        invite, shared = await admin.invite("", uses=None), SharedResources(folder / "pages")
+        stack.push_async_callback(shared.close)
+        nodes = []
+        for place in range(members):
+            home = folder / str(place)
+            if network is None:
+                running = Node.running(home, shared, Settings(), invite)
+                nodes.append(await stack.enter_async_context(running))
+                continue
+            interface = Interface(network, place, shared.dialer, members)
+            await stack.enter_async_context(interface)
+            resources = interface.resources(shared)
+            running = Node.running(home, resources, Settings(), invite, interface.surround)
+            nodes.append(node := await stack.enter_async_context(running))
+            network.places[node.identity.key] = place
+            interface.joined()
+            stack.push_async_callback(interface.leave)
+        for place, node in enumerate(nodes):
+            await node.announce()
+            await node.record(history(place))
+            await node.publisher.publish(redial=False)
+        yield SettledSwarm(tracker, invite, folder)
