@@ -84,7 +84,7 @@ KEEPERS = 3
 CARRIERS = 3
 SLICES = 8
 # A carrier's memory: 2 KB each at most. It has a link for each of as many members again.
-SHELVES_CARRIED = 8192
+SHELVES_CARRIED = 16_384
 CARRIER_LINKS = 2 * SHELVES_CARRIED
 
 # Names are listed in one reply, and each fits beside two others in a reason.

@@ -6,7 +6,7 @@ from bootstrap.carriers import CarrierTable, slices_for
 from peer import limits
 
 
-@pytest.mark.parametrize(("members", "slices"), [(1, 1), (6144, 1), (10_000, 2), (10**6, 8)])
+@pytest.mark.parametrize(("members", "slices"), [(1, 1), (12_288, 1), (30_000, 4), (10**6, 8)])
 def test_a_swarm_has_more_slices_as_it_grows(members, slices):
     assert slices_for(members) == slices
 

@@ -254,3 +254,16 @@ async def test_a_sample_that_fails_is_not_followed_by_another_question(club):
     reader._tracker.statement = lambda *it: asked.append(it[0]) or statement(*it)
     assert len(await reader.ask(Ask("shelf", strangers=2))) == 2
     assert len(asked) == 1
+
+
+async def test_in_a_large_swarm_each_slice_has_its_own_carriers(club, monkeypatch):
+    monkeypatch.setattr("bootstrap.members.slices_for", lambda members: 2)
+    authors = await club.authors(12)
+    await club.swarm.catch_up()
+    for author in authors:
+        await author.publisher.publish(redial=False)
+    reader = await club.join(serve=False)
+    assert await likes_heard(reader) == list(range(12))
+    assert len(club.questions) == len({it.identity.key[0] % 2 for it in authors})
+    for carrier, _, batch in club.questions:
+        assert {key[0] % 2 for key, _ in batch.wanted} == {carrier.identity.key[0] % 2}

@@ -5,7 +5,7 @@ import pytest
 from benchmarks.results.__main__ import main
 from benchmarks.results.experiments import FOLDER
 from benchmarks.results.page import write_section
-from tipoff.lab.attacks import ABUSES, ATTACKS
+from tipoff.lab.attacks import FAMILIES, LIES
 from tipoff.lab.grid.cases import read_experiment
 
 
@@ -31,7 +31,7 @@ def test_a_section_is_measured_and_its_plot_is_drawn(ratings, tmp_path):
 
 def test_the_newcomer_experiments_meet_every_lie():
     points = [it for path in FOLDER.glob("newcomer*") for it in read_experiment(path).points]
-    assert {point.options.get("attack") for point in points} >= ATTACKS.keys() - ABUSES
+    assert {point.options.get("attack") for point in points} >= {*LIES, *FAMILIES}
 
 
 def test_quick_figures_never_replace_the_real_page(tmp_path, capsys):

@@ -1,10 +1,13 @@
 """Live peers in worker processes, outnumbered four to one."""
 
 import pytest
+from msgspec.structs import replace
 
 from tests.support.waiting import eventually
+from tipoff.lab.attacks import CARRIERS
 from tipoff.lab.cluster.server import local_cluster
 from tipoff.lab.network import Conditions
+from tipoff.lab.sim.experiment import simulate
 from tipoff.lab.trace.lines import AnswerLine, read
 from tipoff.lab.worlds import Scenario
 
@@ -74,3 +77,18 @@ async def test_the_controller_plays_churn_and_windows_by_its_clock():
         await eventually(lambda: 0 not in controller.network.away and controller.network.outage)
         assert not controller.network.partitioned
         assert (await controller.finished()).satisfied == 1
+
+
+@pytest.mark.parametrize("attack", CARRIERS)
+async def test_nine_bad_carriers_in_ten_cost_no_more_probes_than_their_lies_do(attack):
+    played = Scenario(products=10000, types=1, peers=10, workload="warm", want=5, malicious=0.9)
+    [simulated] = simulate([replace(played, attack="promote")], 10, jobs=1)
+    played = replace(played, attack=attack)
+    async with local_cluster(played, played.world()) as controller:
+        await controller.populate()
+        await controller.search()
+        result = await controller.finished()
+    assert (result.malicious, result.satisfied) == (90, 1)
+    assert result.answers == result.asks
+    assert result.mean_probes < 1.5 * simulated.mean_probes
+    assert bool(result.rejected) == (attack == "stall")
