@@ -65,7 +65,7 @@ async def test_suggestions_are_explained_and_take_every_kind_of_verdict(browser,
 @pytest.mark.slow
 async def test_the_keyboard_alone_finds_a_product_and_rates_it(browser, club):
     async with reader(browser, club) as (page, me):
-        for key in ("Tab", "Tab", "Enter"):
+        for key in ("Tab", "Tab", "Tab", "Tab", "Enter"):
             await page.keyboard.press(key)
         await expect(page.get_by_label("Title, author or id")).to_be_focused()
         await page.keyboard.type("prod 217")
