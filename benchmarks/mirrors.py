@@ -29,7 +29,7 @@ from peer.protocol.invite import Invite
 from peer.rating import BAD, GOOD
 from peer.ratings import RatingLog
 from peer.storage.home import Home
-from peer.strategies.fleet import LATEST_ASKS
+from peer.strategies.fleet.search import LATEST_ASKS
 from tipoff.app import run_peer
 from tipoff.lab.attacks import Oracle, load_attack
 from tipoff.lab.sim.fleet import AFTER_DEATH, PIONEERS, QUICKEST

@@ -30,8 +30,7 @@ def health_of(
 ) -> list[ServerHealth]:
     """Of those with a report in the last `seconds`, the most reported first."""
     reports = Reports((shelf for shelf in shelves if len(shelf.measurements)), now)
-    believed = np.ones(reports.members)
-    flapping = reports.strikes(believed) >= FLAPPING
+    flapping = reports.strikes(np.ones(reports.members, bool)) >= FLAPPING
     recent = np.flatnonzero(reports.age <= seconds)
     recent = recent[np.lexsort((reports.age[recent], reports.server[recent]))]
     servers, starts = np.unique(reports.server[recent], return_index=True)

@@ -66,13 +66,13 @@ class Reports:
     def least_by_member(self, values: Floats) -> Floats:
         return _least(self.member, values, self.members)
 
-    def witnesses(self, credit: Floats) -> Floats:
-        """Each server's failures since its last success. Members have `credit` from 0 to 1."""
-        return self.by_server(self._witnesses * credit[self.member])
+    def witnesses(self, believed: Mask) -> Floats:
+        """Each server's failures since its last success, by the members who are `believed`."""
+        return self.by_server(self._witnesses * believed[self.member])
 
-    def strikes(self, credit: Floats) -> Floats:
+    def strikes(self, believed: Mask) -> Floats:
         """How unsteady each server has been since it was first seen to work."""
-        failures = self.by_server(self._lapses * credit[self.member])
+        failures = self.by_server(self._lapses * believed[self.member])
         rate = failures / np.maximum(1, self.by_server(self._fading))
         return np.minimum(failures, STRIKES_PER_RATE * rate).clip(max=MOST_STRIKES)
 

@@ -20,7 +20,7 @@ Products = NDArray[np.int32]
 MEASUREMENT = np.dtype([("product", "<i4"), ("time", "<f8"), ("cost", "<f4"), ("verdicts", "u1")])
 Measurements = NDArray[np.void]
 NO_MEASUREMENTS: Measurements = np.empty(0, MEASUREMENT)
-_HIGHEST_COST = float(np.finfo(np.float32).max)
+HIGHEST_COST = float(np.finfo(np.float32).max)
 
 
 class Shelf(Struct, frozen=True, eq=False, gc=False):
@@ -71,5 +71,5 @@ class Shelf(Struct, frozen=True, eq=False, gc=False):
 
 
 def _measurement(product: int, rating: Rating) -> tuple[int, float | None, float, int]:
-    cost = math.nan if rating.cost is None else min(rating.cost, _HIGHEST_COST)
+    cost = math.nan if rating.cost is None else min(rating.cost, HIGHEST_COST)
     return product, rating.measured, cost, rating.verdicts

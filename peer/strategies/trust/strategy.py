@@ -77,8 +77,8 @@ class Trust(Strategy):
         self._sampling, self._only_new = 0, False
 
     def probed(self, product: int, good: bool) -> None:
-        if self._fleet and self.goal:
-            self._fleet.probed(product, good, self.goal)
+        if self._fleet:
+            self._fleet.probed(product, good)
         progress = self._progress
         progress.misses = 0 if good or product == progress.by_paper else progress.misses + 1
         progress.failures = 0 if good else progress.failures + (product == progress.advised)

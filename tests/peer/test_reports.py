@@ -1,0 +1,92 @@
+"""What is made of members' reports: by a runner, and for the operator."""
+
+import math
+from random import Random
+
+import numpy as np
+import pytest
+
+from peer.health import ServerHealth, health_of
+from peer.rating import Rating
+from peer.ratings import RatingLog
+from peer.reports import RETRY_AFTER, WITNESSES, Reports
+from peer.search import Search
+from peer.shelf import MEASUREMENT, Shelf
+from peer.strategies import Answer, Ask
+from peer.strategies.trust import Trust
+from tests.support.swarm import products
+
+NOW = 10_000
+GOOD, BAD = 0b11, 0b10
+
+
+def shelf(*rows):
+    """Each row is a server, its age, its verdicts and perhaps its cost."""
+    records = [(it[0], NOW - it[1], it[3] if it[3:] else math.nan, it[2]) for it in rows]
+    listed = Shelf.of(*([it[0] for it in rows if it[2] % 2 == good] for good in (1, 0)))
+    return Shelf(listed.likes, listed.misses, measurements=np.array(records, MEASUREMENT))
+
+
+def is_down(*shelves):
+    reports = Reports(shelves, NOW)
+    return reports.witnesses(np.ones(len(shelves)))[0] >= WITNESSES
+
+
+def test_two_recent_failures_outweigh_any_number_of_older_successes():
+    successes = [shelf((0, 60, GOOD))] * 100
+    assert not is_down(*successes, shelf((0, 2, BAD)))
+    assert is_down(*successes, shelf((0, 2, BAD)), shelf((0, 3, BAD)))
+    assert not is_down(shelf((0, 1, GOOD)), shelf((0, 2, BAD)), shelf((0, 3, BAD)))
+
+
+def test_failures_lapse_with_time_and_with_other_members_reports():
+    assert not is_down(*[shelf((0, 3000, BAD))] * 2)
+    assert not is_down(*[shelf((0, 30, BAD))] * 2, *[shelf((1, 5, GOOD))] * RETRY_AFTER)
+
+
+@pytest.mark.parametrize("age", [-3600, -math.inf, math.nan])
+def test_a_time_in_the_future_is_older_than_any_other(age):
+    assert not is_down(*[shelf((0, age, BAD))] * 5)
+    assert is_down(shelf((0, age, GOOD)), *[shelf((0, 2, BAD))] * 2)
+
+
+def test_health_has_each_servers_recent_record():
+    shelves = [
+        shelf((0, 5, GOOD, 0.1), (1, 5, BAD), (2, 5, 0b1101), (3, 4000, GOOD)),
+        shelf((0, 6, GOOD, 0.3), (1, 6, BAD), (2, 6, 0b1101), (4, 1, GOOD)),
+        shelf((0, 7, BAD), (1, 7, GOOD, 2)),
+        Shelf.of([5]),
+    ]
+    assert health_of(shelves, products(6).retiring(["p4"]), NOW) == [
+        ServerHealth("p0", "up", 3, 2 / 3, 0.2, 5),
+        ServerHealth("p1", "down", 3, 1 / 3, 2, 5),
+        ServerHealth("p2", "flapping", 2, 1, None, 5),
+    ]
+    assert health_of([], products(6), NOW) == []
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("lowest", [False, True])
+def test_no_number_that_a_member_can_sign_upsets_a_search(lowest):
+    rng, odd = Random(1), [0, -1, 1e-45, 3e38, math.inf, -math.inf, math.nan, 1, 2]
+    for _ in range(30):
+        shelves = [
+            shelf(
+                *(
+                    (server, rng.choice([*odd, 1e308, -1e308]), rng.randrange(256), rng.choice(odd))
+                    for server in rng.sample(range(8), rng.randrange(8))
+                )
+            )
+            for _ in range(rng.randrange(6))
+        ]
+        health_of(shelves, products(8), NOW)
+        log = RatingLog(products(8))
+        search, strategy = Search(8, 8, retry=True, lowest=lowest, now=NOW), Trust(log, rng)
+        while not search.end:
+            if isinstance(action := search.next(strategy, log), Ask):
+                strategy.answered([Answer(bytes([at]), shelf=it) for at, it in enumerate(shelves)])
+                continue
+            good, cost = rng.random() < 0.7, rng.choice([0, 1e-300, 1, 1e308])
+            log.record(action.product, Rating(good, cost, "cost").as_measurement(NOW))
+            strategy.probed(action.product, good)
+            search.probed(action.product, good)

@@ -1,0 +1,85 @@
+"""Seeded fleets. benchmarks/mirrors.py measures the same with real runners."""
+
+import pytest
+
+from peer.errors import TipoffError
+from tipoff.lab.sim.fleet import FleetSimulation, fleet_totals, summarise_fleet
+from tipoff.lab.worlds import Scenario
+from tipoff.lab.worlds.fleet import FleetOptions
+
+LOWEST = {"lowest": True, "budget": 5}
+SCARCE = {"servers": 200, "working": 5}
+
+
+def scenario_of(**options):
+    fleet = {name: options.pop(name) for name in FleetOptions.__struct_fields__ if name in options}
+    return Scenario(workload="fleet", fleet=FleetOptions(**fleet), **options)
+
+
+def measured(runs=2, **options):
+    world = (scenario := scenario_of(**options)).world()
+    totals = [fleet_totals(scenario, world, run) for run in range(runs)]
+    return summarise_fleet(scenario, world, totals)
+
+
+@pytest.mark.parametrize("regions", [1, 2])
+def test_runners_converge_on_the_quickest_of_their_region(regions):
+    options = {"peers": 50, "regions": regions, **LOWEST}
+    assert measured(**options).quickest >= 0.9
+    assert measured(strategy="solo", **options).quickest < 0.6
+
+
+@pytest.mark.parametrize(
+    "options", [LOWEST | {"peers": 80}, SCARCE | {"peers": 80}, SCARCE | {"peers": 600, "runs": 1}]
+)
+def test_few_of_the_next_forty_probe_a_dead_favourite_however_large_the_fleet(options):
+    report = measured(deaths=1, **options)
+    assert 1 <= report.dead_probes <= 4
+    assert report.satisfied == 1
+
+
+def test_a_server_that_recovers_becomes_the_favourite_again():
+    scenario = scenario_of(peers=140, deaths=1, recovery=10, **LOWEST)
+    (simulation := FleetSimulation(scenario, scenario.world(), 0)).run()
+    assert simulation.chosen[-10:] == [simulation.deaths[70]] * 10
+
+
+def test_a_server_that_flaps_ranks_below_steady_ones():
+    options = {"servers": 4, "slowest": 1, "flapping": 1, "runs": 4}
+    assert measured(**options).flapping < measured(strategy="solo", **options).flapping / 2
+
+
+def test_runners_spread_over_equal_servers():
+    report = measured(slowest=1)
+    assert report.busiest <= 0.25
+    assert report.mean_probes <= 1.3
+
+
+@pytest.mark.parametrize("together", [1, 50])
+def test_a_few_working_servers_are_found_at_once(together):
+    assert measured(together=together, **SCARCE).mean_probes < 3
+
+
+@pytest.mark.parametrize("attack", ["promote", "nuke", "blackout", "blackout:b=1,k=100,f=0"])
+def test_liars_neither_hide_them_nor_raise_the_asks(attack):
+    report = measured(1, malicious=0.5, attack=attack, liars_first=True, **SCARCE)
+    assert (report.satisfied, report.mean_probes < 8, report.asks_per_probe <= 40) == (
+        1,
+        True,
+        True,
+    )
+
+
+@pytest.mark.parametrize("attack", ["undercut", "blackout:v=10", "blackout:v=10,h=1,b=0"])
+def test_with_half_lying_about_costs_runners_still_do_better_than_alone(attack):
+    options = {"peers": 60, "runs": 1, **LOWEST}
+    alone = measured(strategy="solo", **options)
+    assert measured(malicious=0.5, attack=attack, **options).median_cost < alone.median_cost
+
+
+def test_costs_come_from_a_file_in_which_zero_is_a_failure(tmp_path):
+    (path := tmp_path / "costs.txt").write_text("0 7 9\n5,0,3\n\n0 0 4\n")
+    assert measured(costs=str(path), lowest=True, budget=3).median_cost == 4
+    path.write_text("1 2\n3\n")
+    with pytest.raises(TipoffError, match="one number for each server"):
+        measured(costs=str(path))
