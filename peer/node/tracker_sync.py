@@ -199,7 +199,7 @@ class TrackerSync:
     @property
     def is_member(self) -> bool:
         """If not, this peer shows its shelf to nobody."""
-        return self.state is MembershipState.ACTIVE
+        return not (self._account.ended or self.refused)
 
     @property
     def now(self) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cache
 from types import UnionType
-from typing import Annotated, Any, TypeVar, cast
+from typing import Annotated, Any, TypeVar
 
 import msgpack
 import msgspec
@@ -44,4 +44,4 @@ def unpack(data: bytes, kind: type[Value]) -> Value:
 
 def unpack_message(data: bytes, kinds: UnionType) -> Message:
     """Whichever of these kinds its tag names."""
-    return unpack(data, cast("type[Message]", kinds))
+    return unpack(data, kinds)  # type: ignore[arg-type]

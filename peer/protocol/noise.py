@@ -6,6 +6,7 @@
 <- e, ee, se
 """
 
+from functools import lru_cache
 from hashlib import sha256
 
 from cryptography.exceptions import InvalidTag
@@ -20,14 +21,17 @@ NAME = b"Noise_IK_25519_ChaChaPoly_SHA256"
 KEY_BYTES = 32
 TAG_BYTES = 16
 
+# Setting one up costs as much as sealing a short message. Only busy links gain from keeping it.
+_cipher = lru_cache(maxsize=128)(ChaCha20Poly1305)
+
 
 def encrypt(key: bytes, counter: int, plaintext: bytes, bound: bytes = b"") -> bytes:
-    return ChaCha20Poly1305(key).encrypt((counter << 32).to_bytes(12, "little"), plaintext, bound)
+    return _cipher(key).encrypt((counter << 32).to_bytes(12, "little"), plaintext, bound)
 
 
 def decrypt(key: bytes, counter: int, sealed: bytes, bound: bytes = b"") -> bytes:
     try:
-        return ChaCha20Poly1305(key).decrypt((counter << 32).to_bytes(12, "little"), sealed, bound)
+        return _cipher(key).decrypt((counter << 32).to_bytes(12, "little"), sealed, bound)
     except InvalidTag:
         raise ProtocolError(Cause.BAD_SEAL) from None
 

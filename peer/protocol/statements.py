@@ -246,19 +246,19 @@ class SignedShelf(Statement, frozen=True, tag="display", omit_defaults=True):
         if len(self.likes) % 4 or len(self.misses) % 4:
             raise ProtocolError(Cause.MALFORMED, "a shelf is whole 32-bit integers")
         listed = np.frombuffer(self.likes + self.misses, "<i4")
-        distinct = set(listed.tolist())
-        if len(distinct) < len(listed):
+        (ordered := listed.copy()).sort()
+        if b"\1" in (ordered[1:] == ordered[:-1]).tobytes():  # Quicker than `any`.
             raise ProtocolError(Cause.MALFORMED, "a shelf names each product once")
         likes, misses = listed[: len(self.likes) // 4], listed[len(self.likes) // 4 :]
-        measured = self._measured(distinct) if self.measurements else NO_MEASUREMENTS
-        if distinct:
-            if min(distinct) < 0:
+        measured = self._measured(set(listed.tolist())) if self.measurements else NO_MEASUREMENTS
+        if len(ordered):
+            if ordered.item(0) < 0:
                 raise ProtocolError(Cause.OUTSIDE_CATALOGUE)
-            highest = max(distinct)
+            highest = ordered.item(-1)
             if highest >= (size := common_size(self.prefixes, highest, catalogue)):
                 likes, misses = likes[likes < size], misses[misses < size]
                 measured = measured[measured["product"] < size]
-            if not catalogue.duplicates.keys().isdisjoint(distinct):
+            if catalogue.duplicates and not catalogue.duplicates.keys().isdisjoint(listed.tolist()):
                 joined = Shelf.of(
                     *(map(catalogue.canonical, it.tolist()) for it in (likes, misses))
                 )
