@@ -2,8 +2,10 @@
 
 import asyncio
 import secrets
+import shutil
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from functools import partial
 from itertools import islice
@@ -37,6 +39,7 @@ from tipoff.web.guard import API, LOCAL_HOSTS, answer_call, guarded_app, json_re
 
 PAGE = Path(__file__).parents[1] / "dashboard"
 COMMAND_BYTES = 4096
+REMOVALS_AT_ONCE = 32
 LINES_AT_ONCE = 1000
 
 
@@ -180,6 +183,12 @@ def _allowed_matrix(name: str, started_with: float | str) -> str:
     return name
 
 
+def _remove_homes(folder: Path) -> None:
+    """Each waits for the disk, so thousands in a row would take a minute."""
+    with ThreadPoolExecutor(REMOVALS_AT_ONCE) as pool:
+        pool.map(partial(shutil.rmtree, ignore_errors=True), folder.glob("*/*-*/"))
+
+
 @asynccontextmanager
 async def local_cluster(
     scenario: Scenario,
@@ -198,6 +207,7 @@ async def local_cluster(
     async with AsyncExitStack() as stack:
         temporary = TemporaryDirectory(prefix="tipoff-cluster-", ignore_cleanup_errors=True)
         folder = Path(stack.enter_context(temporary))
+        stack.callback(_remove_homes, folder)
         admin = await stack.enter_async_context(open_admin(Home(folder).tracker, create=True))
         await admin.load(world.catalogue)
         await stack.enter_async_context(

@@ -89,6 +89,6 @@ async def test_nine_bad_carriers_in_ten_cost_no_more_probes_than_their_lies_do(a
         await controller.search()
         result = await controller.finished()
     assert (result.malicious, result.satisfied) == (90, 1)
-    assert result.answers == result.asks
+    assert result.answers == result.asks or attack == "stall"  # Its own shelf goes unread.
     assert result.mean_probes < 1.5 * simulated.mean_probes
     assert bool(result.rejected) == (attack == "stall")
