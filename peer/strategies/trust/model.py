@@ -58,8 +58,7 @@ class Model:
 class FittedModel:
     """The model after these verdicts. `voices` says how far each adviser is heard, if at all.
 
-    An adviser that is heard but has no `belief` counts towards popularity, but gains nothing by
-    agreeing with this member.
+    `belief` lowers that, and also what an adviser gains by agreeing with the history.
     """
 
     def __init__(
@@ -75,7 +74,7 @@ class FittedModel:
         matrix, params = model.matrix, model.params
         lengths = matrix.lengths + params.length_offset
         # In a cold swarm only a liar has many likes, so there each adviser splits one vote.
-        prior = voices / (matrix.lengths if cold else lengths**params.dilution)
+        prior = voices * belief / (matrix.lengths if cold else lengths**params.dilution)
         prior /= prior.sum()
         self._popular = np.append(prior, np.zeros(len(matrix.features)))
         self._popular *= params.popularity / len(prior) ** 0.5 + 1 / (1 + np.sum(model.grades > 0))
@@ -86,9 +85,7 @@ class FittedModel:
         block = matrix.dense(self._judged)
         variances = np.full(matrix.height, 1 / model.penalty(self._belief), np.float32)
         # A long shelf agrees or disagrees by luck more often, so its weight moves less.
-        variances[: len(prior)] = (
-            belief * prior * (lengths.mean() / lengths) ** (1 - params.dilution)
-        )
+        variances[: len(prior)] = prior * (lengths.mean() / lengths) ** (1 - params.dilution)
         scaled = block * variances[:, None]
         system = block.T @ scaled
         popularity = prior @ block[: len(prior)]
@@ -99,9 +96,14 @@ class FittedModel:
     @cached_property
     def scores(self) -> Floats:
         """For each column. It is 0 if no adviser that is heard lists the product."""
-        matrix = self._model.matrix
+        matrix, belief = self._model.matrix, self._belief
         scores = matrix.totals(self.weights)
-        return scores if self._voices.all() else scores * (matrix.totals(self._voices) > 0)
+        if belief.min() == 1:
+            return scores
+        # A feature counts for more in a popular product, but only believed advisers make it so.
+        advised = matrix.totals(self.weights[: len(belief)])
+        support = matrix.totals(belief / belief.mean()) / matrix.totals(np.ones(len(belief)))
+        return advised + (scores - advised) * support**self._model.params.content_power
 
     def adviser(self, column: int) -> Member:
         """The backer whose word counted most."""
