@@ -58,7 +58,7 @@ class StartNarrowing(Call[NarrowingStep], frozen=True):
     async def run(self, service: Service) -> NarrowingStep:
         node, sessions = service.node, service.state(NarrowingSessions)
         if node.log.catalogue.size == len(node.log.catalogue.retired):
-            raise TipoffError("The catalogue is empty. Import a history, or use `tipoff propose`.")
+            raise TipoffError("The catalogue is empty. Import a history, or add a title.")
         held = sorted((await node.survey()).shelves(), key=lambda each: each[0])
         catalogue = node.log.catalogue
         productmap = await sessions.map(catalogue, [(shelf, weight) for _, shelf, weight in held])

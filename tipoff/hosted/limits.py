@@ -36,6 +36,8 @@ LINE_BYTES = 1024
 PRODUCT_BYTES = 1536
 # Work waits for a thread only once this many are busy, so a few long jobs hold up no short one.
 THREADS = 32
+# A short call waits this long for a busy thread at each of its many reads and writes.
+SWITCH_SECONDS = 0.0005
 
 # A peer stops once its page has been closed for this long, and the keeper then speaks for it.
 IDLE_SECONDS = 600.0

@@ -1,7 +1,6 @@
 """Runs each hosted member's peer while its page is in use. It is the peer that everyone runs."""
 
 import asyncio
-import logging
 import math
 import shutil
 import time
@@ -16,7 +15,7 @@ from tempfile import TemporaryDirectory
 from msgspec.structs import replace
 
 from bootstrap.accounts import Accounts
-from bootstrap.admin import Admin
+from bootstrap.tracker import Tracker
 from peer.errors import TipoffError
 from peer.node import NotJoined, Settings, SharedResources
 from peer.protocol.invite import Invite
@@ -29,8 +28,6 @@ from tipoff.app.hosting import has_peer, locked
 from tipoff.files.exports import Matcher
 from tipoff.hosted import limits
 from tipoff.keeper import beside_tracker
-
-logger = logging.getLogger(__name__)
 
 # Peers learn of a new catalogue within seconds of each other, so two versions can be in use.
 MATCHERS = 2
@@ -48,11 +45,14 @@ class _Peer:
 
 
 class HostedPeers:
-    def __init__(self, home: Home, admin: Admin, accounts: Accounts, tracker: Endpoint) -> None:
+    def __init__(
+        self, home: Home, tracker: Tracker, accounts: Accounts, endpoint: Endpoint
+    ) -> None:
         self._home = home
-        self._admin = admin
+        self._tracker = tracker
+        self._admin = tracker.admin
         self._accounts = accounts
-        self._urls, self._listen = beside_tracker(tracker)
+        self._urls, self._listen = beside_tracker(endpoint)
         self._resources = SharedResources(home.tracker / "hosted" / "catalogue")
         self._matchers = lru_cache(MATCHERS)(Matcher)
         self._peers: defaultdict[str, _Peer] = defaultdict(_Peer)
@@ -85,6 +85,7 @@ class HostedPeers:
 
     async def join(self, account: str, secret: bytes) -> None:
         """Spend the invite with this secret. Doing so again admits nobody more."""
+        await self._tracker.catch_up()  # Or a key that was revoked just now would not be replaced.
         async with self._stopped(account):
             service = await self._start(
                 account, Invite(self._admin.identity.swarm, secret, self._urls)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import sys
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -89,8 +90,10 @@ async def run_host(
 ) -> AsyncIterator[tuple[Host, Endpoint]]:
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(limits.THREADS))
     async with AsyncExitStack() as stack:
+        stack.callback(sys.setswitchinterval, sys.getswitchinterval())
+        sys.setswitchinterval(limits.SWITCH_SECONDS)
         accounts = await stack.enter_async_context(open_accounts(home.tracker))
-        peers = HostedPeers(home, tracker.admin, accounts, tracker_endpoint)
+        peers = HostedPeers(home, tracker, accounts, tracker_endpoint)
         stack.push_async_callback(peers.close)
         host = Host(url, home, store_url, tracker.admin, accounts, peers)
         endpoint = await stack.enter_async_context(serving(Site(host, policy).app(), listen))

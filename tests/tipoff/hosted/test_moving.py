@@ -78,6 +78,7 @@ async def test_a_download_that_is_cut_short_leaves_the_hosted_copy(club, monkeyp
     assert await ann.titles() == BOTH
 
 
+@pytest.mark.slow
 async def test_the_owners_backup_brings_back_homes_and_sessions_on_a_new_host(club, tmp_path):
     ann, organiser, unused = await rated(club, "ann"), await club.organiser(), await club.link("b")
     saved, _ = await tipoff(club.swarm, "tracker", "backup", tmp_path / "club.zip", "--json")
@@ -96,6 +97,7 @@ async def test_the_owners_backup_brings_back_homes_and_sessions_on_a_new_host(cl
     await Visitor(club).enter(unused)
 
 
+@pytest.mark.slow
 async def test_a_restore_mends_a_lost_log_and_undoes_nothing_that_members_did(
     club, tmp_path, monkeypatch
 ):
