@@ -21,13 +21,15 @@ HALF_LIFE_SECONDS = 1800
 WITNESSES = 1.5
 # They hold until this many other members have reported. Then it is tried again.
 RETRY_AFTER = 40
-# A server that works has a strike for each failure, but only one for each twelfth of its reports.
+# A server has two strikes for each outage after its first, or one for each failure past the few
+# that one outage brings. But it has at most one for each twelfth of its reports that are failures.
+ONE_OUTAGE = 4
 STRIKES_PER_RATE = 12
 MOST_STRIKES = 4
 FLAPPING = 1.5  # Strikes.
 
-# For each value of `Rating.verdicts`, whether a failure follows a success in it.
-_HAS_FAILED = np.array(["10" in f"{verdicts:b}"[1:] for verdicts in range(256)])
+# For each value of `Rating.verdicts`, whether two outages began in it.
+_FLAPPED = np.array([f"{verdicts:b}"[1:].count("10") > 1 for verdicts in range(256)])
 
 
 class Reports:
@@ -50,7 +52,7 @@ class Reports:
             self.age: Floats = np.where(dated, now - time, math.inf).clip(min=0)
             # Infinite for a failure, and for a success with no cost.
             self.cost: Floats = np.where(self.good & (cost >= 0), cost, math.inf)
-        self._failed_before: Mask = _HAS_FAILED[rows["verdicts"]]
+        self._flapped: Mask = _FLAPPED[rows["verdicts"]]
         self._fading: Floats = 0.5 ** (self.age / HALF_LIFE_SECONDS)
 
     def by_server(self, values: Floats | Mask | None = None) -> Floats:
@@ -72,9 +74,12 @@ class Reports:
 
     def strikes(self, believed: Mask) -> Floats:
         """How unsteady each server has been since it was first seen to work."""
-        failures = self.by_server(self._lapses * believed[self.member])
+        weights = self._fading * believed[self.member]
+        lapsed, outages = self._lapses
+        failures = self.by_server(weights * lapsed)
+        earned = np.maximum(2 * (self.by_server(weights * outages) - 1), failures - ONE_OUTAGE)
         rate = failures / np.maximum(1, self.by_server(self._fading))
-        return np.minimum(failures, STRIKES_PER_RATE * rate).clip(max=MOST_STRIKES)
+        return np.minimum(earned, STRIKES_PER_RATE * rate).clip(0, MOST_STRIKES)
 
     @cached_property
     def _witnesses(self) -> Floats:
@@ -85,11 +90,14 @@ class Reports:
         return self._fading * current
 
     @cached_property
-    def _lapses(self) -> Floats:
-        """The weight of each row as a failure that followed a success."""
+    def _lapses(self) -> tuple[Mask, Floats]:
+        """The rows with a failure that followed a success, and how many outages each began."""
         first_success = -self.least_by_server(np.where(self.good, -self.age, math.inf))
         lapsed = ~self.good & (self.age < first_success[self.server])
-        return self._fading * (lapsed | self._failed_before)
+        order = np.lexsort((-self.age, self.server))
+        began = lapsed.copy()
+        began[order[1:]] &= self.good[order[:-1]]
+        return lapsed | self._flapped, np.where(self._flapped, 2.0, began)
 
 
 def _records(shelf: Shelf) -> bytes:

@@ -9,7 +9,7 @@ import pytest
 from peer.health import ServerHealth, health_of
 from peer.rating import Rating
 from peer.ratings import RatingLog
-from peer.reports import RETRY_AFTER, WITNESSES, Reports
+from peer.reports import FLAPPING, RETRY_AFTER, WITNESSES, Reports
 from peer.search import Search
 from peer.shelf import MEASUREMENT, Shelf
 from peer.strategies import Answer, Ask
@@ -29,7 +29,7 @@ def shelf(*rows):
 
 def is_down(*shelves):
     reports = Reports(shelves, NOW)
-    return reports.witnesses(np.ones(len(shelves)))[0] >= WITNESSES
+    return reports.witnesses(np.ones(len(shelves), bool))[0] >= WITNESSES
 
 
 def test_two_recent_failures_outweigh_any_number_of_older_successes():
@@ -50,10 +50,20 @@ def test_a_time_in_the_future_is_older_than_any_other(age):
     assert is_down(shelf((0, age, GOOD)), *[shelf((0, 2, BAD))] * 2)
 
 
+@pytest.mark.parametrize(
+    ("verdicts", "flaps"),
+    [("0011", False), ("1100011", False), ("110101", True), ("10000001", True)],
+)
+def test_one_short_outage_is_not_flapping(verdicts, flaps):
+    shelves = [shelf((0, 9 - at, 2 + int(good))) for at, good in enumerate(verdicts)]
+    [strikes] = Reports(shelves, NOW).strikes(np.ones(len(shelves), bool))
+    assert (strikes >= FLAPPING, strikes > 0) == (flaps, flaps)
+
+
 def test_health_has_each_servers_recent_record():
     shelves = [
-        shelf((0, 5, GOOD, 0.1), (1, 5, BAD), (2, 5, 0b1101), (3, 4000, GOOD)),
-        shelf((0, 6, GOOD, 0.3), (1, 6, BAD), (2, 6, 0b1101), (4, 1, GOOD)),
+        shelf((0, 5, GOOD, 0.1), (1, 5, BAD), (2, 5, 0b110101), (3, 4000, GOOD)),
+        shelf((0, 6, GOOD, 0.3), (1, 6, BAD), (2, 6, 0b110101), (4, 1, GOOD)),
         shelf((0, 7, BAD), (1, 7, GOOD, 2)),
         Shelf.of([5]),
     ]

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from peer.ratings import RatingLogView
-from peer.reports import WITNESSES, Floats, Mask, Reports
+from peer.reports import FLAPPING, WITNESSES, Floats, Mask, Reports
 from peer.shelf import HIGHEST_COST
 
 # What is left of a member's vote for each of its verdicts that this runner has found to be wrong.
@@ -112,6 +112,7 @@ class CostForecast:
         gain *= reports.by_server(say * (gains > 0)) / (reports.by_server(say) + 1e-9)
         if evidence.lowest < math.inf:
             near = weight / (1 + (reports.cost * scale / 0.7).clip(max=1e9) ** 3)
-            gain += OPTIMISM * reports.by_server(near) / reports.by_server() ** 2
+            steady = strikes < FLAPPING
+            gain += OPTIMISM * steady * reports.by_server(near) / reports.by_server() ** 2
             gain *= gain > LEAST_GAIN * unknown * (reporters + 0.3)
         return np.where(evidence.open & (gain > CURIOSITY * unknown * at_random), gain, 0)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from peer.catalogue import Catalogue
 from peer.errors import TipoffError
 from tipoff.lab.worlds.world import World
+from tipoff.text import counted
 
 RUNNERS = 100
 QUICKEST_MS = 10
@@ -48,7 +49,8 @@ def fleet_world(options: FleetOptions, runners: int | None, rng: Random) -> Worl
         times = QUICKEST_MS * np.linspace(1, options.slowest, len(working))
         row[rng.sample(working, len(working))] = times
     about = (
-        f"{runners:,} runners and {servers:,} generated servers, of which {len(working):,} work."
+        f"{counted(runners, 'runner')} and {counted(servers, 'generated server')}, "
+        f"of which {len(working):,} can work."
     )
     return _world(rows, runners, about)
 
