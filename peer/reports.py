@@ -79,7 +79,8 @@ class Reports:
         failures = self.by_server(weights * lapsed)
         earned = np.maximum(2 * (self.by_server(weights * outages) - 1), failures - ONE_OUTAGE)
         rate = failures / np.maximum(1, self.by_server(self._fading))
-        return np.minimum(earned, STRIKES_PER_RATE * rate).clip(0, MOST_STRIKES)
+        strikes: Floats = np.minimum(earned, STRIKES_PER_RATE * rate).clip(0, MOST_STRIKES)
+        return strikes
 
     @cached_property
     def _witnesses(self) -> Floats:

@@ -165,11 +165,10 @@ class FleetSearch:
         if len(died) <= MOST_SUSPECTS and len(self._failed) < 2:
             avoided |= dict.fromkeys(died.tolist(), 1)
         for _ in range(16):
-            if (product := log.random_open(self._rng)) is None:
-                return None
-            if self._rng.random() >= avoided.get(product, 0):
+            product = log.random_open(self._rng)
+            if product is None or self._rng.random() >= avoided.get(product, 0):
                 break
-        return Probe(product, "picked at random")
+        return None if product is None else Probe(product, "picked at random")
 
 
 def _spreading(votes: Floats, unreported: int) -> float:

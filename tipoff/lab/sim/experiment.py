@@ -25,9 +25,9 @@ from peer.strategies import load_strategy
 from tipoff.lab.baselines import RANKERS, Baseline, load_ranker
 from tipoff.lab.liars import failure_text
 from tipoff.lab.parameters import join_settings, parameters_of, split_settings
-from tipoff.lab.sim.fleet import FleetReport, fleet_totals, summarise_fleet
-from tipoff.lab.sim.lists import ListReport, check_lists, list_totals, summarise_lists
-from tipoff.lab.sim.report import Report, run_totals, summarise
+from tipoff.lab.sim.fleet import fleet_totals, summarise_fleet
+from tipoff.lab.sim.lists import check_lists, list_totals, summarise_lists
+from tipoff.lab.sim.report import run_totals, summarise
 from tipoff.lab.sim.simulator import SIMULATED_CONDITIONS, load_method, load_schedule
 from tipoff.lab.trace.lines import TraceFile
 from tipoff.lab.worlds import COHORTS, Scenario, World
@@ -110,10 +110,8 @@ class Experiment(ExitStack):
     def tuned(self, scenario: Scenario) -> Scenario:
         return replace(scenario, strategy=join_settings(scenario.strategy, self.tune(scenario)))
 
-    def report(
-        self, scenario: Scenario, totals: Sequence[Any]
-    ) -> Report | ListReport | FleetReport:
-        """From what `measure_run` made of each run."""
+    def report(self, scenario: Scenario, totals: Sequence[Any]) -> Any:
+        """From what `measure_run` made of each run. Each workload has its own kind of report."""
         if scenario.workload == "list":
             return summarise_lists(scenario, self.world, totals, self.tune(scenario))
         if scenario.workload == "fleet":
