@@ -15,6 +15,7 @@ from typing import Any
 from unittest.mock import patch
 
 import aiohttp
+from threadpoolctl import threadpool_limits
 
 from benchmarks.swarm import SettledSwarm, history, settled_swarm
 from peer.node import Node, Settings, SharedResources
@@ -77,13 +78,13 @@ async def first_suggest(swarm: SettledSwarm, network: Network, place: int) -> di
             running = Node.running(home, interface.resources(resources), settings)
             node = await stack.enter_async_context(running)
             stack.push_async_callback(interface.leave)
-            started = time.monotonic()
+            started, cpu = time.monotonic(), time.process_time()
             if not await Service(node).call(Suggest()):
                 raise RuntimeError("Nothing was suggested")
-            ended = time.monotonic()
+            ended, cpu = time.monotonic(), time.process_time() - cpu
             shelves = len(list(node.strategies.get().shelves()))
             times = {"seconds": ended - started, "seconds_with_start": ended - began}
-            return {**times, **counts, "shelves": shelves}
+            return {**times, "cpu_seconds": cpu, **counts, "shelves": shelves}
 
 
 async def measure(options: argparse.Namespace) -> list[dict[str, float]]:
@@ -106,7 +107,8 @@ def main() -> None:
     options = parser.parse_args()
     if min(options.members, options.newcomers) < 1:
         parser.error("--members and --newcomers must be at least 1")
-    found = run(measure(options))
+    with threadpool_limits(1):  # As the command has it.
+        found = run(measure(options))
     figures = {
         name: {key: round(summary(it[key] for it in found), 2) for key in found[0]}
         for name, summary in {"median": median, "worst": max}.items()

@@ -1,5 +1,7 @@
 """A settled swarm of real peers in this process, whose shelves are as long as MovieLens users'."""
 
+import asyncio
+import gc
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -27,6 +29,7 @@ SHELVES = (
     *((12, 10), (16, 12), (22, 14), (28, 18), (35, 25)),
     *((51, 34), (63, 57), (90, 78), (151, 98), (242, 125)),
 )
+AT_ONCE = 8
 POPULARITY = list(accumulate(1 / (rank + 30) for rank in range(FILMS)))
 
 
@@ -59,23 +62,31 @@ async def settled_swarm(
         tracker, _ = await stack.enter_async_context(listening)
         invite, shared = await admin.invite("", uses=None), SharedResources(folder / "pages")
         stack.push_async_callback(shared.close)
-        nodes = []
-        for place in range(members):
+
+        async def join(place: int) -> Node:
             home = folder / str(place)
             if network is None:
-                running = Node.running(home, shared, Settings(), invite)
-                nodes.append(await stack.enter_async_context(running))
-                continue
+                return await stack.enter_async_context(
+                    Node.running(home, shared, Settings(), invite)
+                )
             interface = Interface(network, place, shared.dialer, members)
             await stack.enter_async_context(interface)
             resources = interface.resources(shared)
             running = Node.running(home, resources, Settings(), invite, interface.surround)
-            nodes.append(node := await stack.enter_async_context(running))
+            node = await stack.enter_async_context(running)
             network.places[node.identity.key] = place
             interface.joined()
             stack.push_async_callback(interface.leave)
-        for place, node in enumerate(nodes):
-            await node.announce()
-            await node.record(history(place))
-            await node.publisher.publish(redial=False)
+            return node
+
+        async def publish(place: int) -> None:
+            await nodes[place].announce()
+            await nodes[place].record(history(place))
+            await nodes[place].publisher.publish(redial=False)
+
+        groups = [range(members)[at : at + AT_ONCE] for at in range(0, members, AT_ONCE)]
+        nodes = [node for group in groups for node in await asyncio.gather(*map(join, group))]
+        for group in groups:
+            await asyncio.gather(*map(publish, group))
+        gc.freeze()  # No real process has a thousand peers' objects to look through.
         yield SettledSwarm(tracker, invite, folder)

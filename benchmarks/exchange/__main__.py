@@ -1,7 +1,6 @@
 """python -m benchmarks.exchange [--json] [--rounds N] [--members N]"""
 
 import argparse
-import gc
 import json
 import sys
 from collections import defaultdict
@@ -43,7 +42,6 @@ async def measure_shelves(rounds: int, members: int) -> dict[str, dict[str, list
 
     costs: dict[str, dict[str, list[float]]] = {"ipv8": defaultdict(list), "shelf": {"survey": []}}
     async with settled_swarm(members) as swarm, theirs.signed_exchanges() as ipv8:
-        gc.freeze()  # No real process has a thousand peers' objects to look through.
         for place in range(-WARM_UP_ROUNDS, rounds):
             for pace, together in PACES.items():
                 costs["ipv8"][pace].append(await microseconds_each(ipv8, REPEATS["ipv8"], together))
