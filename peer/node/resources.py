@@ -25,7 +25,8 @@ class SharedResources:
         self._verifiers: dict[bytes, Verifier] = {}
         # By manifest. A peer that starts from an older one must not cost the rest their copy.
         self._in_use: WeakValueDictionary[bytes, Catalogue] = WeakValueDictionary()
-        self._loading = asyncio.Lock()
+        # One for each, or while members add products the latest would wait until it was outdated.
+        self._loading: WeakValueDictionary[bytes, asyncio.Lock] = WeakValueDictionary()
 
     async def close(self) -> None:
         await self.dialer.close()
@@ -34,8 +35,9 @@ class SharedResources:
         return self._verifiers.setdefault(swarm, Verifier(swarm))
 
     async def catalogue(self, manifest: CatalogueManifest, fetch: Fetch) -> Catalogue:
-        async with self._loading:
-            if (catalogue := self._in_use.get(key := pack(manifest))) is None:
+        loading = self._loading.setdefault(key := pack(manifest), asyncio.Lock())
+        async with loading:
+            if (catalogue := self._in_use.get(key)) is None:
                 whole = await asyncio.to_thread(self.cache.read_whole, manifest)
                 catalogue = self._in_use[key] = whole or await self._assemble(manifest, fetch)
             return catalogue

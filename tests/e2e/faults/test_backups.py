@@ -40,7 +40,8 @@ def test_log_db_alone_can_be_listed_and_exported(club, ann):
 
 def test_a_running_members_backup_restores_on_a_new_machine(club, ann):
     member = club.status("ann")["member"]
-    assert club.tipoff("ann", "backup", "ann.zip") == {"swarm": None, "logs": ["peer/log.db"]}
+    saved = club.tipoff("ann", "backup", "ann.zip")
+    assert saved == {"swarm": None, "logs": ["peer/log.db"], "hosted": 0, "left_out": []}
     assert stat.S_IMODE(ann.with_name("ann.zip").stat().st_mode) == 0o600
     club.tipoff("ann", "stop")
     club.tipoff("new", "restore", "ann.zip")
