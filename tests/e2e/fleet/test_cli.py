@@ -128,3 +128,15 @@ async def test_the_peer_answers_while_a_person_thinks_and_stop_ends_the_search(f
     await asyncio.to_thread(processes.run, "stop", "--home", "runner")
     assert await asyncio.to_thread(person.process.wait) == 0
     assert person.stdout == f"m{liked}\n"
+
+
+async def test_health_shows_what_a_runner_found_in_the_rows_that_it_kept_to(
+    fleet, search, processes
+):
+    await fleet.start(5)
+    where = ("--where", "id=m1", "--where", "ID=m2")
+    await search("--probe-cmd", "test {id} = m2", "--parallel", 2, "--want", 2, *where, status=1)
+    done = await asyncio.to_thread(processes.run, "health", "--home", "runner")
+    rows = sorted(line.split()[:3] for line in done.stdout.splitlines()[1:])
+    assert rows == [["m1", "down", "0%"], ["m2", "up", "100%"]]
+    assert "3 other servers had no report" in done.stderr

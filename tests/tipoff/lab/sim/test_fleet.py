@@ -3,12 +3,15 @@
 import pytest
 
 from peer.errors import TipoffError
+from tests.support.paths import DATA
+from tests.tipoff.lab.command import run, simulate
 from tipoff.lab.sim.fleet import FleetSimulation, fleet_totals, summarise_fleet
 from tipoff.lab.worlds import Scenario
 from tipoff.lab.worlds.fleet import FleetOptions
 
 LOWEST = {"lowest": True, "budget": 5}
 SCARCE = {"servers": 200, "working": 5}
+PLANETLAB = DATA / "planetlab" / "PlanetLabData_1"
 
 
 def scenario_of(**options):
@@ -18,7 +21,7 @@ def scenario_of(**options):
 
 def measured(runs=2, **options):
     world = (scenario := scenario_of(**options)).world()
-    totals = [fleet_totals(scenario, world, run) for run in range(runs)]
+    totals = [fleet_totals(scenario, world, number) for number in range(runs)]
     return summarise_fleet(scenario, world, totals)
 
 
@@ -83,3 +86,33 @@ def test_costs_come_from_a_file_in_which_zero_is_a_failure(tmp_path):
     path.write_text("1 2\n3\n")
     with pytest.raises(TipoffError, match="one number for each server"):
         measured(costs=str(path))
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not PLANETLAB.exists(), reason="needs the PlanetLab round-trip times")
+@pytest.mark.parametrize(("budget", "milliseconds"), [(5, 20), (8, 15)])
+def test_planetlab_hosts_find_a_near_server(budget, milliseconds):
+    report = simulate(f"--workload fleet --lowest --budget {budget} --costs", PLANETLAB)
+    assert report["median_cost"] <= milliseconds
+
+
+def test_the_command_shows_only_the_figures_that_apply():
+    status, out, _ = run("--workload fleet --peers 20 --deaths 1 --strategy trust,solo --jobs 1")
+    assert (status, "Probe the dead" in out, "Flapping" in out) == (0, True, False)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--servers 5", "Add --workload fleet"),
+        ("--workload fleet --lowest", "Add --budget"),
+        ("--workload fleet --working 31", "from 1 to 30"),
+        ("--workload fleet --types 2", "--types does not apply"),
+        ("--workload fleet --schedule rounds", "--schedule does not apply"),
+        ("--workload fleet --costs x --regions 2", "Drop it, or --costs"),
+        ("--workload fleet --recovery 2", "Add --deaths"),
+    ],
+)
+def test_options_that_would_be_ignored_are_refused(options, message):
+    status, _, err = run(options)
+    assert (status, message in err) == (2, True)
