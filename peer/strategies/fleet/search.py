@@ -120,9 +120,9 @@ class FleetSearch:
         negligible = rng.random() * CONTRADICTED * reports.members / 4
         if rng.random() < exploring or votes.sum() <= negligible:
             return None
-        # Liars who scatter their votes lose by the square. Until then, less used servers gain.
+        # Less used servers gain, until advice fails. Then liars who scatter their votes lose.
         votes /= votes.max()
-        chances = votes**2 if failures else votes * (2 - votes)
+        chances = votes**4 if failures else votes * (2 - votes)
         [server] = rng.choices(range(len(chances)), chances.tolist())
         return self._advice(reports, server, evidence.weight[reports.member] * reports.good)
 
