@@ -33,6 +33,7 @@ async def exchanges() -> AsyncIterator[dict[str, list[Exchange]]]:
         regular, stranger, *members = [
             await _join(stack, admin, folder / str(place)) for place in range(2 + MEMBERS)
         ]
+        stranger.resources.dialer._max_sockets = 0
         contacts = await regular._directory.locate([member.identity.key for member in members])
         yield {
             "kept": [partial(_ask, regular, contact) for contact in contacts],
@@ -81,7 +82,7 @@ async def _ask(asker: Node, contact: Contact) -> None:
 
 
 async def _meet(asker: Node, member: Node, contact: Contact) -> None:
-    """Only a link in regular use earns a kept socket, so this asker never has one."""
+    """This asker keeps no socket."""
     asker._links.forget(contact.key)
     for node in (asker, member):
         node.resources.verifier(node.identity.swarm).forget()

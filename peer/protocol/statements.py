@@ -14,7 +14,7 @@ from peer import limits
 from peer.catalogue import DIGEST_BYTES, Catalogue
 from peer.errors import Cause, ProtocolError
 from peer.protocol.codec import Array, Message
-from peer.shelf import MEASUREMENT, NO_MEASUREMENTS, Measurements, Shelf
+from peer.shelf import MEASUREMENT, NO_MEASUREMENTS, Measurements, Products, Shelf
 
 Key = Annotated[bytes, Meta(min_length=32, max_length=32)]
 Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
@@ -36,6 +36,7 @@ PART_BYTES = limits.QUESTION_BYTES // 2
 PREFIX_RANKS = (0, 1, 2, 3, 4, 5, 6, 7, 11, 15, 23, 31, 47, 63, 95, 127, 191, 255)
 _PREFIX = struct.Struct(f"<I{DIGEST_BYTES}s")
 Prefixes = Annotated[bytes, Meta(max_length=_PREFIX.size * len(PREFIX_RANKS))]
+_NO_PRODUCTS = np.frombuffer(b"", "<i4")
 
 
 def content_digest(signed: bytes) -> bytes:
@@ -249,7 +250,7 @@ class SignedShelf(Statement, frozen=True, tag="display", omit_defaults=True):
         (ordered := listed.copy()).sort()
         if b"\1" in (ordered[1:] == ordered[:-1]).tobytes():  # Quicker than `any`.
             raise ProtocolError(Cause.MALFORMED, "a shelf names each product once")
-        likes, misses = listed[: len(self.likes) // 4], listed[len(self.likes) // 4 :]
+        likes, misses = _indices(self.likes), _indices(self.misses)
         measured = self._measured(set(listed.tolist())) if self.measurements else NO_MEASUREMENTS
         if len(ordered):
             if ordered.item(0) < 0:
@@ -275,6 +276,11 @@ class SignedShelf(Statement, frozen=True, tag="display", omit_defaults=True):
         if len(listed.intersection(measured["product"].tolist())) < len(measured):
             raise ProtocolError(Cause.MALFORMED, "each measurement is of another listed product")
         return measured
+
+
+def _indices(packed: bytes) -> Products:
+    """An array's header outweighs a short list, and a peer holds hundreds that are empty."""
+    return np.frombuffer(packed, "<i4") if packed else _NO_PRODUCTS
 
 
 def prefixes_of(ends: Iterable[int], catalogue: Catalogue) -> bytes:

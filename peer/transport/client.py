@@ -33,6 +33,8 @@ CERTIFICATE_PATH = "/v1/card"
 
 USER_AGENT = "Tipoff"  # Cloudflare refuses a request that has none.
 HEARTBEAT_SECONDS = 20
+# The peers of one process may each ask a carrier only once, and all of them together often.
+OFTEN_POSTS = 16
 # A failure is remembered, so that it costs one wait and not one for every ask. The first may be
 # only a lost packet, so its backoff is short.
 BACKOFF_SECONDS = (2, 10, 60)
@@ -141,6 +143,7 @@ class Dialer:
         self._max_sockets = kept
         self._sockets: dict[str, WebSocketMux] = {}
         self._socket_tasks: dict[str, asyncio.Task[None]] = {}
+        self._posts: LRU[str, int] = LRU(2 * limits.KEPT_SOCKETS)  # To the latest addresses.
         self._shared: dict[str, WebSocketMux] = {}
         self._shared_locks: dict[str, asyncio.Lock] = {}
         self._tasks = Tasks()
@@ -163,8 +166,9 @@ class Dialer:
         # The tracker hands out only literal addresses, so no member can make us resolve a name.
         if not is_literal_url(address):
             raise Unreachable("not a literal address")
+        self._posts.put(address, posts := self._posts.get(address, 0) + 1)
         if (
-            often
+            (often or posts > OFTEN_POSTS)
             and address not in self._socket_tasks
             and len(self._socket_tasks) < self._max_sockets
         ):

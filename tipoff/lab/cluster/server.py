@@ -26,7 +26,7 @@ from peer.transport.addresses import Endpoint
 from tipoff.files.tables import catalogue_of
 from tipoff.lab.attacks import ATTACKS
 from tipoff.lab.cluster.client import SESSION_PATH
-from tipoff.lab.cluster.controller import Controller
+from tipoff.lab.cluster.controller import MOST_PEERS, Controller
 from tipoff.lab.cluster.messages import WORKERS_PATH, RunPlan
 from tipoff.lab.cluster.view import Dashboard
 from tipoff.lab.liars import parts_of
@@ -39,6 +39,8 @@ from tipoff.web.guard import API, LOCAL_HOSTS, answer_call, guarded_app, json_re
 
 PAGE = Path(__file__).parents[1] / "dashboard"
 COMMAND_BYTES = 4096
+# A tracker limits the joins from one address, and here every peer has the same one.
+JOIN_RATE = (1000, 2 * MOST_PEERS)
 REMOVALS_AT_ONCE = 32
 LINES_AT_ONCE = 1000
 
@@ -210,9 +212,10 @@ async def local_cluster(
         stack.callback(_remove_homes, folder)
         admin = await stack.enter_async_context(open_admin(Home(folder).tracker, create=True))
         await admin.load(world.catalogue)
-        await stack.enter_async_context(
+        tracker, _ = await stack.enter_async_context(
             serving_tracker(admin, Endpoint("127.0.0.1", 0), catalogue_of)
         )
+        tracker.strangers.rate = JOIN_RATE
         invite = await admin.invite("test peer", uses=None)
         plan = RunPlan(scenario, invite.encode(), first_run, False, in_turns, pace, traced)
         controller = Controller(admin, world, plan, folder)
