@@ -35,6 +35,9 @@ def honesty(model: Model) -> Floats:
     columns = columns[np.argsort(-matrix.counts[columns], kind="stable")]
     unshared = min(model.likes, limits.SHELF_LIKES) - len(columns)
     shared = np.pad(matrix.dense(columns)[: len(chances)] == 1, ((0, 0), (0, unshared)))
+    # Where each extent ends. Products that are equally popular stay together.
+    ranks = -np.pad(matrix.counts[columns], (0, unshared))
+    ends = ranks.searchsorted(ranks[np.ceil(EXTENTS * len(ranks)).astype(int) - 1], "right") - 1
     bands = _bands(matrix)
     sizes = matrix.likes_by(bands, BANDS)
     sizes = (0.8 * sizes + 0.2 * sizes.mean(axis=1, keepdims=True)).astype(np.float32)
@@ -42,7 +45,8 @@ def honesty(model: Model) -> Floats:
     for _ in range(PASSES):
         # Each product's part of its band, on the other shelves that seem honest.
         backing, total = (chances @ it - chances[:, None] * it for it in (shared, sizes))
-        odds = _evidence(shared, sizes * (backing + 0.5) / (total + 1)) * model.params.copying
+        expected = sizes * (backing + 0.5) / (total + 1)
+        odds = _evidence(shared, expected, ends) * model.params.copying
         chances = (1 / (1 + odds)).astype(np.float32)
     return chances
 
@@ -66,14 +70,13 @@ def _bands(matrix: LikeMatrix) -> Indices:
     return bands
 
 
-def _evidence(shared: Floats, expected: Floats) -> Floats:
-    """For each row, how many times likelier its cells are if it copies. Hits come first in it."""
+def _evidence(shared: Floats, expected: Floats, ends: Indices) -> Floats:
+    """For each row, how many times likelier its cells are if it copies, up to one of `ends`."""
     rates = expected * AFFINITIES
     by_chance = -np.expm1(-rates)
     honest = np.where(shared, np.log(by_chance), -rates).sum(axis=-1) + AFFINITY_PRIOR
     affinity = np.exp(honest - honest.max(axis=0))
     gains = np.log1p(COPIED * (shared / by_chance - 1)).cumsum(axis=-1)
-    ends = np.ceil(EXTENTS * shared.shape[1]).astype(int) - 1
     ratios = np.exp(gains[..., ends].clip(max=30)).mean(axis=0) @ EXTENT_PRIOR
     evidence: Floats = np.average(ratios, axis=0, weights=affinity)
     return evidence
