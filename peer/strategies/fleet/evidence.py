@@ -90,7 +90,9 @@ class CostForecast:
         weight *= evidence.weight
         self.weight: Floats = (weight / max(weight.mean(), 1e-300))[reports.member] * measured
         self._expected = reports.cost + DISTANCE * distance[reports.member]
-        self.may_be_quicker: Mask = reports.by_server(self._expected < self._lowest) > 0
+        # For each open server, the weight of those by whom it would be this runner's quickest yet.
+        quicker = self.weight * (self._expected < self._lowest)
+        self.backing: Floats = reports.by_server(quicker) * evidence.open
 
     def promise(self, strikes: Floats) -> Floats:
         """For each server, the gain that members promise, or 0 if a random probe promises more.

@@ -23,8 +23,10 @@ LATEST_ASKS = 24
 SHELVES = 256
 # A random probe that lands on a reported server is drawn again at most this often.
 MOST_AVOIDANCE = 0.75
-# Reports of failure can keep this many servers that have worked from a probe. More are tested.
+# Reports of failure can keep from a probe this many servers that have worked lately. More are
+# tested, which keeps their successes recent if the reports are false.
 MOST_SUSPECTS = 2
+LATELY_SECONDS = 300
 
 # Looking for any server that works.
 LEAST_EXPLORING = 0.03  # The chance that a first probe is random, however few servers work.
@@ -133,12 +135,11 @@ class FleetSearch:
             return None
         forecast = CostForecast(evidence)
         promise = forecast.promise(evidence.strikes) * ~evidence.down
-        suspects = (evidence.down | (evidence.strikes >= FLAPPING)) & forecast.may_be_quicker
-        suspects &= evidence.open
-        if goal.probes and suspects.sum() > MOST_SUSPECTS and not self._tested & self._failed:
-            untested = forecast.promise(np.zeros_like(promise)) * suspects
-            if untested.any():
-                probe = self._advice(reports, int(untested.argmax()), forecast.weight)
+        if goal.probes and not self._tested & self._failed:
+            suspects = (evidence.down | (evidence.strikes >= FLAPPING)) * forecast.backing
+            lately = reports.by_server(reports.good & (reports.age < LATELY_SECONDS))
+            if np.count_nonzero(suspects * lately) > MOST_SUSPECTS:
+                probe = self._advice(reports, int(suspects.argmax()), forecast.weight)
                 self._tested.add(probe.product)
                 return probe
         if not promise.any():

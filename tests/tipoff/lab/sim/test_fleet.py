@@ -41,6 +41,10 @@ def test_few_of_the_next_forty_probe_a_dead_favourite_however_large_the_fleet(op
     assert report.satisfied == 1
 
 
+def test_servers_that_died_long_apart_are_not_taken_for_false_reports():
+    assert measured(1, peers=350, deaths=4, **LOWEST).dead_probes <= 4
+
+
 def test_a_server_that_recovers_becomes_the_favourite_again():
     scenario = scenario_of(peers=140, deaths=1, recovery=10, **LOWEST)
     (simulation := FleetSimulation(scenario, scenario.world(), 0)).run()
