@@ -60,6 +60,8 @@ async def settled_swarm(
         await admin.load(Catalogue.of([str(product) for product in range(FILMS)], names))
         listening = serving(admin, Endpoint("127.0.0.1", 0), catalogue_of)
         tracker, _ = await stack.enter_async_context(listening)
+        # Or what the whole swarm does meanwhile would be counted in whatever is being timed.
+        tracker.announce_seconds = (3600, 3600)
         invite, shared = await admin.invite("", uses=None), SharedResources(folder / "pages")
         stack.push_async_callback(shared.close)
 

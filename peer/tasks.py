@@ -112,7 +112,7 @@ class StallTolerantTimeout:
 
     def _start(self, seconds: float) -> None:
         loop = self._task.get_loop()
-        groups = _timeouts.setdefault(loop, {})
+        groups = _timeouts.get(loop) or _timeouts.setdefault(loop, {})
         self._left = SLICES + (seconds in groups)  # A slice that is under way does not count.
         if seconds not in groups:
             groups[seconds] = set()

@@ -28,7 +28,7 @@ class Message(msgspec.Struct, array_like=True, frozen=True, gc=False, tag=str.lo
 def pack(value: object) -> bytes:
     """A message that sets `omit_defaults` has no last field unless there is something in it."""
     items = msgspec.to_builtins(value, builtin_types=(bytes,))
-    if isinstance(value, Message) and value.__struct_config__.omit_defaults and not items[-1]:
+    if isinstance(value, Message) and not items[-1] and value.__struct_config__.omit_defaults:
         items = items[:-1]
     packed: bytes = msgpack.packb(items)
     return packed
