@@ -171,7 +171,9 @@ class PeerClient:
         if for_tips:  # Their contacts may be older than a withdrawal.
             oldest = await self._directory.versions(members)
         known = {member: version for member, version in oldest.items() if version < UNKNOWN_VERSION}
-        await self._carriers.fetch_everywhere(known, asked, keepers_only=for_tips)
+        # One who is offline and has never claimed a version has left nothing with a carrier.
+        carried = {it.key for it in away if (it.version or it.certificate) and not for_tips}
+        await self._carriers.fetch_everywhere(known, asked, carried)
         answers = {}
         for member in members:
             self._shelves.drop_before(member, oldest[member])

@@ -8,7 +8,7 @@ version. So a carrier can waste a wait, and can do nothing else.
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from random import Random
@@ -67,12 +67,15 @@ class CarrierClient:
         await asyncio.gather(*(self._fetch_slice(it, wanted, asked) for it in by_slice.values()))
 
     async def fetch_everywhere(
-        self, oldest: Mapping[Member, int], asked: dict[Member, set[Member]], keepers_only: bool
+        self,
+        oldest: Mapping[Member, int],
+        asked: dict[Member, set[Member]],
+        carried: Container[Member],
     ) -> None:
-        """For authors who are away: ask all who should hold a shelf of this version or later."""
+        """For authors who are away: ask the keepers and, for those `carried`, their carriers."""
         holders: dict[Member, tuple[Contact, dict[Member, int]]] = {}
         for member, version in oldest.items():
-            carriers = [] if keepers_only else self._others(member)
+            carriers = self._others(member) if member in carried else []
             for holder in (*self._sync.keepers, *carriers):
                 if member not in asked.get(holder.key, ()):
                     holders.setdefault(holder.key, (holder, {}))[1][member] = version

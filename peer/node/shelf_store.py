@@ -111,13 +111,13 @@ class ShelfStore:
 
     def read(self, held: HeldShelf, catalogue: Catalogue) -> Shelf:
         statement = self._verifier.reopen(held.signed, SignedShelf)
+        if len(held.signed) > limits.SHELF_BYTES:  # Padded, so not worth holding or passing on.
+            held.signed = b""
         held.shelf = shelf = statement.shelf(catalogue)
         listed = len(statement.likes) + len(statement.misses)
         held.cut_short = (
             catalogue.size if shelf.likes.nbytes + shelf.misses.nbytes < listed else None
         )
-        if len(held.signed) > limits.SHELF_BYTES:
-            held.signed = b""
         return shelf
 
     def forget_readings(self) -> None:

@@ -79,6 +79,7 @@ async def passed_on(holder, author, asker):
 
 async def test_one_batch_brings_every_shelf_and_nobody_is_asked_for_one_held_or_empty(club):
     await club.authors(10)
+    await club.swarm.stop(await club.join())
     reader = await club.join()
     assert await likes_heard(reader) == list(range(10))
     [(carrier, _, batch)] = club.questions
