@@ -1,5 +1,6 @@
 """What one probe yielded."""
 
+import math
 from typing import Literal, Self
 
 from msgspec import Struct
@@ -8,6 +9,8 @@ from msgspec.structs import replace
 # "verdict": 1 or 0. "stars": up to 5. "ten": up to 10. "score": 0 to 1.
 # "cost": a measurement such as latency, where less is better.
 Scale = Literal["verdict", "stars", "ten", "score", "cost"]
+
+TOP_GRADES = {"verdict": 1, "stars": 5, "ten": 10, "score": 1, "cost": math.inf}
 
 # With the latest and a leading 1, they fill a byte.
 EARLIER_VERDICTS = 6
@@ -29,6 +32,12 @@ class Rating(Struct, frozen=True, gc=False):
         if earlier.bit_length() > EARLIER_VERDICTS + 1:
             earlier = 1 << EARLIER_VERDICTS | earlier % (1 << EARLIER_VERDICTS)
         return replace(self, measured=now, earlier=earlier)
+
+    @property
+    def is_valid(self) -> bool:
+        """One that is not cannot be ranked or put on a shelf."""
+        fits = 1 <= self.earlier < 2 << EARLIER_VERDICTS
+        return fits and 0 <= self.grade <= TOP_GRADES[self.scale]
 
     @property
     def verdicts(self) -> int:

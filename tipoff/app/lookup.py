@@ -14,8 +14,9 @@ from peer.rating import Rating
 from peer.ratings import RatingLog
 from peer.storage.rating_store import RatingStore
 from peer.storage.state import Mark
-from tipoff.files.exports import Facts, Matcher, readable
+from tipoff.files.exports import Facts, Matcher, readable, spaced
 from tipoff.files.tables import quoted
+from tipoff.files.tables.limits import TITLE_CHARS
 
 Result = TypeVar("Result")
 # A matcher's indexes are several times the size of its catalogue, so hosted peers share them.
@@ -109,3 +110,9 @@ class Lookup:
         about = readable(title), facts.details(product), log.ratings.get(product)
         own = mark if present else None, product in log.skipped, log.notes.get(product, "")
         return ProductInfo(log.catalogue.ids[product], title, *about, *own)
+
+
+def title_filter(typed: str) -> Callable[[str], bool]:
+    """Whether a title has each of these words. As in a search, a title's length of them counts."""
+    words = set(spaced(typed[:TITLE_CHARS]).split())
+    return lambda title: not words or all(map(spaced(title).__contains__, words))

@@ -14,16 +14,15 @@ from peer.node import MembershipState, Node, explain
 from peer.profile import Opinion, Profile
 from peer.protocol.profile import SignedProfile
 from peer.shelf import Member
-from tipoff.app.lookup import ProductInfo
-from tipoff.app.service import SUPERSEDED, Call, Delivery, Service
-from tipoff.files.exports import readable, spaced
+from tipoff.app.lookup import ProductInfo, title_filter
+from tipoff.app.service import SUPERSEDED, Call, Count, Delivery, Service
+from tipoff.files.exports import readable
 from tipoff.files.tables import quoted
 from tipoff.text import counted, joined
 
 # Each member that is listed costs the download of a profile.
 LISTED = 64
 
-Count = Annotated[int, Meta(ge=0)]
 Verb = Literal["loved", "liked", "so-so", "disliked"]
 
 VERBS: dict[Opinion, Verb] = {
@@ -148,10 +147,9 @@ class BrowseShelf(Call[MemberShelf], frozen=True):
         names = await node.profiles.names()
         member = find_member(names, self.name)
         [profile] = await profiles_of(node, [member], names)
-        titles, words = node.log.catalogue.titles, spaced(self.words).split()
+        titles, passes = node.log.catalogue.titles, title_filter(self.words)
         opinions, notes = profile.opinions, profile.notes
-        rated = [at for at in opinions if opinions[at] in VERBS]
-        rated = [at for at in rated if all(word in spaced(titles[at]) for word in words)]
+        rated = [at for at in opinions if opinions[at] in VERBS and passes(titles[at])]
         rated.sort(key=lambda at: (-opinions[at], at not in notes, readable(titles[at]).casefold()))
         entries = [
             ShelfEntry(service.lookup.describe(at), VERBS[opinions[at]], notes.get(at, ""))

@@ -3,9 +3,9 @@
 import asyncio
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Annotated, Literal, get_args
+from typing import Literal, get_args
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 from msgspec.structs import replace
 
 from peer import limits
@@ -14,14 +14,13 @@ from peer.errors import TipoffError, UsageError
 from peer.node import MembershipState
 from peer.profile import one_line
 from peer.rating import GOOD, Rating, Scale
-from tipoff.app.lookup import ProductGone, ProductInfo, ProductOrName, ProductRef
-from tipoff.app.service import SUPERSEDED, Call, Delivery, Service
-from tipoff.files.exports import Facts, parse_grade, readable, spaced
+from tipoff.app.lookup import ProductGone, ProductInfo, ProductOrName, ProductRef, title_filter
+from tipoff.app.service import SUPERSEDED, Call, Count, Delivery, Service
+from tipoff.files.exports import Facts, parse_grade, readable
 
 # "Not now" is not "never".
 SKIP_SECONDS = 30 * 24 * 3600
 
-Count = Annotated[int, Meta(ge=0)]
 # Only "private" is private. "overflow" has no room on the shelf, "waiting" has a product that the
 # catalogue lacks, "withdrawn" is a former member's, and "unshared" is in a superseded copy.
 Visibility = Literal["shelf", "overflow", "retired", "private", "waiting", "withdrawn", "unshared"]
@@ -89,6 +88,8 @@ class RestoreRating(Call[RatingChange], frozen=True):
     note: str | None = None
 
     async def run(self, service: Service) -> RatingChange:
+        if self.rating and not self.rating.is_valid:
+            raise UsageError("That is not a rating that a log can hold.")
         note = checked_note(self.note)
         change = await _change(service, self.product, lambda _: self.rating, False, note)
         return await _delivered(service, change)
@@ -227,13 +228,9 @@ class History(Call[LogListing], frozen=True):
                 counts[visibility] += 1
                 if (self.private or not rating.private) and visibility in wanted:
                     listed.append((catalogue, index, rating, visibility))
-        if words := spaced(self.words).split():
-            titles = (spaced(catalogue.titles[index]) for catalogue, index, *_ in listed)
-            listed = [
-                it
-                for it, title in zip(listed, titles, strict=True)
-                if all(map(title.__contains__, words))
-            ]
+        if self.words:
+            passes = title_filter(self.words)
+            listed = [it for it in listed if passes(it[0].titles[it[1]])]
         places = (at for at, it in enumerate(listed) if it[0].ids[it[1]] == self.first)
         start = next(places, self.start) if self.first else self.start
         facts = {catalogue: Facts(catalogue) for catalogue, _ in logs}

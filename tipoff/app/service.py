@@ -1,9 +1,9 @@
 """The running peer as its owner's calls see it, and the form of a call."""
 
 import asyncio
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from peer.node import MembershipState, Node, PublishResult
 from tipoff.app.contributing import Contributor
@@ -11,6 +11,7 @@ from tipoff.app.lookup import Lookup, MatcherCache
 from tipoff.app.reconciling import UnmatchedRows
 
 Value = TypeVar("Value")
+Count = Annotated[int, Meta(ge=0, lt=2**31)]
 
 SUPERSEDED = (
     "Another copy of this home has changed your shelf, so this copy shares nothing. "

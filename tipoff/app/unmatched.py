@@ -10,9 +10,8 @@ from peer.catalogue import ProductName
 from peer.errors import TipoffError
 from tipoff.app.contributing import is_titled
 from tipoff.app.lookup import ProductInfo, ProductRef
-from tipoff.app.ratings import Count
 from tipoff.app.reconciling import reconcile
-from tipoff.app.service import Call, Delivery, Service
+from tipoff.app.service import Call, Count, Delivery, Service
 from tipoff.files.exports import Matcher, Row, title_and_year
 
 # Rows are looked through for candidates only this far, which takes a few seconds at the most.

@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.club import FILMS, table
 from tests.support.hosting import HostingClub, Visitor, upload
-from tipoff.app import import_export
+from tipoff.app import import_export, lookup
 from tipoff.hosted import limits
 
 
@@ -131,3 +131,23 @@ async def test_peers_share_a_catalogue_and_only_so_many_run(club, monkeypatch):
     await members[0].call("swarm.status")
     await peers.stop_idle()
     assert [bool(peers.running(it.account)) for it in members] == [True, False, True]
+
+
+async def test_a_rating_that_would_break_the_log_is_refused(club):
+    ann, heat = await club.member("ann"), {"id": "2", "title": "Heat (1995)"}
+    for odd in ({"grade": -1, "scale": "cost"}, {"grade": 6, "scale": "stars"}, {"earlier": 128}):
+        rating = {"good": True, "grade": 1, "measured": 1} | odd
+        assert "not a rating" in await ann.refusal("ratings.restore", product=heat, rating=rating)
+    assert await ann.status_of("unmatched.list", doubts=10**30) == 400
+    assert await ann.titles() == set()
+
+
+@pytest.mark.parametrize("path", ["members.shelf", "ratings.history"])
+async def test_a_long_filter_costs_the_host_no_more_than_a_short_one(club, monkeypatch, path):
+    ann, folded = await club.member("ann"), []
+    await ann.call("name.set", name="Ann")
+    await ann.call("ratings.rate", product="Heat", grade="5")
+    monkeypatch.setattr(lookup, "spaced", lambda text: folded.append(text) or text.lower())
+    whose = {"name": "Ann"} if path == "members.shelf" else {}
+    assert (await ann.call(path, words="e " * 30_000, **whose))["matching"] == 1
+    assert 0 < len("".join(folded)) < 500

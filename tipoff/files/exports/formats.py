@@ -13,7 +13,7 @@ from typing import cast, get_args
 
 from peer.catalogue import Catalogue
 from peer.errors import TipoffError
-from peer.rating import Rating, Scale
+from peer.rating import TOP_GRADES, Rating, Scale
 from tipoff.files.exports.facts import Facts
 from tipoff.files.exports.rows import Kind, Row, grade_in
 from tipoff.files.tables import NOTHING, ParsedTable, names, number, quoted, squeezed, year_in
@@ -208,8 +208,7 @@ def own_rating(cells: Mapping[str, str]) -> Rating:
     grade = math.inf if text == "inf" else number(text)
     if scale not in get_args(Scale):
         raise ValueError(f"{quoted(scale)} is not a scale")
-    top = {"stars": 5, "ten": 10, "cost": math.inf}.get(scale, 1)
-    if grade is None or not 0 <= grade <= top:
+    if grade is None or not 0 <= grade <= TOP_GRADES[scale]:
         raise ValueError(f"{quoted(text)} is not a grade on the scale {scale}")
     good, imported = (flag_in(cells.get(name, ""), name) for name in ("good", "imported"))
     expires = number(cells.get("expires", ""))
