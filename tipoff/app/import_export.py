@@ -15,10 +15,12 @@ from peer.catalogue import Catalogue
 from peer.errors import TipoffError
 from peer.rating import GOOD, Rating, Scale
 from tipoff.app.contributing import is_new, is_titled
+from tipoff.app.members import shown_under
 from tipoff.app.ratings import LogEntry, entry_of
 from tipoff.app.reconciling import (
     Reconciliation,
     add_marks,
+    add_notes,
     as_settled,
     forgotten_products,
     match,
@@ -38,7 +40,6 @@ from tipoff.files.exports import (
     write_export,
 )
 from tipoff.files.tables import derived_id
-from tipoff.text import counted
 
 # Previews awaiting a yes: one from the page and one from a terminal. Each can hold 100 MB.
 PREVIEWS = 2
@@ -157,6 +158,8 @@ class ApplyImport(Call[Imported], frozen=True):
             await service.unmatched.add([*_waiting(upload, club), *unmarked])
             if reconciled.changes:
                 await node.record(reconciled.changes)
+                rows = as_settled(upload.export.rows, node.store)
+                await add_notes(node.store, service.lookup, rows, reconciled.changes)
             await add_marks(node.store, marks)
             await node.store.save(matched=digest)
         if problem:
@@ -192,10 +195,8 @@ class ExportLog(Call[bytes], frozen=True):
 def _under_name(name: str, summary: ImportSummary, export: Export) -> str | None:
     rated = summary.changed - summary.private
     seen = sum(row.mark == "seen" and not row.rating.private for row in export.marked)
-    parts = [f"{counted(rated, 'rating')} as loved, liked, so-so or disliked"] * bool(rated)
-    parts += [f"{counted(seen, 'product')} as seen"] * bool(seen)
-    shown = " and ".join(parts)
-    return f"Under your name {name}, members will see {shown}." if name and shown else None
+    noted = sum(bool(row.note) and not row.rating.private for row in export.rows)
+    return shown_under(name, rated, min(noted, rated), seen)
 
 
 def _as_private(row: Row) -> Row:

@@ -192,6 +192,16 @@ async def profiles_of(
     return [found[it] for it in members]
 
 
+def shown_under(name: str, ratings: int, notes: int, seen: int = 0) -> str | None:
+    """For a preview of what is about to be shared: what a name adds to the shelf, if anything."""
+    parts = [f"{counted(ratings, 'rating')} as loved, liked, so-so or disliked"] * bool(ratings)
+    parts += [counted(notes, "note")] * bool(notes)
+    parts += [f"{counted(seen, 'product')} as seen"] * bool(seen)
+    if not (name and parts):
+        return None
+    return f"Under your name {name}, members will see {joined(parts)}."
+
+
 def _compared(name: str, theirs: Profile | None, own: Profile) -> NamedMember:
     if theirs is None:
         return NamedMember(name)

@@ -148,7 +148,8 @@ class AddProduct(Call[Added], frozen=True):
         assert added.product
         shown = ProductRef(added.product.id, added.product.title)
         if self.mark:
-            return replace(added, product=await SetMark(shown, self.mark).run(service))
+            marking = SetMark(shown, self.mark, added.row.rating.private)
+            return replace(added, product=await marking.run(service))
         if self.grade:
             private = added.row.rating.private or self.private
             change = await Rate(shown, self.grade, private, self.note).run(service)

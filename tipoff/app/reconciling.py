@@ -5,7 +5,7 @@ An import never undoes a choice that the member has made.
 
 import asyncio
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from collections.abc import Set as AbstractSet
 from dataclasses import dataclass, field
 
@@ -109,6 +109,16 @@ async def add_marks(store: RatingStore, rows: Mapping[int, Row]) -> None:
         await store.mark(new, private={at for at in new if rows[at].rating.private})
 
 
+async def add_notes(
+    store: RatingStore, lookup: Lookup, rows: Sequence[Row], rated: Container[int]
+) -> None:
+    """To the products that these rows have just `rated`. A note that is there stays."""
+    if noted := [row for row in rows if row.note]:
+        notes = await lookup.run(lambda it: {it.match(row): row.note for row in noted})
+        new = (at for at in notes if at is not None and at in rated and at not in store.log.notes)
+        await store.set_notes({at: notes[at] for at in new})
+
+
 def as_settled(rows: Sequence[Row], store: RatingStore) -> list[Row]:
     """A row that the member has once placed by hand names that product from then on."""
     settled, catalogue = store.state.get("settled", {}), store.log.catalogue
@@ -116,7 +126,7 @@ def as_settled(rows: Sequence[Row], store: RatingStore) -> list[Row]:
     def named(row: Row) -> Row:
         if row.key not in settled or (product := catalogue.find(settled[row.key])) is None:
             return row
-        return Row(row.rating, catalogue.titles[product], id=catalogue.ids[product])
+        return Row(row.rating, catalogue.titles[product], id=catalogue.ids[product], note=row.note)
 
     return list(map(named, rows) if settled else rows)
 
@@ -190,6 +200,7 @@ class UnmatchedRows:
             if ratings:
                 unapproved = store.state.get("unmatched_unapproved", False)
                 await store.record(ratings, time.time(), unapproved=unapproved)
+                await add_notes(store, self._lookup, rows, ratings)
             marked = await self.rows(marked=True)
             marks, left = await self._lookup.run(lambda it: match_marks(it, marked))
             await add_marks(store, marks)

@@ -15,6 +15,7 @@ from peer.protocol.statements import ShelfRecord
 from peer.rating import BAD, GOOD, Rating
 from peer.ratings import RatingLog
 from peer.shelf import Shelf
+from tipoff.app.members import shown_under
 from tipoff.app.ratings import LogEntry, entry_of
 from tipoff.app.reconciling import shelf_after
 from tipoff.app.service import Call, Delivery, Service
@@ -28,6 +29,7 @@ class SharePreview(Struct, frozen=True):
     added: list[LogEntry]  # It has rated these, and this log has not.
     hidden: list[LogEntry]  # It has taken these off the shelf, so here they become private.
     named: bool = False  # Either copy shows a name, which taking over takes off.
+    under_name: str | None = None  # As in an import's preview.
 
 
 @dataclass
@@ -69,6 +71,8 @@ class PreviewShare(Call[SharePreview], frozen=True):
                 hidden = _hidden(log.ratings | changes, ours, current)
                 changes |= added | hidden
             held = log.ratings | changes
+            public = {at for at, it in held.items() if not it.private} - catalogue.retired
+            noted = len(public & log.notes.keys())
         shelf = await asyncio.to_thread(shelf_after, catalogue, held, {})
         last = service.state(_Previewed)
         last.revision, last.record, last.changes, last.waiting = revision, record, changes, waiting
@@ -80,6 +84,7 @@ class PreviewShare(Call[SharePreview], frozen=True):
             added=_entries(catalogue, added),
             hidden=_entries(catalogue, hidden),
             named=superseded and bool(log.name or node.profile.listed_name),
+            under_name=None if superseded else shown_under(log.name, len(public), noted),
         )
 
 

@@ -89,6 +89,7 @@ class SetMark(Call[ProductInfo], frozen=True):
     path = "marks.set"
     product: ProductOrName
     mark: Mark | None
+    private: bool = False  # Not even under a name.
 
     async def run(self, service: Service) -> ProductInfo:
         store = service.node.store
@@ -98,7 +99,7 @@ class SetMark(Call[ProductInfo], frozen=True):
             if self.mark and index in log.ratings:
                 raise TipoffError(f"You have rated {log.catalogue.titles[index]!r} already.")
             if log is store.log:
-                await store.mark({index: self.mark})
+                await store.mark({index: self.mark}, private=[index] * self.private)
             marked = service.lookup.describe(index, log)
         if changes != store.state.get("changes"):
             await service.deliver()

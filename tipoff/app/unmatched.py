@@ -102,6 +102,8 @@ class SettleRow(Call[Delivery | None], frozen=True):
         if changes := reconcile(log.ratings, {product: row.rating}, set()).changes:
             unapproved = store.state.get("unmatched_unapproved", False)
             await store.record(changes, time.time(), log.catalogue, unapproved)
+            if row.note and product not in log.notes:
+                await store.set_notes({product: row.note}, log.catalogue)
         await store.save(settled=store.state.get("settled", {}) | {row.key: name})
         await service.unmatched.drop([row])
 

@@ -260,7 +260,7 @@ def _show(preview: "ImportPreview") -> None:
         note(f"New in the catalogue, which every member reads: {counted(summary.added, 'title')}.")
     if waiting := summary.unmatched - summary.unmatched_private:
         note(f"Shared later, if the catalogue gains them: {counted(waiting, 'unmatched rating')}.")
-    note("Members get no exact grades or dates. Reviews and notes are never stored.")
+    note("Members get no exact grades or dates. Other services' reviews are never stored.")
 
 
 def _list(entries: "Sequence[LogEntry]") -> None:
@@ -374,3 +374,5 @@ def _show_share(preview: "SharePreview") -> None:
         note(f"No longer on the other copy's shelf, so made private: {len(preview.hidden):,}.")
         _list_some(preview.hidden)
     _show_shelf(preview.shown)
+    if preview.under_name:
+        note(preview.under_name)

@@ -52,6 +52,15 @@ async def test_a_member_takes_a_name_browses_a_shelf_and_picks_with_friends(brow
             await expect(page.locator("#shelf .product").last).to_contain_text("Ann disliked it")
             assert await fits(page)
 
+            unrated = page.locator("#shelf .product").nth(1)
+            for button, shown in (("Private", 0), ("Seen", 0), ("Private", 1), ("Private", 0)):
+                pressed = unrated.get_by_role("button", name=button, exact=True)
+                before = await pressed.get_attribute("aria-pressed")
+                await pressed.click()
+                await expect(pressed).not_to_have_attribute("aria-pressed", before)
+                opinions, _ = await club.profile(ann, me.node)
+                assert list(opinions.values()).count("SEEN") == shown
+
             await visit(page, "Together")
             await press(page, "Ann")
             await expect(page.locator("#group-summary")).to_have_text("For you and Ann.")

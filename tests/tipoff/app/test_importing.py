@@ -6,7 +6,8 @@ from peer.rating import Rating
 from tests.support.club import FILMS, bring, seen_by, table
 from tests.support.waiting import eventually
 from tipoff.app.import_export import ApplyImport, ExportLog, PreviewImport
-from tipoff.app.ratings import Forget, History, Rate
+from tipoff.app.members import ChooseName
+from tipoff.app.ratings import Forget, History, Rate, SetNote
 from tipoff.app.unmatched import ForgetUnmatched, ListUnmatched
 
 HISTORY = table("The Matrix,1999,5", "Heat,1995,2", "Alien,1979,", "Brazil,1985,4.5")
@@ -138,3 +139,28 @@ async def test_only_the_latest_previews_are_held(service):
     first, *_ = [await service.call(PreviewImport(HISTORY, "ratings.csv")) for _ in range(3)]
     with pytest.raises(TipoffError, match="lapsed"):
         await service.call(ApplyImport(first.id))
+
+
+async def test_an_export_brings_its_notes_back_as_private_as_they_were(swarm, member, service):
+    await service.call(Rate("Heat", "5", note="=The diner!"))
+    await service.call(Rate("Alien", "4", private=True, note="Too scared"))
+    await service.call(Rate("Matrix", "4", note="Old"))
+    data = await service.call(ExportLog()) + b"9,Zardoz (1974),5,stars,yes" + b"," * 13 + b"Later"
+
+    other = swarm.services[node := await swarm.join("other")]
+    await other.call(ChooseName("Ann"))
+    await other.call(Rate("Matrix", "4", note="New"))
+    assert "1 note" in (await other.call(PreviewImport(data, "mine.csv"))).under_name
+    await bring(other, data)
+    assert node.log.notes == {0: "New", 1: "=The diner!", 4: "Too scared"}
+    assert node.log.profile().notes == {0: "New", 1: "=The diner!"}
+    assert b"Later" in await other.call(ExportLog())
+
+    await other.call(SetNote("Heat", ""))
+    await bring(other, data)
+    assert 1 not in node.log.notes
+    await swarm.admin.update_catalogue(
+        lambda old: old.merged(Catalogue.of(["9"], ["Zardoz (1974)"]))
+    )
+    await swarm.catch_up()
+    await eventually(lambda: "Later" in node.log.notes.values())

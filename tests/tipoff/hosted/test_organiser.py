@@ -51,7 +51,7 @@ async def test_a_lost_phone_is_shut_out_and_its_member_gets_her_whole_log_back(c
     assert (await club.swarm.admin.find_member("ann")).key != lost.key
 
     assert (await ann.call("swarm.status"))["unapproved"] == 1
-    await ann.call("share.preview")
+    assert "1 rating as loved" in (await ann.call("share.preview"))["under_name"]
     await ann.call("share.apply")
     entries = (await ann.call("ratings.history", private=True))["entries"]
     assert {(it["grade"], it["visibility"]) for it in entries} == {(4.5, "shelf"), (5, "private")}

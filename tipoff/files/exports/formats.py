@@ -168,11 +168,11 @@ def write_export(
     facts = Facts(catalogue)
     text = io.StringIO()
     writer = csv.writer(text)
-    rows = ((facts.row(at, rating), notes.get(at, "")) for at, rating in ratings.items())
-    header = (*_HEADER, "note") if notes else _HEADER
+    rows = [(facts.row(at, rating), notes.get(at, "")) for at, rating in ratings.items()]
+    rows += ((row, row.note) for row in unmatched)
+    header = (*_HEADER, "note") if any(note for _, note in rows) else _HEADER
     writer.writerow(header)
     writer.writerows(_own_cells(row, note)[: len(header)] for row, note in rows)
-    writer.writerows(_own_cells(row, "")[: len(header)] for row in unmatched)
     return text.getvalue().encode("utf-8-sig")  # Excel takes a CSV without the mark for ANSI.
 
 

@@ -13,7 +13,8 @@ from zipfile import ZipFile
 from msgspec.structs import replace
 
 from peer.errors import TipoffError, UsageError
-from peer.limits import CELL_CHARS
+from peer.limits import CELL_CHARS, NOTE_CHARS
+from peer.profile import one_line
 from peer.rating import BAD, Rating, Scale
 from peer.storage.state import Mark
 from tipoff.files.exports.formats import (
@@ -207,6 +208,8 @@ class _RowReader:
     ) -> None:
         self._table, self._source, self._fields = table, source, fields
         self._grade_in = cache(grade_in)
+        header = table.header or []
+        self._note = header.index("note") if source is OWN and "note" in header else None
         # A column of nothing but numbers holds ids, even if a film is called "300".
         products = _distinct(records, fields.product)
         self._products_are_ids = all(map(str.isdecimal, products)) or are_floated(products)
@@ -252,6 +255,8 @@ class _RowReader:
             raise ValueError("it names no product")
         if max(map(len, (row.id, row.title, row.author, row.original_title))) > CELL_CHARS:
             raise ValueError(f"it has a cell of more than {CELL_CHARS:,} characters")
+        if rating and (note := _cell(cells, self._note)):
+            row = replace(row, note=one_line(note[:CELL_CHARS])[:NOTE_CHARS])
         return row, rating is not None
 
     def _rating(self, cells: list[str]) -> Rating | None:

@@ -1,6 +1,6 @@
 """What is kept of an export: rows, with their grades read as people write them.
 
-A row has no field that could hold a review or a note.
+Only a row of Tipoff's own export has a note. No other service's reviews or notes are read.
 """
 
 import re
@@ -51,6 +51,7 @@ class Row(Struct, frozen=True, omit_defaults=True):
     genres: str = ""
     mark: Mark | None = None  # With one, `rating` means nothing.
     distinct: bool = False  # It is known to be another work than any that it only resembles.
+    note: str = ""
 
     @property
     def key(self) -> str:

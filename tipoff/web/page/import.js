@@ -46,7 +46,7 @@ function tally(summary) {
       { class: "figures" },
       figure("Matched", whole(summary.imported), `${whole(summary.changed)} new or changed`),
       figure("Unmatched", whole(summary.unmatched), "kept until the catalogue has them"),
-      figure("Unrated", whole(summary.unrated), "never shared"),
+      figure("Unrated", whole(summary.unrated), "not on your shelf"),
     ),
     ...asides.filter(Boolean).map((text) => html("p", { class: "soft small" }, text)),
   ];

@@ -143,12 +143,13 @@ export class ProductRow {
 
   async #togglePrivacy() {
     const asked = { product: this.#product, private: !this.#private };
-    if (this.#rating) this.#take(await call("ratings.set_private", asked));
-    else this.#private = asked.private;
+    if (this.#rating) return this.#take(await call("ratings.set_private", asked));
+    if (this.#mark) await call("marks.set", { ...asked, mark: this.#mark });
+    this.#private = asked.private;
   }
 
   async #toggleMark(mark) {
-    const asked = { product: this.#product, mark: this.#mark === mark ? null : mark };
+    const asked = { product: this.#product, mark: this.#mark === mark ? null : mark, private: this.#private };
     this.#mark = (await call("marks.set", asked)).mark;
   }
 

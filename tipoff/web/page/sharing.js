@@ -21,10 +21,16 @@ async function share() {
 }
 
 async function preview() {
-  const { shown } = await call("share.preview");
+  const { shown, under_name, named, hidden, superseded, compared } = await call("share.preview");
   fill(
     byId("unshared"),
     html("p", {}, html("strong", {}, `Members will see ${counted(shown.length, "verdict")}`)),
+    [
+      under_name,
+      named && "Your name comes off, as notes here may be old. You can choose it again under Members.",
+      hidden.length > 0 && `Withdrawn in the later copy, so made private: ${counted(hidden.length, "rating")}.`,
+      superseded && !compared && "No keeper has the later shelf, so check for ratings that you withdrew there.",
+    ].map((text) => text && html("p", {}, text)),
     shown.length > 0 && verdictListing(shown),
     html("p", {}, button("Share", share, { class: "primary" })),
   );

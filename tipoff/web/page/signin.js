@@ -25,7 +25,7 @@ export const privacyNotice = () =>
       ],
       [
         "Members see your shelf:",
-        "the titles that you liked best, and those you lately disliked. If you choose to show a name, they see all that is not private.",
+        "the titles that you liked best, and those you lately disliked. If you choose to show a name, they see all your ratings, notes and what you mark as seen, unless private.",
       ],
       ["Private hides a rating from members,", "but not from the host."],
       ["You can take it all with you", "to a computer of your own. The copy here is then deleted."],
