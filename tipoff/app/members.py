@@ -172,7 +172,8 @@ def find_member(names: Mapping[Member, str], text: str) -> Member:
         raise TipoffError(f"{some} are called {quoted(text)}. Give a whole name, in quotes.")
     spelt = {as_typed(name): name for name in names.values()}
     close = [spelt[it] for it in get_close_matches(typed[:100], spelt, 1)]
-    advice = f"Did you mean {close[0]}?" if close else "They can choose one with `tipoff name`."
+    how = "They can choose one under Members on their page, or with `tipoff name`."
+    advice = f"Did you mean {close[0]}?" if close else how
     raise TipoffError(f"No member shows the name {quoted(text)}. {advice}")
 
 

@@ -171,8 +171,8 @@ class UnmatchedRows:
                 held[key] = changed[key] = encoded
         if len(held) > UNMATCHED_ROWS:
             raise TipoffError(
-                f"More than {UNMATCHED_ROWS:,} unmatched rows would be waiting. "
-                "Drop the earlier ones with `tipoff forget --unmatched`."
+                f"More than {UNMATCHED_ROWS:,} unmatched rows would be waiting. Drop the earlier "
+                "ones under Import on your page, or with `tipoff forget --unmatched`."
             )
         self._empty = False
         await self._store.unmatched.put(changed)

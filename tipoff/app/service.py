@@ -15,7 +15,7 @@ Count = Annotated[int, Meta(ge=0, lt=2**31)]
 
 SUPERSEDED = (
     "Another copy of this home has changed your shelf, so this copy shares nothing. "
-    "Use the other one, or run `tipoff share` to make this the one that counts."
+    "Use the other one, or make this the one that counts, on its page or with `tipoff share`."
 )
 REFUSALS = {"keeper_full": "it is full", "storage": "it cannot write to its disk"}
 

@@ -95,7 +95,7 @@ class ApplyShare(Call[Delivery], frozen=True):
         node, last = service.node, service.state(_Previewed)
         async with node.store.write_lock:
             if last.revision != node.log.revision:
-                raise TipoffError("Your log has changed meanwhile. Run `tipoff share` again.")
+                raise TipoffError("Your log has changed meanwhile. Nothing was shared. Try again.")
             for log, ratings in ((node.store.waiting, last.waiting), (node.log, last.changes)):
                 if ratings:
                     await node.record(ratings, log.catalogue)

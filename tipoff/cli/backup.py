@@ -111,6 +111,11 @@ async def restore(
         say(f"Restored {folder.root / path}.")
     if restored.hosted and not as_json:
         say(f"Restored {counted(restored.hosted, 'hosted home')}.")
+    if restored.hosted:
+        note(
+            "Those homes are as they were then. Tell their members: what they have since made "
+            "private or forgotten may be shown again, and devices that they signed out are back."
+        )
     if moving:
         there = "" if folder in places.values() else f" --home {places[backup.OWN_LOG].root}"
         note(f"The hosted copy is deleted. `tipoff open{there}` starts your peer here.")

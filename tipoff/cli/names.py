@@ -143,7 +143,10 @@ async def together(
     say_suggestions(found.picks, as_json)
     if not found.picks:
         fitting = " that fits the filter" * bool(kind or genre or decade)
-        raise TipoffError(f"Nothing{fitting} could be found that is new to {group}.")
+        raise TipoffError(
+            f"Nothing{fitting} could be found that is new to {group}. Picks come from members "
+            "outside the group, so leave someone out or invite more friends."
+        )
     if not as_json:
         note(f"For {group}. Private ratings play no part, not even yours.")
 

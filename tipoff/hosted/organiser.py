@@ -77,6 +77,8 @@ class MakeInvite(HostCall[ShownLink], frozen=True):
     async def run(self, host: Host, device: Device) -> ShownLink:
         if not (name := self.name.strip()):
             raise UsageError("Give a name, so that you can tell later who is who.")
+        if name == OWN_KEEPER:  # It would not be listed, and so could not be removed.
+            raise UsageError("That is what the club's own keeper is called. Give another name.")
         invite = await host.admin.invite(name, 1, expires := time.time() + INVITE_SECONDS)
         return await _shown(host, invite, expires, self.web)
 
@@ -111,7 +113,8 @@ class RevokeMember(HostCall[int], frozen=True):
     id: str
 
     async def run(self, host: Host, device: Device) -> int:
-        return await host.admin.store.revoke([(await host.admin.find_member(self.id)).key])
+        member = await host.admin.find_member(self.id, former_too=True)  # The page may be old.
+        return await host.admin.store.revoke([member.key])
 
 
 class ListDuplicates(HostCall[list[tuple[ListedProduct, ListedProduct]]], frozen=True):

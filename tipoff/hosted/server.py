@@ -21,6 +21,7 @@ from bootstrap.addresses import AddressPolicy, parse_networks
 from bootstrap.tracker import Health, Tracker
 from peer.bounded import RateLimiter, rate_limit_key
 from peer.errors import TipoffError, UsageError
+from peer.node import NotJoined
 from peer.storage.database import StorageError, storage_error
 from peer.storage.home import Home
 from peer.tasks import Tasks
@@ -280,9 +281,9 @@ async def _answer(
 
 def _for_members(error: TipoffError) -> TipoffError:
     """The host's own troubles name its files and processes, and belong in its log."""
-    if not isinstance(error, StorageError | AlreadyRunning):
+    if not isinstance(error, StorageError | AlreadyRunning | NotJoined):
         return error
-    logger.error("%s", error)
+    logger.error("%s", "A hosted home has lost its log" if isinstance(error, NotJoined) else error)
     return TipoffError(HOST_FAILED)
 
 

@@ -190,6 +190,9 @@ async def test_a_club_on_phones_from_link_to_a_shared_pick(
         await takes_her_home(club, cat)
         await replaces_a_lost_phone(club, organiser, ann)
         await merges_and_backs_up(organiser)
+        await visit(bob, "Account")
+        await press(bob, "Leave and delete")
+        await sees(bob, "You have left the club")
         assert "Traceback" not in club.host.stderr
 
 
@@ -215,12 +218,13 @@ async def takes_her_home(club, phone):
     await sees(phone, "tipoff restore")
     club.run("cat", "restore", (await shown_link(phone)).split('"')[1])
     await sees(phone, "You are not signed in")
+    await expect(phone.locator("#toast")).to_be_empty()
     assert "Amélie" in club.run("cat", "history")
     assert "Brazil" in club.run("cat", "together", "ann", "bob")
 
 
 async def replaces_a_lost_phone(club, organiser, lost):
-    await organiser.reload()
+    await sees(organiser, "shown as Cat · own computer")  # With no reload.
     await press(organiser.get_by_role("listitem", name="ann", exact=True), "Lost device")
     await sees(organiser, "Let ann scan this")
     await sees(lost, "You are not signed in")
@@ -228,6 +232,7 @@ async def replaces_a_lost_phone(club, organiser, lost):
     await press(phone, "Join the club")
     await sees(phone, "You have joined again")
     await press(phone, "See what would be shared")
+    await sees(phone, "Under your name Ann")
     await press(phone, "Share")
     await sees(phone, "shared again")
     await visit(phone, "History")

@@ -85,10 +85,8 @@ async def test_the_owners_backup_brings_back_homes_and_sessions_on_a_new_host(cl
     assert saved["hosted"] == 1
     await club.stop()
     shutil.rmtree(club.home.root)
-    assert (
-        "1 hosted home"
-        in (await tipoff(club.swarm, "tracker", "restore", tmp_path / "club.zip"))[0]
-    )
+    out, err = await tipoff(club.swarm, "tracker", "restore", tmp_path / "club.zip")
+    assert ("1 hosted home" in out, "may be shown again" in err) == (True, True)
     await club.start(FILMS)
     assert await ann.titles() == BOTH
     change = await ann.call("ratings.rate", product="Dune (2021)", grade="5")

@@ -22,12 +22,13 @@ async def test_the_organiser_invites_cancels_and_revokes(club):
     [invite] = listed["invites"]
     await organiser.call("invites.revoke", id=invite["id"])
     assert (await Visitor(club).use("enter", links[1]["url"])).status == 400
-    await organiser.call("members.revoke", id=members["ann"])
+    assert [await organiser.call("members.revoke", id=members["ann"]) for _ in range(2)] == [1, 0]
     assert await ann.status_of() == 401
     back = await organiser.call("members.replace", id=members["ann"])
     assert await (await Visitor(club).enter(back["url"])).titles() == {"Heat (1995)"}
     assert await ann.status_of() == 401
     assert "Give a name" in await organiser.refusal("invites.make", name=" ")
+    assert "another name" in await organiser.refusal("invites.make", name="keeper")
 
 
 async def test_a_lost_phone_is_shut_out_and_its_member_gets_her_whole_log_back(club):

@@ -31,6 +31,7 @@ from tipoff.files.exports.formats import (
     unknown_columns,
 )
 from tipoff.files.exports.rows import (
+    SCALE_OPTION,
     Export,
     Kind,
     OddRow,
@@ -235,7 +236,7 @@ class _RowReader:
         if bare and max(bare) <= 5:
             raise TipoffError(
                 f"{self._table.name} mixes grades out of ten with bare numbers up to 5. "
-                "Say what those are with --scale stars or ten."
+                f"Say what those are {SCALE_OPTION} stars or ten."
             )
         return "ten"
 

@@ -26,6 +26,8 @@ DESCRIPTIVE = (
     *("goodreads", "original_title", "kind", "genres"),
 )
 
+SCALE_OPTION = 'under "Bare numbers" on the page, or with --scale'
+
 _GOOD = ("good", "yes", "y", "true", "like", "liked", "👍")
 _BAD = ("bad", "no", "n", "false", "dislike", "disliked", "👎")
 _OUT_OF = re.compile(r"([\d.,]+) ?(?:(?:/|of|out of) ?(5|10)(?: stars)?|stars?|[*★])")
@@ -169,7 +171,7 @@ def scale_of(values: Sequence[float], name: str) -> Scale:
     if len(values) - len(plausible) > max(1, _STRAY_SHARE * len(values)) or not plausible:
         raise TipoffError(
             f"{name} has grades from {min(values):g} to {max(values):g}, which fit no known scale. "
-            "Convert them to stars or to grades out of ten, and say which with --scale."
+            f"Convert them to stars or to grades out of ten, and say which {SCALE_OPTION}."
         )
     if max(plausible) <= 1:
         problem = "no grade above 1, which could mean good or one star"
@@ -177,4 +179,4 @@ def scale_of(values: Sequence[float], name: str) -> Scale:
         problem = f"only {high} of {len(plausible)} grades above 5, so its scale is unclear"
     else:
         return "ten" if high else "stars"
-    raise TipoffError(f"{name} has {problem}. Say which with --scale stars, ten or verdict.")
+    raise TipoffError(f"{name} has {problem}. Say which {SCALE_OPTION} stars, ten or verdict.")

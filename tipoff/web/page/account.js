@@ -2,7 +2,7 @@
 
 import { byId, fill, html, svg } from "/shared/dom.js";
 import { button, tell } from "./feedback.js";
-import { call } from "./peer.js";
+import { call, shut } from "./peer.js";
 import { privacyNotice } from "./signin.js";
 
 export const day = (seconds) =>
@@ -83,7 +83,7 @@ export function accountView() {
   async function leave() {
     if (!confirm("Leave the club, and delete all your ratings for good? History can export them first.")) return;
     await call("home.delete");
-    location.replace("/");
+    shut("You have left the club", "Your ratings are deleted from the host, but not from its earlier backups.", "left");
   }
 
   fill(

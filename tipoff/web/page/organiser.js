@@ -8,13 +8,14 @@ import { attempt, button, complain, empty, ignoreDoubleClicks, loader, save, sho
 import { call, lift } from "./peer.js";
 import { followLink, isAway } from "./signin.js";
 
-const RETRY_MS = 5000;
+const POLL_MS = 5000;
 // Pairs that the organiser has said are two works. Only this browser remembers them.
 const DISTINCT = "distinct";
 
 function membersView() {
   const form = byId("inviting");
   const nameOf = (it) => it.name || it.shown_name || it.id;
+  let shown;
 
   async function present(name, link) {
     await load();
@@ -52,8 +53,8 @@ function membersView() {
     }
     const when = state === "offline" ? seen && `last seen ${day(seen)}` : state;
     const about = [shown_name && `shown as ${shown_name}`, hosted ? "hosted" : "own computer", when];
-    const fate = hosted ? " Their ratings here are deleted after 30 days." : "";
-    const question = `Remove ${nameOf(member)} from the club for good?${fate}`;
+    const fate = hosted ? " You can invite them back for 30 days. Then their ratings here are deleted." : "";
+    const question = `Remove ${nameOf(member)} from the club?${fate}`;
     const controls = [
       button("Lost device", () => replace(member, hosted)),
       button("Remove", () => change(question, "members.revoke", member), { class: "danger" }),
@@ -73,6 +74,10 @@ function membersView() {
 
   async function load() {
     const { members, hosted, invites } = await call("members.overview");
+    // New rows would take the focus, and a press that is under way.
+    const listed = JSON.stringify([members.map((it) => [it.id, it.state, it.shown_name]), hosted, invites]);
+    if (listed === shown) return;
+    shown = listed;
     const rows = members.map((it) => memberRow(it, hosted.includes(it.id)));
     fill(byId("member-list"), rows.length ? rows : empty("Nobody has joined yet. Invite yourself too."));
     fill(byId("invites"), invites.map(inviteRow));
@@ -181,6 +186,7 @@ ignoreDoubleClicks();
 route().catch(complain);
 
 for (;;) {
-  await pause(RETRY_MS);
+  await pause(POLL_MS);
   if (!document.hidden && isAway()) await route().catch(complain);
+  else if (!document.hidden && byId("members-view").offsetParent) await views.get("members")().catch(complain);
 }

@@ -46,8 +46,10 @@ async function callHost(name, options) {
   } catch (error) {
     if (error instanceof Unreachable)
       throw shut("The club cannot be reached", "Nothing is lost. This page keeps trying.", "away");
-    if (error instanceof Unauthorised) throw shut("You are not signed in", "", "signed-out");
-    throw error;
+    if (!(error instanceof Unauthorised)) throw error;
+    // A call may have been under way when the member left.
+    if (byId("gate").dataset.state === "left") throw new Gated(error.message);
+    throw shut("You are not signed in", "", "signed-out");
   }
 }
 
@@ -67,6 +69,9 @@ export function shut(title, reason, state = "") {
   byId("presence").className = "pill bad";
   byId("gate").hidden = false;
   byId("inside").hidden = true;
-  if (news) byId("gate-title").focus();
+  if (news) {
+    byId("toast").replaceChildren(); // It was about what the gate now hides.
+    byId("gate-title").focus();
+  }
   return new Gated(title);
 }

@@ -107,7 +107,7 @@ function signedOut() {
   const onsubmit = (event) => (event.preventDefault(), attempt(event.target, open));
   const how = organiser
     ? ["Choose Add a device where you are signed in, or run ", html("code", {}, "tipoff invite --organiser"), " on the host."]
-    : "On a device that is signed in, choose Account and then Add a device. If you have none, ask the organiser for a new link.";
+    : "On a device that is signed in, choose Account and then Add a device. If you have none, ask the organiser for a new link. If you have moved to your own computer, your page is there now.";
   return html(
     "form",
     { class: "stack signed-out", onsubmit },

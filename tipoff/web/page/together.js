@@ -28,7 +28,7 @@ export function togetherView() {
   function showPicks(found) {
     refresh(byId("group-summary"), found && `For ${joined(["you", ...found.names])}.`);
     const nothing = found
-      ? empty("Nothing fits that is new to all of you. More comes as others rate.")
+      ? empty("Nothing fits that is new to all of you. Picks come from members outside the group, so leave someone out or invite more friends.")
       : empty("Choose who is with you.");
     fill(picks, found?.picks.length ? found.picks.map(pick) : nothing);
   }
