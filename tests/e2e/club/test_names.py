@@ -171,7 +171,7 @@ async def test_what_a_private_import_marks_as_seen_is_not_shown(club):
     assert b",'=cmd|calc" in exported
     preview = await club.call(bob, PreviewImport(exported, "export.csv"))
     assert preview.under_name.endswith(
-        "1 rating as loved, liked, so-so or disliked and 1 product as seen."
+        "1 rating as loved, liked, so-so or disliked, 1 note and 1 product as seen."
     )
     await bring(club.swarm.services[bob], exported)
     assert await club.profile(ann, bob) == ({2: "SEEN", 3: "LOVED"}, {})

@@ -143,7 +143,7 @@ async def test_the_hosts_troubles_do_not_show_its_files(club, monkeypatch, caplo
 
 async def test_no_refusal_leaves_a_member_with_only_a_command_to_run(club):
     ann = await club.member("ann")
-    unclear = (table("Heat,1995,1"), table("Heat,1995,50"), table("Heat,1995,8/10", "Alien,1979,4"))
+    unclear = [b"title,grade\nHeat," + it for it in (b"1", b"50", b"8/10\nAlien,4")]
     refusals = [await ann.refusal("import.preview", **upload(data)) for data in unclear]
     refusals.append(await ann.refusal("members.shelf", name="Nobody"))
     assert all(" page" in it for it in refusals)
