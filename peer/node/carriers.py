@@ -75,7 +75,8 @@ class CarrierClient:
         """For authors who are away: ask the keepers and, for those `carried`, their carriers."""
         holders: dict[Member, tuple[Contact, dict[Member, int]]] = {}
         for member, version in oldest.items():
-            carriers = self._others(member) if member in carried else []
+            named = self._others(member) if member in carried else []
+            carriers = [it for it in named if it.key not in oldest]  # Or they are away too.
             for holder in (*self._sync.keepers, *carriers):
                 if member not in asked.get(holder.key, ()):
                     holders.setdefault(holder.key, (holder, {}))[1][member] = version

@@ -40,6 +40,7 @@ class TrackerClient:
         self.url = urls[0]
         self.needs_reconnect = asyncio.Event()  # By `connect`, or by `attach`.
         self._stalled = False
+        self._doubted = False  # It has stalled, and has answered nothing since.
         self._urls = urls
         self._dialer = resources.dialer
         self._verifier = resources.verifier(identity.swarm)
@@ -72,18 +73,20 @@ class TrackerClient:
 
     async def ask(self, question: Message) -> Message:
         channel, seconds = self._channel, TIMEOUTS.get(type(question), limits.TRACKER_SECONDS)
-        if channel is None or self._stalled:
+        if channel is None or self._stalled or (self._doubted and type(question) in TIMEOUTS):
             raise Unreachable("not connected")
         try:
-            return await self._links.ask(
+            reply = await self._links.ask(
                 self._contact, question, lambda envelope, _: channel.request(envelope, seconds)
             )
         except ProtocolError as rejected:
             if rejected.cause is not Cause.TIMEOUT:
                 raise Unreachable(str(rejected)) from None
-            self._stalled = True
+            self._stalled = self._doubted = True
             self.needs_reconnect.set()
             raise Unreachable("it did not answer in time") from None
+        self._doubted = False
+        return reply
 
     async def fetch(self, question: Message) -> bytes:
         try:
