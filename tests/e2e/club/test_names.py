@@ -174,7 +174,7 @@ async def test_what_a_private_import_marks_as_seen_is_not_shown(club):
         "1 rating as loved, liked, so-so or disliked, 1 note and 1 product as seen."
     )
     await bring(club.swarm.services[bob], exported)
-    assert await club.profile(ann, bob) == ({2: "SEEN", 3: "LOVED"}, {})
+    assert await club.profile(ann, bob) == ({2: "SEEN", 3: "LOVED"}, {3: "=cmd|calc"})
 
 
 async def test_an_outdated_copy_cannot_bring_back_a_name_that_was_taken_off(club):
