@@ -232,7 +232,8 @@ async def test_the_first_member_is_not_told_to_wait_and_a_revoked_one_is_told(
 
 @pytest.mark.slow
 async def test_an_outage_shows_nothing_stale_and_its_warning_ends_with_it(browser, club, size):
-    keeper, author = await club.join("keeper", keeper=True), await club.join("author")
+    await club.join("keeper", keeper=True)
+    author = await club.join("author")
     await author.record({MATRIX: GOOD})
     await club.services[author].deliver()
     async with reader(browser, club, viewport=size) as (page, me):
@@ -241,7 +242,7 @@ async def test_an_outage_shows_nothing_stale_and_its_warning_ends_with_it(browse
         ask = Ask("shelf", members=(author.identity.key,))
         await me.node.ask(ask)
         await club.stop_tracker()
-        for node in (keeper, author):
+        for node in club._running.keys() - {me.node}:  # Any of them could pass the shelf on.
             await club.stop(node)
         answers = me.node.status().counts["answers"]
         await me.node.ask(ask)
