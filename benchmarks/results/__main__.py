@@ -5,13 +5,13 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import results
-from benchmarks.results import experiments, narrow, offline, planetlab, speed
+from benchmarks.results import experiments, narrow, offline, speed
 from benchmarks.results.page import Settings, write_section
 from peer.errors import TipoffError
 
 PAGE = Path(__file__).parents[2] / "docs" / "results.md"
 WORK = Path(__file__).parents[2] / "build" / "results"
-MODULES = {"offline": offline, "planetlab": planetlab, "narrow": narrow, "speed": speed}
+MODULES = {"offline": offline, "narrow": narrow, "speed": speed}
 
 
 def main(arguments: list[str] | None = None) -> None:
