@@ -67,9 +67,12 @@ class PeerClient:
         ]
 
     def held(self) -> list[Shelf]:
-        """The shelves in memory, which at a keeper are those deposited or asked for last."""
-        members = [member for member in self._shelves.held if member not in self._sync.revoked]
-        return [shelf for shelf in map(self._held, members) if shelf]
+        """The shelves deposited or asked for last. Reading all of a keeper's would stall it."""
+        revoked = self._sync.revoked
+        members = [
+            key for key, it in self._shelves.held.items() if it.signed and key not in revoked
+        ]
+        return [shelf for shelf in map(self._held, members[-limits.SHELVES_CACHED :]) if shelf]
 
     async def ask(self, ask: Ask) -> list[Answer]:
         contacts = await self._choose(ask)

@@ -350,6 +350,8 @@ class Node:
                     restore(saved.pop(name))
             except msgspec.DecodeError as error:
                 logger.warning("Cannot read the saved %s: %s", name, error)
+        if self.settings.keeper:
+            await self._shelves.restore_kept()
         self._on_tracker_reply()
 
     def _checkpoints(self) -> dict[str, bytes]:

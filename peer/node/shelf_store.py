@@ -92,6 +92,13 @@ class ShelfStore:
                 version = self._verifier.reopen(signed, SignedShelf).version
                 self.held.put(member, HeldShelf(version, signed, until))
 
+    async def restore_kept(self) -> None:
+        """A keeper's gauges come from memory, and must not start empty."""
+        latest = await self._store.kept.latest(limits.SHELVES_CACHED)
+        for member, version, signed, until in reversed(latest):
+            if version >= self.version(member):
+                self.held.put(member, HeldShelf(version, signed, until))
+
     def version(self, member: Member) -> int:
         return held.version if (held := self.held.get(member)) else 0
 

@@ -401,6 +401,11 @@ class KeptShelfTable:
 
         return await self._database.write(store)
 
+    async def latest(self, count: int) -> list[tuple[Member, int, bytes, int | None]]:
+        """Those deposited last, the latest first, each with its version and membership's end."""
+        query = "SELECT member, version, display, until FROM kept ORDER BY rowid DESC LIMIT ?"
+        return await self._database.read(lambda db: db.execute(query, (count,)).fetchall())
+
     async def versions(self) -> dict[Member, int]:
         query = "SELECT member, version FROM kept"
         return await self._database.read(lambda db: dict(db.execute(query)))

@@ -12,6 +12,7 @@ class FleetHealth(Struct, frozen=True):
     servers: list[ServerHealth]
     unreported: int  # The rest of the catalogue.
     problem: str | None  # Why this may be out of date.
+    keepers: int  # Those online. With none, runners that have exited are not heard.
 
 
 class GetHealth(Call[FleetHealth], frozen=True):
@@ -31,4 +32,5 @@ class GetHealth(Call[FleetHealth], frozen=True):
             [*shelves.values(), node.log.shelf()], catalogue, node.clock(), self.seconds
         )
         unreported = catalogue.size - len(catalogue.retired) - len(servers)
-        return FleetHealth(servers, unreported, node.status().problem)
+        status = node.status()
+        return FleetHealth(servers, unreported, status.problem, status.keepers)

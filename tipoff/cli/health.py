@@ -46,6 +46,11 @@ async def health(
         found = await service.call(call)
     if found.problem:
         note(f"tipoff: {found.problem} These reports may be out of date.")
+    elif not found.keepers:
+        note(
+            "tipoff: No keeper is online, so the reports of runners that have exited are missing. "
+            "The swarm's owner should run `tipoff tracker --keeper`."
+        )
     if as_json:
         say_json(found)
     elif found.servers:
