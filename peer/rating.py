@@ -14,6 +14,8 @@ TOP_GRADES = {"verdict": 1, "stars": 5, "ten": 10, "score": 1, "cost": math.inf}
 
 # With the latest and a leading 1, they fill a byte.
 EARLIER_VERDICTS = 6
+# As `Rating.earlier`: one failure, which may be other members' word that a server was down.
+AFTER_FAILURE = 0b10
 
 
 class Rating(Struct, frozen=True, gc=False):
@@ -28,7 +30,9 @@ class Rating(Struct, frozen=True, gc=False):
     earlier: int = 1  # In binary, a 1 and then the verdicts that it replaced, the latest last.
 
     def as_measurement(self, now: float, replacing: "Rating | None" = None) -> Self:
-        earlier = 1 if replacing is None or replacing.measured is None else replacing.verdicts
+        earlier = self.earlier
+        if replacing and replacing.measured is not None:
+            earlier = replacing.verdicts
         if earlier.bit_length() > EARLIER_VERDICTS + 1:
             earlier = 1 << EARLIER_VERDICTS | earlier % (1 << EARLIER_VERDICTS)
         return replace(self, measured=now, earlier=earlier)

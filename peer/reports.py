@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from peer.rating import AFTER_FAILURE
 from peer.shelf import MEASUREMENT, Shelf
 
 Floats = NDArray[np.float64]
@@ -53,6 +54,7 @@ class Reports:
             # Infinite for a failure, and for a success with no cost.
             self.cost: Floats = np.where(self.good & (cost >= 0), cost, math.inf)
         self._flapped: Mask = _FLAPPED[rows["verdicts"]]
+        self._refutes: Mask = rows["verdicts"] == AFTER_FAILURE << 1 | 1
         self._fading: Floats = 0.5 ** (self.age / HALF_LIFE_SECONDS)
 
     def by_server(self, values: Floats | Mask | None = None) -> Floats:
@@ -72,12 +74,20 @@ class Reports:
         """Each server's failures since its last success, by the members who are `believed`."""
         return self.by_server(self._witnesses * believed[self.member])
 
+    def refuters(self, believed: Mask) -> Floats:
+        """For each server, those of them who have lately found it working when it was called down.
+
+        A renewed false failure looks like a death, except that these keep appearing.
+        """
+        return self.by_server(self._recent * self._refutes * believed[self.member])
+
     def strikes(self, believed: Mask) -> Floats:
         """How unsteady each server has been since it was first seen to work."""
         weights = self._fading * believed[self.member]
         lapsed, outages = self._lapses
         failures = self.by_server(weights * lapsed)
-        earned = np.maximum(2 * (self.by_server(weights * outages) - 1), failures - ONE_OUTAGE)
+        unexplained = failures - ONE_OUTAGE - self.refuters(believed)
+        earned = np.maximum(2 * (self.by_server(weights * outages) - 1), unexplained)
         rate = failures / np.maximum(1, self.by_server(self._fading))
         strikes: Floats = np.minimum(earned, STRIKES_PER_RATE * rate).clip(0, MOST_STRIKES)
         return strikes
@@ -86,9 +96,14 @@ class Reports:
     def _witnesses(self) -> Floats:
         """The weight of each row as a failure that nothing has overtaken."""
         last_success = self.least_by_server(np.where(self.good, self.age, math.inf))
+        overtaken: Mask = self.age >= last_success[self.server]
+        return self._recent * ~overtaken
+
+    @cached_property
+    def _recent(self) -> Floats:
+        """The weight of each row, or 0 if too many members have reported since."""
         latest = np.sort(self.least_by_member(self.age))[:RETRY_AFTER]
-        current = (self.age < last_success[self.server]) & (self.age <= latest.max(initial=0))
-        return self._fading * current
+        return np.where(self.age <= latest.max(initial=0), self._fading, 0)
 
     @cached_property
     def _lapses(self) -> tuple[Mask, Floats]:

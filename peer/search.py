@@ -36,13 +36,11 @@ class Search(Struct):
     # For products that change, such as servers. Earlier likes are probed again first, and earlier
     # misses last.
     retry: bool = False
-    lowest: bool = False  # It is for the products that cost least.
+    lowest: bool = False  # It spends its budget, and keeps the `want` products that cost least.
     where: dict[str, list[str]] = {}  # A product must have one of these cells in each column.
     now: float = 0  # The tracker's clock. Whoever carries out the steps keeps it up.
     began: float | None = None
-    under_way: list[
-        int
-    ] = []  # Products whose probes have no verdict yet, when they run side by side.
+    under_way: list[int] = []  # Probes that run side by side, and have no verdict yet.
     found: list[int] = []
     probes: int = 0
     asks: int = 0
@@ -58,7 +56,7 @@ class Search(Struct):
 
     @property
     def end(self) -> End | None:
-        if self.satisfied:
+        if self.satisfied and not self.lowest:
             return End.SATISFIED
         return End.BUDGET if self.budget is not None and self.probes >= self.budget else None
 
@@ -67,8 +65,8 @@ class Search(Struct):
         if (end := self.end) is not None:
             return end
         self.began = self.now if self.began is None else self.began
-        started = self.probes + len(self.under_way)
-        goal = Goal(self.began, self.now, self.lowest, self.budget, started)
+        started, found = self.probes + len(self.under_way), tuple(self.found)
+        goal = Goal(self.began, self.now, self.lowest, self.budget, started, self.want, found)
         strategy.goal = goal if self.retry else None
         closed = excluded(log.catalogue, self.where).union(self.under_way)
         with log.closing(closed) if closed else nullcontext():

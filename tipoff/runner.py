@@ -7,13 +7,13 @@ import math
 import os
 import sys
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from random import Random
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
@@ -21,7 +21,7 @@ from peer.catalogue import Catalogue
 from peer.errors import TipoffError, UsageError
 from peer.node import Node, NotAdmitted, NotJoined, Settings
 from peer.protocol.invite import Invite
-from peer.rating import Rating, Scale
+from peer.rating import AFTER_FAILURE, Rating, Scale
 from peer.ratings import RatingLog
 from peer.search import End, Search, check_where
 from peer.storage.database import StorageError
@@ -77,6 +77,7 @@ NO_KEEPER = (
     "ephemeral."
 )
 NOT_KEPT = "No keeper took this runner's shelf. The swarm's owner should check on the keepers."
+TIMED_OUT = Verdict(False, detail="it timed out")
 EMPTY = "The catalogue is empty. Its owner can fill it with `tipoff catalog add FILE`."
 
 
@@ -178,6 +179,12 @@ class SearchOptions:
         return seconds if self.deadline is None else min(seconds, self.deadline / 3)
 
 
+class RunningProbe(NamedTuple):
+    probe: Probe
+    product: Product
+    began: float  # By `time.monotonic`.
+
+
 class SearchLoop:
     """Has the judge probe each product that the search names, and records its verdict."""
 
@@ -186,10 +193,9 @@ class SearchLoop:
             options = replace(options, columns=(*judge.template.columns, *options.columns))
         self._options = options
         self._judge = judge
-        want = sys.maxsize if options.lowest else options.want
         retry = options.ttl is not None
-        self._search = Search(want, options.budget, retry, options.lowest, options.where)
-        self._probing: dict[asyncio.Task[Verdict | Pass], tuple[int, Product]] = {}
+        self._search = Search(options.want, options.budget, retry, options.lowest, options.where)
+        self._probing: dict[asyncio.Task[Verdict | Pass], RunningProbe] = {}
         self._problems: list[str] = []
         self._session = SwarmSession(options, self._problem)
         self._found: list[Product] = []
@@ -199,6 +205,7 @@ class SearchLoop:
     async def run(self) -> Result:
         session, deadline = self._session, self._options.deadline
         ends = deadline and asyncio.get_running_loop().time() + deadline
+        last_verdicts: list[tuple[RunningProbe, Verdict]] = []
         try:
             async with timeout_on(session.stopping, ends) as clock:
                 await session.open()
@@ -207,12 +214,16 @@ class SearchLoop:
             if not clock.expired():
                 raise
             end = "quit" if session.stopping.is_set() else "deadline"
+            if end == "deadline":
+                last_verdicts = list(self._verdicts_at_deadline())
         finally:
             for task in self._probing:
                 task.cancel()
             await asyncio.gather(*self._probing, return_exceptions=True)
             with suppress(TimeoutError):
                 async with asyncio.timeout_at(ends and ends + GRACE_SECONDS), session:
+                    for running, verdict in last_verdicts:
+                        await self._record(running, verdict)
                     if self._search.probes:
                         await session.publish()
         return self._result(end)
@@ -225,10 +236,10 @@ class SearchLoop:
                 return End.EXHAUSTED.value
             await asyncio.wait(probing, return_when=asyncio.FIRST_COMPLETED)
             for task in [task for task in probing if task.done()]:
-                index, product = probing.pop(task)
+                running = probing.pop(task)
                 if (verdict := task.result()) is QUIT:
                     return "quit"
-                await self._record(index, product, verdict)
+                await self._record(running, verdict)
         return end.value
 
     async def _start_probes(self) -> None:
@@ -236,21 +247,38 @@ class SearchLoop:
         options, probing = self._options, self._probing
         room = min(options.parallel, (options.budget or sys.maxsize) - self._search.probes)
         while len(probing) < room and not any(task.done() for task in probing):
-            self._search.under_way = [index for index, _ in probing.values()]
+            self._search.under_way = [it.probe.product for it in probing.values()]
             step = await self._session.next_probe(self._search)
             self._search = step.search
             if step.probe is None:
                 return
             product = Product(step.row, step.probe.why)
             if options.interactive or self._is_usable(product):
-                probing[asyncio.create_task(self._probe(product))] = step.probe.product, product
+                task = asyncio.create_task(self._probe(product))
+                probing[task] = RunningProbe(step.probe, product, time.monotonic())
 
-    async def _record(self, index: int, product: Product, verdict: Verdict | Pass) -> None:
-        options, session = self._options, self._session
+    def _verdicts_at_deadline(self) -> Iterator[tuple[RunningProbe, Verdict]]:
+        """A probe that has had half of the search's time has timed out.
+
+        Otherwise a server that hangs would use up every later runner's deadline too.
+        """
+        options = self._options
+        limit = options.deadline if options.probe_timeout and options.ttl else None
+        for task, running in self._probing.items():
+            if not task.done():
+                if limit and time.monotonic() - running.began >= limit / 2:
+                    yield running, TIMED_OUT
+            elif not task.exception() and isinstance(verdict := task.result(), Verdict):
+                yield running, verdict
+
+    async def _record(self, running: RunningProbe, verdict: Verdict | Pass) -> None:
+        options, session, (probe, product, _) = self._options, self._session, running
         if isinstance(verdict, Verdict):
             rating = _rating(verdict, options.ttl)
+            if probe.disputed and rating.expires:
+                rating = msgspec.structs.replace(rating, earlier=AFTER_FAILURE)
             # Counted first, because the deadline may pass while it is being stored.
-            self._search.probed(index, rating.good)
+            self._search.probed(probe.product, rating.good)
             self._note(product, verdict)
             await session.call(RecordVerdict(dict(product.columns), rating))
         else:
@@ -278,7 +306,7 @@ class SearchLoop:
                 if inspect.isawaitable(answer):
                     answer = await answer
         except TimeoutError:
-            return Verdict(False, detail="it timed out")
+            return TIMED_OUT
         if isinstance(answer, bool):
             return Verdict(answer)
         if not isinstance(answer, Verdict | Pass):

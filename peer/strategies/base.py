@@ -34,12 +34,15 @@ class Goal(Struct, frozen=True, gc=False):
     lowest: bool  # It spends its budget, and keeps what costs least.
     budget: int | None
     probes: int  # Made so far, or under way.
+    want: int
+    found: tuple[int, ...]
 
 
 class Probe(Struct, frozen=True, gc=False):
     product: int
     why: str
     adviser: Member | None = None  # The member whose word counted most, if anyone's did.
+    disputed: bool = False  # Members call it down, so the verdict is shared as following a failure.
 
 
 class Answer(Struct, frozen=True, gc=False):

@@ -60,6 +60,44 @@ def test_one_short_outage_is_not_flapping(verdicts, flaps):
     assert (strikes >= FLAPPING, strikes > 0) == (flaps, flaps)
 
 
+def lowest_search(log, strategy, shelves, costs, now=NOW, **options):
+    """The servers that it probes, but for the last, which is often random."""
+    search, probed = Search(budget=len(costs) + 1, retry=True, lowest=True, now=now, **options), []
+    while len(probed) < len(costs):
+        if isinstance(action := search.next(strategy, log), Ask):
+            strategy.answered([Answer(bytes([at]), shelf=it) for at, it in enumerate(shelves)])
+            continue
+        probed.append(server := action.product)
+        log.record(server, Rating(True, costs.get(server, 99), "cost").as_measurement(now))
+        search.probed(server, True)
+    return probed
+
+
+def reporting(costs):
+    return [shelf(*((server, 5, GOOD, cost) for server, cost in costs.items()))] * 10
+
+
+def test_a_runner_that_wants_several_is_advised_of_more_than_the_quickest():
+    costs, log = {0: 10, 1: 20, 2: 30}, RatingLog(products(1000))
+    shelves = reporting(costs | {3: 200, 4: 200})
+    assert sorted(lowest_search(log, Trust(log, Random(1)), shelves, costs, want=3)) == [0, 1, 2]
+
+
+def test_a_cost_from_outside_the_search_is_not_the_one_to_beat():
+    log = RatingLog(products(1000))
+    log.record(9, Rating(True, 1, "cost").as_measurement(NOW))
+    where = {"id": [f"p{server}" for server in range(1000) if server != 9]}
+    shelves = reporting({0: 10, 1: 200, 2: 200})
+    assert lowest_search(log, Trust(log, Random(1)), shelves, {0: 10}, where=where) == [0]
+
+
+def test_a_search_asks_afresh_though_the_clock_has_gone_back():
+    strategy = Trust(log := RatingLog(products(8)), Random(1))
+    lowest_search(log, strategy, [], {0: 1})
+    log.forget(*log.ratings)
+    assert isinstance(Search(retry=True, now=NOW - 60).next(strategy, log), Ask)
+
+
 def test_health_has_each_servers_recent_record():
     shelves = [
         shelf((0, 5, GOOD, 0.1), (1, 5, BAD), (2, 5, 0b110101), (3, 4000, GOOD)),

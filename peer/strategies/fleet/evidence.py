@@ -7,9 +7,13 @@ import numpy as np
 from peer.ratings import RatingLogView
 from peer.reports import FLAPPING, WITNESSES, Floats, Mask, Reports
 from peer.shelf import HIGHEST_COST
+from peer.strategies.base import Goal
 
 # What is left of a member's vote for each of its verdicts that this runner has found to be wrong.
 CONTRADICTED = 0.05
+# Liars can renew a failure for ever, and only a probe can show it to be false. So this share of
+# searches for the lowest cost ignores it, and the larger share of all once it has been refuted.
+TESTING = (0.01, 0.2)
 
 # The rest were tuned on the first PlanetLab file. Costs may be in any unit.
 # Two costs are alike within a share of this runner's own, plus a share of its lowest.
@@ -18,7 +22,7 @@ ALIKE = (0.05, 0.3)
 UNCOMPARED = 0.2
 # A member's cost is raised by this share of the most that it has differed from this runner.
 DISTANCE = 0.4
-# Until this runner has a cost, gains are counted from this quantile of the reported ones.
+# Until this runner has enough costs, gains are counted from this quantile of the reported ones.
 FIRST_COST = 0.9
 # A gain is half the logarithm of a ratio of costs. No claim promises more than the first of
 # these, however low it is, and no member promises more than the second in all.
@@ -34,9 +38,14 @@ USUAL_REPORTS = 5
 
 
 class Evidence:
-    """What is known before one probe. `votes` are the members', before any is contradicted."""
+    """What is known before one probe. `votes` are the members', before any is contradicted.
 
-    def __init__(self, reports: Reports, log: RatingLogView, votes: Floats) -> None:
+    `credulity` is drawn from 0 to 1 for each search, and decides which failures it tests.
+    """
+
+    def __init__(
+        self, reports: Reports, log: RatingLogView, goal: Goal, votes: Floats, credulity: float
+    ) -> None:
         self.reports = reports
         products = reports.products.tolist()
         self.open: Mask = np.fromiter(map(log.is_open, products), bool, len(products))
@@ -48,12 +57,22 @@ class Evidence:
                 own[server] = rating.good
                 if rating.good and rating.cost is not None:
                     self.costs[server] = min(rating.cost, HIGHEST_COST)
-        costs = (it.cost for it in log.ratings.values() if it.good and it.cost is not None)
-        self.lowest = min(costs, default=math.inf)
+        found = filter(None, map(log.ratings.get, goal.found))
+        kept = sorted(it.cost for it in found if it.cost is not None)[: goal.want]
+        self.lowest = min(kept, default=math.inf)
+        self.to_beat = kept[-1] if len(kept) == goal.want else math.inf
         wrong = reports.by_member(own[reports.server] == ~reports.good)
         self.weight: Floats = votes * CONTRADICTED**wrong  # By member.
-        self.witnesses, self.strikes = reports.witnesses(wrong == 0), reports.strikes(wrong == 0)
+        believed = wrong == 0
+        witnesses, refuters = reports.witnesses(believed), reports.refuters(believed)
+        called_down = witnesses >= WITNESSES
+        testing = np.where(refuters > 0.5, TESTING[1], TESTING[0] * goal.lowest)
+        heeded = ~called_down | (credulity >= testing)
+        self.strikes: Floats = reports.strikes(believed) * heeded
+        self.witnesses: Floats = (witnesses - refuters).clip(min=0) * heeded
         self.down: Mask = self.witnesses >= WITNESSES
+        # Refuters stay just ahead of the witnesses, so that a real death is still seen soon.
+        self.disputed: Mask = called_down & (refuters < witnesses + 0.5)
 
     def votes(self) -> Floats:
         """For each server. A member splits its vote, and gives most to what cost it least."""
@@ -70,17 +89,18 @@ class CostForecast:
 
     def __init__(self, evidence: Evidence) -> None:
         self._evidence = evidence
-        reports, lowest = evidence.reports, evidence.lowest
+        reports, to_beat = evidence.reports, evidence.to_beat
         measured = np.isfinite(reports.cost)
-        if lowest == math.inf:
-            lowest = float(np.quantile(reports.cost[measured], FIRST_COST))
-        self._lowest = min(max(lowest, 1 / HIGHEST_COST), HIGHEST_COST)
+        if to_beat == math.inf:
+            to_beat = float(np.quantile(reports.cost[measured], FIRST_COST))
+        costs = np.array([min(evidence.lowest, to_beat), to_beat])
+        lowest, self._to_beat = costs.clip(1 / HIGHEST_COST, HIGHEST_COST).tolist()
         likeness, distance = np.zeros(reports.members), np.zeros(reports.members)
         compared = np.zeros(reports.members, bool)
         for server, cost in evidence.costs.items():
             rows = measured & (reports.server == server)
             members, gaps = reports.member[rows], abs(reports.cost[rows] - cost)
-            width = ALIKE[0] * cost + ALIKE[1] * self._lowest
+            width = ALIKE[0] * cost + ALIKE[1] * lowest
             alike = np.hypot(1, gaps / width) ** -4.0 + 1e-3  # One odd time rules nobody out.
             # Against a smoothed mean of the server's reporters: where all agree, it says little.
             likeness[members] += np.log(alike * (len(alike) + 3) / (alike.sum() + 0.6))
@@ -90,8 +110,8 @@ class CostForecast:
         weight *= evidence.weight
         self.weight: Floats = (weight / max(weight.mean(), 1e-300))[reports.member] * measured
         self._expected = reports.cost + DISTANCE * distance[reports.member]
-        # For each open server, the weight of those by whom it would be this runner's quickest yet.
-        quicker = self.weight * (self._expected < self._lowest)
+        # For each open server, the weight of those by whom this runner would keep it.
+        quicker = self.weight * (self._expected < self._to_beat)
         self.backing: Floats = reports.by_server(quicker) * evidence.open
 
     def promise(self, strikes: Floats) -> Floats:
@@ -101,7 +121,7 @@ class CostForecast:
         this runner resembles. Two strikes double a server's cost.
         """
         evidence, reports, weight = self._evidence, self._evidence.reports, self.weight
-        scale = (2 ** (strikes / 2))[reports.server] / self._lowest
+        scale = (2 ** (strikes / 2))[reports.server] / self._to_beat
         gains = (-np.log((self._expected * scale).clip(1e-9, 1)) / 2).clip(max=MOST_GAIN[0])
         gains *= evidence.open[reports.server]
         gains /= np.maximum(1, reports.by_member(gains) / MOST_GAIN[1])[reports.member]
@@ -112,7 +132,7 @@ class CostForecast:
         # The more runners a false claim has drawn to a server, the more of them call it slow.
         say = weight / np.maximum(USUAL_REPORTS, reports.by_member(reports.good))[reports.member]
         gain *= reports.by_server(say * (gains > 0)) / (reports.by_server(say) + 1e-9)
-        if evidence.lowest < math.inf:
+        if evidence.to_beat < math.inf:
             near = weight / (1 + (reports.cost * scale / 0.7).clip(max=1e9) ** 3)
             steady = strikes < FLAPPING
             gain += OPTIMISM * steady * reports.by_server(near) / reports.by_server() ** 2

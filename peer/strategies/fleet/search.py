@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from random import Random
 
 import numpy as np
+from msgspec.structs import replace
 
 from peer.ratings import RatingLogView
 from peer.reports import FLAPPING, RETRY_AFTER, Floats, Reports
@@ -45,6 +46,7 @@ class FleetSearch:
         self.asking: Ask | None = None
         self._log = log
         self._rng = rng
+        self._credulity = rng.random()
         self._shelves: dict[Member, Shelf] = {}
         self._reports: Reports | None = None  # Of those shelves.
         self._drawn: set[Member] = set()  # In a uniform sample.
@@ -69,12 +71,15 @@ class FleetSearch:
         reports = self._reports = self._reports or Reports(self._shelves.values(), goal.now)
         # Anyone can be among the latest, so that earns only the chance of having been drawn.
         votes = [1 if member in self._drawn else self._overlap for member in self._shelves]
-        evidence = Evidence(reports, self._log, np.array(votes, float))
+        evidence = Evidence(reports, self._log, goal, np.array(votes, float), self._credulity)
         by_cost = goal.lowest and np.isfinite(reports.cost).any()
         probe = self._quickest(evidence, goal) if by_cost else self._working(evidence)
         if probe:
             self._advised.add(probe.product)
-        return probe or self._explore(evidence)
+        probe = probe or self._explore(evidence)
+        return probe and replace(
+            probe, disputed=probe.product in reports.products[evidence.disputed]
+        )
 
     def answered(self, answers: Sequence[Answer]) -> None:
         ask, self.asking, self._reports = self.asking, None, None
@@ -143,7 +148,7 @@ class FleetSearch:
                 self._tested.add(probe.product)
                 return probe
         if not promise.any():
-            return self._working(evidence) if evidence.lowest == math.inf else None
+            return self._working(evidence) if evidence.to_beat == math.inf else None
         server = rng.choice(np.flatnonzero(promise == promise.max()).tolist())
         return self._advice(reports, server, forecast.weight)
 

@@ -55,7 +55,8 @@ class Trust(Strategy):
                 self._progress.by_paper = step.product
             return step
         if goal := self.goal:
-            if self._fleet is None or goal.began > self._fleet.began:
+            # Searches that overlap share the later one's news. The clock may also have gone back.
+            if self._fleet is None or not goal.began <= self._fleet.began <= goal.now:
                 self._fleet = FleetSearch(self.log, self.rng, goal)
             return self._fleet.next(goal)
         for action in self._step:

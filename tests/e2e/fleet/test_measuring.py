@@ -133,3 +133,38 @@ async def test_the_keeper_reports_each_servers_health_and_gauges(fleet):
         lines = (await response.text()).splitlines()
     assert 'tipoff_server_success_ratio{server="m0"} 0.0' in lines
     assert 'tipoff_server_cost{server="m1"} 2.0' in lines
+
+
+async def test_a_keepers_gauges_outlast_a_restart(fleet):
+    await fleet.start(1)
+    await fleet.run()
+    await fleet.swarm.stop(fleet.keeper)
+    keeper = await fleet.swarm.join("keeper", keeper=True)
+    assert {it.name: it.value for it in keeper.server_metrics()}["server_reports"] == {"m0": 1}
+
+
+async def test_a_server_that_hangs_until_the_deadline_is_reported(fleet, monkeypatch):
+    monkeypatch.setattr("tipoff.runner.GRACE_SECONDS", 120)
+    monkeypatch.setattr("tipoff.runner.SearchOptions.timeout", lambda _, seconds: seconds)
+    await fleet.start(1)
+    fleet.working = {"m0"}
+    await fleet.run()
+
+    async def hang(mirror):
+        await asyncio.Event().wait()
+
+    result = await fleet.run(judge=hang, deadline=4, probe_timeout=60)
+    assert (result.end, result.probes) == ("deadline", 1)
+    [server] = (await fleet.swarm.services[fleet.keeper].call(GetHealth())).servers
+    assert server.state == "down"
+
+
+async def test_a_runner_says_so_when_a_server_that_was_called_down_works(fleet):
+    await fleet.start(1)
+    for name in ("first", "second"):
+        await fleet.run(name)
+    fleet.working = {"m0"}
+    for name in ("third", "fourth"):
+        await fleet.run(name)
+    answers = await (await fleet.swarm.join()).ask(Ask("shelf", latest=2))
+    assert [it.shelf.measurements["verdicts"].tolist() for it in answers] == [[0b11], [0b101]]

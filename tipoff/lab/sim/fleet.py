@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from statistics import fmean, median
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from peer.rating import BAD, Rating
+from peer.rating import AFTER_FAILURE, BAD, Rating
 from peer.search import Search
 from peer.strategies import Ask, Probe, Strategy, load_strategy
 from tipoff.lab.population import Population
@@ -151,9 +152,9 @@ class FleetSimulation:
         """These runners take turns to probe."""
         scenario, fleet = self.scenario, self.fleet
         lowest = scenario.fleet.lowest
-        want = fleet.world.catalogue.size if lowest else scenario.wanted
         searches = {
-            user: Search(want, scenario.budget, retry=True, lowest=lowest) for user in users
+            user: Search(scenario.wanted, scenario.budget, retry=True, lowest=lowest)
+            for user in users
         }
         waiting = [(it, searches[it], self._method(fleet.logs[it], fleet.rng)) for it in users]
         while waiting:
@@ -182,6 +183,8 @@ class FleetSimulation:
         if not self.scenario.fleet.costs:
             cost *= fleet.rng.lognormvariate(0, JITTER)
         rating = Rating(True, cost, "cost") if cost < math.inf else BAD
+        if action.disputed:
+            rating = replace(rating, earlier=AFTER_FAILURE)
         log.record(action.product, rating.as_measurement(fleet.now))
         fleet.note_report(user)
         strategy.probed(action.product, rating.good)

@@ -84,6 +84,15 @@ def test_with_half_lying_about_costs_runners_still_do_better_than_alone(attack):
     assert measured(malicious=0.5, attack=attack, **options).median_cost < alone.median_cost
 
 
+@pytest.mark.parametrize("liars", [2, 5])
+def test_a_few_liars_who_renew_false_failures_cannot_keep_the_quickest_hidden(liars):
+    peers, attack = 200 + liars, "blackout:b=0,v=2,f=0"
+    options = {"malicious": liars / peers, "attack": attack, "liars_first": True, **LOWEST}
+    scenario = scenario_of(peers=peers, **options)
+    (simulation := FleetSimulation(scenario, scenario.world(), 0)).run()
+    assert simulation.ranks[-50:].count(0) >= 45
+
+
 def test_costs_come_from_a_file_in_which_zero_is_a_failure(tmp_path):
     (path := tmp_path / "costs.txt").write_text("0 7 9\n5,0,3\n\n0 0 4\n")
     assert measured(costs=str(path), lowest=True, budget=3).median_cost == 4
