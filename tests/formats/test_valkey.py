@@ -50,7 +50,7 @@ def test_messages_between_replicas_keep_their_shape():
     entry = LiveEntry(Contact(b"k", b"certificate", "url"), "net", True, 2.5)
     update = MemberUpdate(b"a", 2, b"epoch", [(b"k", member, entry)], {b"b"}, {b"c"}, True)
     member_fields = [b"k", "ann", b"i", 1.5, None, False, False, [0, b"", True], 0]
-    entry_fields = [[b"k", b"certificate", "url", 0], "net", True, 2.5, b""]
+    entry_fields = [[b"k", b"certificate", "url", 0, 0, False], "net", True, 2.5, b"", b""]
     messages = ForwardRequest(b"a", 1, b"k", b"e"), ForwardReply(1, b"", "away"), update
     assert msgpack.unpackb(encode(messages)) == [
         ["Parcel", b"a", 1, b"k", b"e"],

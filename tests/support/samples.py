@@ -30,6 +30,6 @@ SAMPLES = [
     *(statements.Announcement(1, "http://x"), statements.Sample(9, [CONTACT])),
     statements.AnnounceReply(1, 5.0, b"m", "direct", "", 1, 1, 2, 2, [CONTACT]),
     *(statements.Revocations(1, KEY), CatalogueManifest(1, ["id"], [KEY]), statements.Tip(7)),
-    SignedShelf(1, bytes(4), b""),
+    SignedShelf(1, bytes(4), b"", measurements=bytes(4)),
 ]
 ANY_MESSAGE = reduce(or_, map(type, SAMPLES), TRACKER_QUESTIONS | PEER_QUESTIONS | REPLIES)
