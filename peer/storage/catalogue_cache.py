@@ -7,7 +7,7 @@ whole, in a form that a command can use without decoding and hashing every produ
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 import numpy as np
 from msgspec import Struct, msgpack
@@ -19,7 +19,6 @@ from peer.storage.files import replacing, write_atomically
 
 # A zip, for the checksums of its members.
 WHOLE = "whole.zip"
-_DAMAGE = (OSError, BadZipFile, EOFError, KeyError, ValueError, RuntimeError)
 
 
 class _Header(Struct, forbid_unknown_fields=True):
@@ -61,7 +60,8 @@ class CatalogueCache:
 
     def read_whole(self, manifest: CatalogueManifest) -> Catalogue | None:
         """None unless the copy is intact, and of this very manifest."""
-        with suppress(*_DAMAGE), ZipFile(self._folder / WHOLE) as archive:
+        # One wrong bit can name a decompressor, and each of those has exceptions of its own.
+        with suppress(Exception), ZipFile(self._folder / WHOLE) as archive:
             header = msgpack.decode(archive.read("header"), type=_Header)
             if header.manifest == manifest:
                 columns = {it: _read_column(archive, at) for at, it in enumerate(manifest.columns)}

@@ -52,8 +52,20 @@ async def test_a_cell_that_cannot_be_packed_is_read_from_its_page(tmp_path):
         await loaded(tmp_path, Catalogue.of(IDS, ["a\0b", *TITLES[1:]]))
 
 
+def as_if_compressed(archive):
+    """One bit of the directory says whether a member is stored or deflated."""
+    method = archive.rindex(b"PK\1\2") + 10
+    return archive[:method] + b"\x08" + archive[method + 1 :]
+
+
 @pytest.mark.parametrize(
-    "damage", [lambda it: b"", lambda it: it[:-9], lambda it: it.replace(b"Film 77", b"Film 88")]
+    "damage",
+    [
+        lambda it: b"",
+        lambda it: it[:-9],
+        lambda it: it.replace(b"Film 77", b"Film 88"),
+        as_if_compressed,
+    ],
 )
 async def test_a_damaged_copy_is_made_again_and_a_killed_write_is_cleared(tmp_path, damage):
     await loaded(tmp_path)
