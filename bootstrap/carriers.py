@@ -21,7 +21,7 @@ def slices_for(members: int) -> int:
 
 
 class CarrierTable:
-    """The longest-standing members are chosen, so that a newcomer cannot displace a carrier."""
+    """A newcomer displaces only a carrier that is harder to reach than itself."""
 
     def __init__(self) -> None:
         self._ranks: list[dict[bytes, Rank]] = [{} for _ in range(limits.SLICES)]

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import threading
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
 from concurrent.futures import Future
 from contextlib import asynccontextmanager, suppress
 from typing import Any, Self, TypeVar
@@ -46,6 +46,11 @@ class Tasks:
         self._running.discard(task)
         if not task.cancelled() and (error := task.exception()):
             logger.error("A background task failed", exc_info=error)
+
+
+async def gather(work: Sequence[Awaitable[Result]]) -> list[Result]:
+    """As `asyncio.gather`, but one alone, which is the usual case, costs no task."""
+    return [await work[0]] if len(work) == 1 else await asyncio.gather(*work)
 
 
 async def wait_for_event(event: asyncio.Event, seconds: float) -> bool:

@@ -56,8 +56,10 @@ PROBE_SECONDS = 10.0
 TTL_SECONDS = 3600.0
 # Longer than a dial of the tracker may take, so that a peer which knows its keepers still starts.
 JOIN_SECONDS = 5.0
-# Time for a silent member and then a silent keeper. A tracker that hangs takes longer, each step.
+# A peer that takes longer over one step is given up.
 STEP_SECONDS = 8.0
+# It waits for members for this share of that: time for a silent carrier and then an author.
+ASKING_SHARE = 0.75
 # Publishing the shelf may run this far past the deadline.
 GRACE_SECONDS = 1.0
 # A column that is empty throughout must not fill a build's log.
@@ -391,13 +393,14 @@ class SwarmSession(AsyncExitStack):
             self._problem(SUPERSEDED)
         if info.problem:
             self._problem(f"{info.problem} Probing from the cached catalogue, alone if need be.")
-        elif not (info.keepers or info.serving):
+        elif not (info.keepers or info.carriers or info.serving):
             self._problem(NO_KEEPER)
         return None
 
     async def next_probe(self, search: Search) -> Step:
         options = self._options
-        step = await self.call(NextProbe(search, options.interactive, options.strategy))
+        seconds = None if options.interactive else ASKING_SHARE * options.timeout(STEP_SECONDS)
+        step = await self.call(NextProbe(search, options.interactive, options.strategy, seconds))
         step = step or self._next_alone(search)
         has_run_out = not (step.probe or step.search.end or search.under_way)
         if has_run_out and self._is_cached and options.fallback_catalog:

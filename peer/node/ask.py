@@ -5,14 +5,16 @@ it comes from the first that has it: this peer's memory, a carrier, or its autho
 """
 
 import asyncio
+import time
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from peer import limits
 from peer.errors import Cause, ProtocolError, Unreachable
 from peer.events import Observer, ProtocolErrorEvent, Received
-from peer.node.carriers import CarrierClient
+from peer.node.carriers import Asked, CarrierClient
 from peer.node.directory import Directory
 from peer.node.shelf_store import ShelfStore
 from peer.node.tracker_sync import TrackerSync
@@ -23,10 +25,22 @@ from peer.protocol.statements import UNKNOWN_VERSION, Contact, Tip
 from peer.ratings import RatingLog
 from peer.shelf import Member, Shelf
 from peer.strategies import Answer, Ask
+from peer.tasks import Tasks, gather
 from peer.transport.client import Request
 
 ASK_TIP = AskTip()
 EMPTY = Shelf.of()
+
+
+@dataclass(slots=True)
+class AskState:
+    """How far one ask has got."""
+
+    what: str
+    answers: dict[Member, Answer] = field(default_factory=dict)
+    # For each member that is away, the oldest version of its shelf that can answer for it.
+    oldest: dict[Member, int] = field(default_factory=dict)
+    asked: Asked = field(default_factory=dict)
 
 
 class PeerClient:
@@ -50,6 +64,10 @@ class PeerClient:
         self._log = log
         self._verifier = verifier
         self._observe = observe
+        self._tasks = Tasks()
+
+    async def close(self) -> None:
+        await self._tasks.close()
 
     async def outdated(self, held: Mapping[Member, Shelf]) -> list[Member]:
         """Those of these members who have replaced this shelf since, by the tracker's word."""
@@ -74,26 +92,17 @@ class PeerClient:
         ]
         return [shelf for shelf in map(self._held, members[-limits.SHELVES_CACHED :]) if shelf]
 
-    async def ask(self, ask: Ask) -> list[Answer]:
-        contacts = await self._choose(ask)
-        asked: dict[Member, set[Member]] = {}
-        # Those who announce no version are asked while the carriers are.
-        announced = [it for it in contacts if it.latest and ask.what == "shelf"]
-        others = [it for it in contacts if not (it.latest and ask.what == "shelf")]
-        if announced and others:
-            first, second = await asyncio.gather(
-                self._ask_swarm(announced, asked), self._ask_each(others, ask.what)
-            )
-            answers = first | second
-        elif announced:
-            answers = await self._ask_swarm(announced, asked)
-        else:
-            answers = await self._ask_each(others, ask.what)
-        if away := [it for it in contacts if it.key not in answers]:
-            answers |= await self._ask_for_absent(away, ask.what, asked)
+    async def ask(self, ask: Ask, deadline: float | None = None) -> list[Answer]:
+        """At the `deadline`, by `time.monotonic`, it makes do with the answers that have come."""
+        contacts, state = await self._choose(ask), AskState(ask.what)
+        asking = self._ask_all(contacts, state, use_carriers=ask.what == "shelf")
+        if deadline is None:
+            await asking
+        else:  # It is not cancelled, so that those who are silent are passed over next time.
+            await asyncio.wait([self._tasks.start(asking)], timeout=deadline - time.monotonic())
         # The news of a revocation may have come while its member was answering.
-        revoked = self._sync.revoked
-        return [answers[it.key] for it in contacts if it.key not in revoked]
+        members = [it.key for it in contacts if it.key not in self._sync.revoked]
+        return [state.answers.get(it) or self._answer_for_absent(it, state) for it in members]
 
     async def ask_one(self, contact: Contact, what: str) -> Answer | None:
         """None if the member is away, or if an outdated copy of its home answers for it."""
@@ -133,17 +142,19 @@ class PeerClient:
         revoked = self._sync.revoked
         return [contact for contact in contacts if contact.key not in revoked]
 
-    async def _ask_each(self, contacts: list[Contact], what: str) -> dict[Member, Answer]:
-        """Without those who are away."""
-        asking = [self.ask_one(contact, what) for contact in contacts if contact.certificate]
-        heard = [await asking[0]] if len(asking) == 1 else await asyncio.gather(*asking)
-        return {answer.member: answer for answer in heard if answer}
+    async def _ask_all(self, contacts: list[Contact], state: AskState, use_carriers: bool) -> None:
+        """Those who announce no version are asked while the carriers are."""
+        others = [it for it in contacts if not (it.latest and use_carriers)]
+        groups = (
+            (self._ask_swarm, [it for it in contacts if it.latest and use_carriers]),
+            (self._ask_each, [it for it in others if it.certificate]),
+            (self._ask_for_absent, [it for it in others if not it.certificate]),
+        )
+        await gather([how(group, state) for how, group in groups if group])
 
-    async def _ask_swarm(
-        self, contacts: list[Contact], asked: dict[Member, set[Member]]
-    ) -> dict[Member, Answer]:
+    async def _ask_swarm(self, contacts: list[Contact], state: AskState) -> None:
         """For members whose latest versions the tracker has just named."""
-        answers: dict[Member, Answer] = {}
+        answers = state.answers
 
         def lacking(wanted: list[Contact]) -> list[Contact]:
             for contact in wanted:
@@ -156,35 +167,43 @@ class PeerClient:
             return [it for it in wanted if it.key not in answers]
 
         if wanted := lacking(contacts):
-            await self._carriers.fetch(wanted, asked)
+            await self._carriers.fetch(wanted, state.asked)
             if wanted := lacking(wanted):
-                answers |= await self._ask_each(wanted, "shelf")
-        return answers
+                await self._ask_all(wanted, state, use_carriers=False)
 
-    async def _ask_for_absent(
-        self, away: list[Contact], what: str, asked: dict[Member, set[Member]]
-    ) -> dict[Member, Answer]:
+    async def _ask_each(self, contacts: list[Contact], state: AskState) -> None:
+        async def ask(contact: Contact) -> None:
+            if answer := await self.ask_one(contact, state.what):
+                state.answers[contact.key] = answer
+
+        await gather([ask(contact) for contact in contacts])
+        if silent := [it for it in contacts if it.key not in state.answers]:
+            await self._ask_for_absent(silent, state)
+
+    async def _ask_for_absent(self, away: list[Contact], state: AskState) -> None:
         """A keeper gives a shelf in place of a tip, and any carrier gives a shelf."""
-        members, for_tips = [it.key for it in away], what == "tip"
-        for member in members:
+        oldest, for_tips = {it.key: it.version for it in away}, state.what == "tip"
+        for member in oldest:
             self._directory.mark_stale(member)
         if for_tips and not self._sync.keepers:
-            return {member: Answer(member) for member in members}
-        oldest = {it.key: it.version for it in away}
+            return
         if for_tips:  # Their contacts may be older than a withdrawal.
-            oldest = await self._directory.versions(members)
+            oldest = await self._directory.versions(list(oldest))
+        state.oldest |= oldest
         known = {member: version for member, version in oldest.items() if version < UNKNOWN_VERSION}
         # One who is offline and has never claimed a version has left nothing with a carrier.
         carried = {it.key for it in away if (it.version or it.certificate) and not for_tips}
-        await self._carriers.fetch_everywhere(known, asked, carried)
-        answers = {}
-        for member in members:
-            self._shelves.drop_before(member, oldest[member])
-            shelf = self._held(member)
-            self.recalled += shelf is not None and not asked
-            tip = self._tip_from(shelf) if shelf and for_tips else None
-            answers[member] = Answer(member, tip, None if for_tips else shelf)
-        return answers
+        await self._carriers.fetch_everywhere(known, state.asked, carried)
+
+    def _answer_for_absent(self, member: Member, state: AskState) -> Answer:
+        if member not in state.oldest:
+            return Answer(member)
+        self._shelves.drop_before(member, state.oldest[member])
+        answer = Answer(member, shelf=(shelf := self._held(member)))
+        if shelf and state.what == "tip":
+            answer = Answer(member, tip=self._tip_from(shelf))
+        self.recalled += not (answer.is_empty or any(member in it for it in state.asked.values()))
+        return answer
 
     def _tip_from(self, shelf: Shelf) -> int | None:
         """An author who was here would vary its tip, so do not give the same one for ever."""

@@ -2,7 +2,7 @@
 
 The tracker names a few carriers for each slice of the swarm's keys, so that authors and readers
 meet at the same peers. This peer names the members that it wants, and checks each signature and
-version. So a carrier can waste a wait, and can do nothing else.
+version. So a carrier can waste a wait, or withhold the shelf of a member who is away, and no more.
 """
 
 import asyncio
@@ -16,12 +16,13 @@ from random import Random
 from peer import limits
 from peer.errors import Cause, ProtocolError, RemoteRefusal, Unreachable
 from peer.events import Observer, ProtocolErrorEvent
+from peer.node.directory import Directory
 from peer.node.shelf_store import ShelfStore
 from peer.node.tracker_sync import TrackerSync
 from peer.protocol.messages import AskKeptShelves, Deposit, KeptShelves
-from peer.protocol.statements import Contact, slice_of
+from peer.protocol.statements import UNKNOWN_VERSION, Carrier, Contact, slice_of
 from peer.shelf import Member
-from peer.tasks import StallTolerantTimeout, Tasks
+from peer.tasks import StallTolerantTimeout, Tasks, gather
 from peer.transport.client import Backoff, Request
 
 # A carrier that has been of no use is passed over for this long, and longer each time.
@@ -30,8 +31,12 @@ REST_SECONDS = (30, 120, 600)
 SUBSTITUTES = 3
 # For fewer shelves than this, another batch would save too little to be worth its round trip.
 WORTH_A_BATCH = 8
+# A carrier that takes longer is the last one asked, and another is asked first next time.
+SLOW_SECONDS = 1.0
 # An author waits this long for its carriers before it tells the tracker of a new version.
 HEAD_START_SECONDS = 0.5
+
+Asked = dict[Member, set[Member]]  # For each carrier that has replied, whom it was asked about.
 
 
 class CarrierClient:
@@ -40,6 +45,7 @@ class CarrierClient:
         me: Member,
         request: Request,
         sync: TrackerSync,
+        directory: Directory,
         shelves: ShelfStore,
         observe: Observer,
         clock: Callable[[], float],
@@ -47,29 +53,29 @@ class CarrierClient:
         self._me = me
         self._request = request
         self._sync = sync
+        self._directory = directory
         self._shelves = shelves
         self._observe = observe
+        self._clock = clock
         self._resting = Backoff(clock, REST_SECONDS)
         self._substitutes: dict[Member, Contact] = {}
         self._turn = Random().getrandbits(16)  # Spreads readers over the carriers of a slice.
+        self._caught_up_with: list[Carrier] = []
 
     def reset_backoff(self) -> None:
         self._resting.failures.clear()
 
-    async def fetch(self, wanted: Sequence[Contact], asked: dict[Member, set[Member]]) -> None:
-        """Try for the latest shelves of these members: from one carrier, and perhaps a second.
-
-        `asked` has, for each carrier that replies, the members that it was asked about.
-        """
+    async def fetch(self, wanted: Sequence[Contact], asked: Asked) -> None:
+        """Try for the latest shelves of these members: from one carrier, and perhaps a second."""
         by_slice: defaultdict[int, list[Contact]] = defaultdict(list)
         for contact in wanted:
             by_slice[slice_of(contact.key, self._sync.slices)].append(contact)
-        await asyncio.gather(*(self._fetch_slice(it, wanted, asked) for it in by_slice.values()))
+        await gather([self._fetch_slice(it, wanted, asked) for it in by_slice.values()])
 
     async def fetch_everywhere(
         self,
         oldest: Mapping[Member, int],
-        asked: dict[Member, set[Member]],
+        asked: Asked,
         carried: Container[Member],
     ) -> None:
         """For authors who are away: ask the keepers and, for those `carried`, their carriers."""
@@ -80,17 +86,39 @@ class CarrierClient:
             for holder in (*self._sync.keepers, *carriers):
                 if member not in asked.get(holder.key, ()):
                     holders.setdefault(holder.key, (holder, {}))[1][member] = version
-        await asyncio.gather(*(self._ask(*each, asked) for each in holders.values()))
+        await gather([self._ask(*each, asked) for each in holders.values()])
+
+    async def catch_up(self) -> None:
+        """As a carrier, get from the others the shelves of members who are not here to deposit.
+
+        With no keeper, those would be lost as carriers come and go.
+        """
+        sync, reply = self._sync, self._sync.last_reply
+        named = sync.carriers_of(self._me)
+        if not reply or sync.problem or sync.keepers or named == self._caught_up_with:
+            return
+        self._caught_up_with = named
+        if sync.is_carrier and reply.members > reply.live:
+            own, held = slice_of(self._me, sync.slices), self._shelves.usable_version
+            lacking = {
+                it.key: it.version
+                for it in await self._directory.strangers(limits.ASKS_PER_STEP, for_shelves=True)
+                if not it.certificate
+                and slice_of(it.key, sync.slices) == own
+                and held(it.key) < it.version < UNKNOWN_VERSION
+            }
+            await self.fetch_everywhere(lacking, {}, carried=lacking)
 
     def _others(self, author: Member) -> list[Contact]:
         named = self._sync.carriers_of(author)
         return [it.contact for it in named if it.contact.key != self._me]
 
     async def _fetch_slice(
-        self, wanted: list[Contact], sampled: Sequence[Contact], asked: dict[Member, set[Member]]
+        self, wanted: list[Contact], sampled: Sequence[Contact], asked: Asked
     ) -> None:
         held = self._shelves.usable_version
         for carrier in islice(self._candidates(wanted, sampled), 2):
+            began = self._clock()
             honest = await self._ask(carrier, {it.key: it.version for it in wanted}, asked)
             lacking = [it for it in wanted if held(it.key) < it.latest]
             # An author who is online would have deposited, and one who is not may never have.
@@ -99,8 +127,10 @@ class CarrierClient:
                 self._resting.add(carrier.key)
             elif not missing:
                 self._resting.discard(carrier.key)
-            if carrier.key not in asked or missing < WORTH_A_BATCH:
-                return  # One that has kept this peer waiting is the last.
+            if slow := self._clock() > began + SLOW_SECONDS:
+                self._turn += 1
+            if slow or carrier.key not in asked or missing < WORTH_A_BATCH:
+                return
             wanted = lacking
 
     def _candidates(self, wanted: list[Contact], sampled: Sequence[Contact]) -> Iterator[Contact]:
@@ -123,18 +153,15 @@ class CarrierClient:
                 substitutes[contact.key] = contact
                 yield contact
 
-    async def _ask(
-        self, carrier: Contact, oldest: Mapping[Member, int], asked: dict[Member, set[Member]]
-    ) -> bool:
+    async def _ask(self, carrier: Contact, oldest: Mapping[Member, int], asked: Asked) -> bool:
         """Says whether the carrier answered, and kept to the protocol."""
         held, size = self._shelves.usable_version, limits.SHELVES_PER_BATCH
         wanted = [(member, max(held(member), version - 1)) for member, version in oldest.items()]
         batches = [wanted[start : start + size] for start in range(0, len(wanted), size)]
-        asking = [self._ask_batch(carrier, batch, asked) for batch in batches]
-        return await asking[0] if len(asking) == 1 else all(await asyncio.gather(*asking))
+        return all(await gather([self._ask_batch(carrier, batch, asked) for batch in batches]))
 
     async def _ask_batch(
-        self, carrier: Contact, wanted: list[tuple[Member, int]], asked: dict[Member, set[Member]]
+        self, carrier: Contact, wanted: list[tuple[Member, int]], asked: Asked
     ) -> bool:
         try:
             reply = await self._request(carrier, AskKeptShelves(wanted))
@@ -149,8 +176,11 @@ class CarrierClient:
         honest = True
         for (member, _), signed in zip(wanted, reply.shelves, strict=True):
             try:
-                if signed is not None:
-                    self._shelves.put(member, signed)
+                if signed is None:
+                    continue
+                if len(signed) > limits.SHELF_BYTES:  # No honest peer passes one on.
+                    raise ProtocolError(Cause.OVERSIZED)
+                self._shelves.put(member, signed)
             except ProtocolError as rejected:
                 if rejected.cause is not Cause.STALE:  # A newer one may have come meanwhile.
                     self._observe(ProtocolErrorEvent(rejected.cause, carrier.key))
@@ -178,6 +208,9 @@ class CarrierDeposits:
 
     async def close(self) -> None:
         await self._tasks.close()
+
+    def forget_deposits(self) -> None:
+        self._given.clear()
 
     def send(self, signed: bytes) -> None:
         self._signed = signed

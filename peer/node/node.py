@@ -101,7 +101,9 @@ class Node:
         self._shelves = shelves = ShelfStore(
             store, verifier, sync, directory, settings.keeper, clock
         )
-        self._carriers = CarrierClient(identity.key, request, sync, shelves, self._observe, clock)
+        self._carriers = CarrierClient(
+            identity.key, request, sync, directory, shelves, self._observe, clock
+        )
         self._client = PeerClient(
             request, directory, sync, shelves, self._carriers, log, verifier, self._observe
         )
@@ -139,6 +141,8 @@ class Node:
         self.add_job(self._successor.take_over)
         self.add_job(self.profile.publish_name)
         self.add_job(self.publisher.publish_if_due)
+        self.add_job(self._carriers.catch_up)
+        self.add_job(shelves.save_if_due)
         store.on_change = self._on_change
         self._strategy_lock = asyncio.Lock()  # A strategy gets its answers before its next step.
         self._catalogue = log.catalogue
@@ -169,9 +173,10 @@ class Node:
             store.database.read_only = False  # A migration may have to finish, in memory.
             await node._restore()
             store.database.read_only = read_only
-            stack.push_async_callback(node._save_shelves)
+            stack.push_async_callback(node._shelves.save)
             stack.push_async_callback(node._checkpointer.save)
             stack.push_async_callback(node.publisher.close)
+            stack.push_async_callback(node._client.close)
             if prepare:
                 prepare(node)
             if settings.serve:
@@ -197,13 +202,18 @@ class Node:
         """The tracker's, as nearly as this peer knows it."""
         return self._sync.clock()
 
-    async def next_probe(self, search: Search, strategy: Strategy) -> Probe | End:
-        """Carry out the search's asks until it names a product or ends."""
+    async def next_probe(
+        self, search: Search, strategy: Strategy, deadline: float | None = None
+    ) -> Probe | End:
+        """Carry out the search's asks until it names a product or ends.
+
+        It waits for no member after the `deadline`, which is by `time.monotonic`.
+        """
         async with self._strategy_lock:
             await self._expire()
             search.now = self.clock()
             while isinstance(action := search.next(strategy, self.log), Ask):
-                answers = await self.ask(action)
+                answers = await self.ask(action, deadline)
                 search.answered(answers)
                 strategy.answered(answers)
             return action
@@ -221,7 +231,9 @@ class Node:
             await self.revalidate(strategy, apart_from=heard)
         return strategy
 
-    async def revalidate(self, strategy: Strategy, apart_from: Container[Shelf] = ()) -> None:
+    async def revalidate(
+        self, strategy: Strategy, apart_from: Container[Shelf] = (), deadline: float | None = None
+    ) -> None:
         """Replace the shelves that the strategy holds and their authors have since replaced."""
 
         def held() -> dict[Member, Shelf]:
@@ -232,12 +244,12 @@ class Node:
             if members := list(dict.fromkeys(stale + self._client.misread(shelves))):
                 for start in range(0, len(members), limits.ASKS_PER_STEP):
                     batch = tuple(members[start : start + limits.ASKS_PER_STEP])
-                    strategy.answered(await self.ask(Ask("shelf", members=batch)))
+                    strategy.answered(await self.ask(Ask("shelf", members=batch), deadline))
                 for member in await self._client.outdated(held()):
                     strategy.drop(member)
 
-    async def ask(self, ask: Ask) -> list[Answer]:
-        answers = await self._client.ask(ask)
+    async def ask(self, ask: Ask, deadline: float | None = None) -> list[Answer]:
+        answers = await self._client.ask(ask, deadline)
         heard = sum(not answer.is_empty for answer in answers)
         self._counts.update(asks=len(answers), answers=heard)
         self.observer(Asked(len(answers), heard))
@@ -357,12 +369,6 @@ class Node:
     def _checkpoints(self) -> dict[str, bytes]:
         learned = {"contacts": self._directory.save(), "versions": self._shelves.save_versions()}
         return learned | self.strategies.checkpoints()
-
-    async def _save_shelves(self) -> None:
-        """Only on stopping, since they are many. A keeper has written its own as they came."""
-        if self._shelves.changed and not self.settings.keeper:
-            with suppress(StorageError):
-                await self.store.save_checkpoints({"shelves": self._shelves.save()})
 
     async def _go_online(self, invite: Invite | None, stack: AsyncExitStack) -> None:
         """The peer stays online for as long as `stack` is open."""

@@ -122,6 +122,9 @@ class ShelfPublisher:
                 # A version that could not be reserved may be signed again, for other contents.
                 if version <= max(saved.reserved, self._state.record.version):
                     have = Have(version, self._signer.is_empty)
+                    # Carriers drop a shelf for which a restored tracker cannot yet vouch.
+                    if sync.is_listening and not sync.latest:
+                        self._carriers.forget_deposits()
                     if not have.empty or self._state.record.version or self._carriers.started:
                         self._carriers.send(signed)
             if have.version != sync.latest and sync.is_listening:

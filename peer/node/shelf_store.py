@@ -4,6 +4,8 @@ A peer holds those that it has read, and those that their authors have deposited
 differs only in that every member deposits with it, and that it writes each deposit to disk.
 """
 
+import asyncio
+import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
@@ -26,10 +28,11 @@ from peer.storage.rating_store import RatingStore
 
 Wanted = Sequence[tuple[Member, int]]  # Each member, and the version that is not new enough.
 
-# A sweep asks the tracker about every shelf. A peer that authors deposit with hears of most
-# changes from them, so it sweeps seldom. Any other sweeps before it passes a shelf on.
+# A shelf is passed on for this long after its author or the tracker has said that it is current.
+UNCHECKED_SECONDS = 10
+# A peer that authors deposit with hears of most changes from them, so it waits this long instead.
+# It checks all its shelves as often, and saves them at least as often.
 SWEEP_SECONDS = 600
-UNSWEPT_SECONDS = 10
 
 
 class HeldShelf(Struct, gc=False):
@@ -38,6 +41,7 @@ class HeldShelf(Struct, gc=False):
     version: int
     signed: bytes = b""
     until: int | None = None  # The end of the membership with which it was deposited.
+    checked: float = -math.inf  # When it was last known to be current.
     shelf: Shelf | None = None  # As it reads against this peer's catalogue, once it has been read.
     cut_short: int | None = None  # The catalogue's size then, if it lacked some of the products.
 
@@ -53,7 +57,6 @@ class ShelfStore:
         clock: Callable[[], float],
     ) -> None:
         self.held: LRU[Member, HeldShelf] = LRU(limits.SHELVES_CACHED)
-        self.changed = False  # Since `restore`.
         self.on_disk = 0
         self._store = store
         self._verifier = verifier
@@ -62,7 +65,9 @@ class ShelfStore:
         self._keeper = keeper
         self._clock = clock
         self._purged: frozenset[Member] = frozenset()
-        self._swept = -float("inf")
+        self._changes = self._saved_changes = 0
+        self._next_save = -math.inf
+        self._checking = asyncio.Lock()
         self._next_sweep = 0
         self._away = True  # It may have missed deposits.
         self._depositing = ConcurrencyLimit(limits.DEPOSITS_AT_ONCE)
@@ -80,13 +85,25 @@ class ShelfStore:
             if version > self.version(member):
                 self.held.put(member, HeldShelf(version))
 
-    def save(self) -> bytes:
-        held = self.held.items()
-        return msgspec.msgpack.encode([(key, it.signed, it.until) for key, it in held if it.signed])
+    async def save(self) -> None:
+        """A keeper has written its own as they came."""
+        if (changes := self._changes) != self._saved_changes and not self._keeper:
+            shelves = [(key, it.signed, it.until) for key, it in self.held.items() if it.signed]
+            with suppress(StorageError):
+                await self._store.save_checkpoints({"shelves": msgspec.msgpack.encode(shelves)})
+                await self._store.database.scrub()
+                self._saved_changes = changes
+
+    async def save_if_due(self) -> None:
+        """A carrier may hold the only copies, and may be killed. A fuller one saves less often."""
+        if self._has_deposits and (now := self._clock()) >= self._next_save:
+            self._next_save = now + SWEEP_SECONDS * len(self.held) / limits.SHELVES_CARRIED
+            await self.save()
 
     def restore(self, saved: bytes) -> None:
         shelves = msgspec.msgpack.decode(saved, type=list[tuple[bytes, bytes, int | None]])
-        self.held.capacity = max(self.held.capacity, len(shelves))
+        if self.takes_deposits:
+            self.held.capacity = limits.SHELVES_CARRIED
         for member, signed, until in shelves:
             with suppress(ProtocolError):
                 version = self._verifier.reopen(signed, SignedShelf).version
@@ -113,7 +130,7 @@ class ShelfStore:
         if version < self.version(member):
             raise ProtocolError(Cause.STALE)
         self.held.put(member, held := HeldShelf(version, signed))
-        self.changed = True
+        self._changes += 1
         return held
 
     def read(self, held: HeldShelf, catalogue: Catalogue) -> Shelf:
@@ -135,7 +152,7 @@ class ShelfStore:
     def drop_before(self, member: Member, version: int) -> None:
         """Its author has replaced it."""
         if (held := self.held.get(member)) and held.version < version:
-            self.changed |= bool(held.signed)
+            self._changes += bool(held.signed)
             held.signed, held.shelf = b"", None
 
     def deposit(self, membership: Membership, signed: bytes) -> Reply:
@@ -150,24 +167,26 @@ class ShelfStore:
         return self._hold(membership, version, signed)
 
     def fetch(self, wanted: Wanted) -> Reply:
-        sweep = not self.takes_deposits and self._clock() > self._swept + UNSWEPT_SECONDS
-        if sweep or self._keeper:
-            return self._fetch_later(wanted, sweep)
+        if self._keeper:
+            return self._fetch_kept(wanted)
+        if self._unchecked(wanted):
+            return self._fetch_checked(wanted)
         return KeptShelves(self._from_memory(wanted))
 
     async def purge(self) -> None:
         """Drop the shelves of members who have left, been revoked, expired or replaced them."""
         revoked, now = self._sync.gone, self._sync.now
         in_touch = self._sync.problem is None and self.takes_deposits
-        sweep = self.takes_deposits and (now >= self._next_sweep or (self._away and in_touch))
+        sweep = self._has_deposits and (now >= self._next_sweep or (self._away and in_touch))
         self._away = not in_touch
         if revoked is self._purged and not sweep:
             return
         for member in self.held.keys() & revoked:
             del self.held[member]
-            self.changed = True
+            self._changes += 1
         kept = await self._store.kept.versions() if sweep and self._keeper else {}
-        current = await self._sweep(list(kept)) if sweep else {}
+        in_memory = (member for member, held in self.held.items() if held.signed)
+        current = await self._check([*in_memory, *kept]) if sweep else {}
         if self._keeper:
             outdated = [it for it in kept.items() if it[1] < current[it[0]] < UNKNOWN_VERSION]
             self.on_disk = await self._store.kept.delete(revoked - self._purged, outdated, now)
@@ -176,21 +195,35 @@ class ShelfStore:
         if sweep:
             self._next_sweep = now + SWEEP_SECONDS
 
-    async def _sweep(self, others: Sequence[Member] = ()) -> dict[Member, int]:
-        """Returns the current versions of the shelves in memory, and of these members'."""
-        self._swept = self._clock()
-        members = [member for member, held in self.held.items() if held.signed]
-        current = await self._directory.versions(list({*members, *others}))
-        for member in members:
-            self.drop_before(member, current[member])
+    @property
+    def _has_deposits(self) -> bool:
+        """It is a carrier or a keeper, or has been one since it started."""
+        return self.takes_deposits or self.held.capacity == limits.SHELVES_CARRIED
+
+    def _unchecked(self, wanted: Wanted) -> list[Member]:
+        since = self._clock() - (SWEEP_SECONDS if self.takes_deposits else UNCHECKED_SECONDS)
+        return [
+            member
+            for member, _ in wanted
+            if (held := self.held.get(member)) and held.checked < since and held.signed
+        ]
+
+    async def _check(self, members: Sequence[Member]) -> dict[Member, int]:
+        """Drop those of their shelves that they have replaced. Returns their current versions."""
+        began, current = self._clock(), await self._directory.versions(list(set(members)))
+        for member, version in current.items():
+            self.drop_before(member, version)
+            if held := self.held.get(member):
+                held.checked = began
         return current
 
     def _hold(self, membership: Membership, version: int, signed: bytes) -> Done:
         # Authors may learn that this peer is a carrier before it does.
         self.held.capacity = limits.SHELVES_CARRIED
         if version >= self.version(membership.member):
-            self.held.put(membership.member, HeldShelf(version, signed, membership.until))
-            self.changed = True
+            held = HeldShelf(version, signed, membership.until, checked=self._clock())
+            self.held.put(membership.member, held)
+            self._changes += 1
         return Done()
 
     async def _keep(self, membership: Membership, version: int, signed: bytes) -> Done:
@@ -230,18 +263,20 @@ class ShelfStore:
             for member, have in wanted
         ]
 
-    async def _fetch_later(self, wanted: Wanted, sweep: bool) -> KeptShelves:
-        if sweep:
-            await self._sweep()
+    async def _fetch_checked(self, wanted: Wanted) -> KeptShelves:
+        async with self._checking:  # Or a member could spend this peer's rate at the tracker.
+            await self._check(self._unchecked(wanted))
+        return KeptShelves(self._from_memory(wanted))
+
+    async def _fetch_kept(self, wanted: Wanted) -> KeptShelves:
         shelves = self._from_memory(wanted)
-        if self._keeper:
-            pairs = zip(wanted, shelves, strict=True)
-            newer = [(key, self.version(key) if held else have) for (key, have), held in pairs]
-            try:
-                kept = await self._store.kept.get(newer, self._sync.now)
-            except StorageError:
-                raise RemoteRefusal("storage") from None
-            for place, signed in enumerate(kept):
-                if signed and wanted[place][0] not in self._sync.revoked:
-                    shelves[place] = signed
+        pairs = zip(wanted, shelves, strict=True)
+        newer = [(key, self.version(key) if held else have) for (key, have), held in pairs]
+        try:
+            kept = await self._store.kept.get(newer, self._sync.now)
+        except StorageError:
+            raise RemoteRefusal("storage") from None
+        for place, signed in enumerate(kept):
+            if signed and wanted[place][0] not in self._sync.revoked:
+                shelves[place] = signed
         return KeptShelves(shelves)

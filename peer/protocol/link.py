@@ -64,13 +64,19 @@ class OutgoingLink:
 Route = Callable[[bytes, bool], Awaitable[bytes]]
 
 
+class PendingHello:
+    def __init__(self) -> None:
+        self.ended = asyncio.Event()
+        self.timed_out = False
+
+
 class LinkClient:
     def __init__(self, identity: Identity, verifier: Verifier) -> None:
         self._identity = identity
         self._verifier = verifier
         self._membership: bytes | None = None
         self._links: LRU[bytes, OutgoingLink] = LRU(limits.LINKS)
-        self._opening: dict[bytes, asyncio.Event] = {}
+        self._opening: dict[bytes, PendingHello] = {}
 
     def present(self, membership: bytes) -> None:
         """Show this membership from now on. Links that were opened with another start again."""
@@ -96,7 +102,9 @@ class LinkClient:
                     self.forget(contact.key)
         # The other side keeps one link for each key, so two hellos at once would undo each other.
         if opening := self._opening.get(contact.key):
-            await opening.wait()
+            await opening.ended.wait()
+            if opening.timed_out:  # A silent member costs one wait, however many are asking it.
+                raise ProtocolError(Cause.TIMEOUT)
         link = self._links.use(contact.key)
         if link is None:
             if isinstance(question, READS):
@@ -115,12 +123,15 @@ class LinkClient:
         theirs = self._verifier.open(contact.certificate, contact.key, KeyCertificate).x25519_key
         hello = Hello(me.key, me.certificate, membership, pack(question))
         handshake = noise.HandshakeInitiator(me.x25519_secret, me.context, theirs, pack(hello))
-        opening = self._opening[contact.key] = asyncio.Event()
+        opening = self._opening[contact.key] = PendingHello()
         try:
             welcome = await route(HELLO + handshake.message, False)
+        except ProtocolError as rejected:
+            opening.timed_out = rejected.cause is Cause.TIMEOUT
+            raise
         finally:
             self._opening.pop(contact.key, None)
-            opening.set()
+            opening.ended.set()
         answer = handshake.finish(body_of(welcome, WELCOME))
         link = OutgoingLink(handshake)
         if membership == self._membership:

@@ -57,6 +57,8 @@ class Backoff:
         return target in self.failures and target not in self
 
     def add(self, target: bytes | str) -> None:
+        if target in self:  # Questions that fail together are one failure.
+            return
         count, _ = self.failures.get(target, (0, 0))
         seconds = self._seconds[min(count, len(self._seconds) - 1)]
         self.failures.put(target, (count + 1, self._clock() + seconds))

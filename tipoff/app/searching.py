@@ -1,6 +1,7 @@
 """A search, one probe at a time. The caller holds the `Search`, and does the judging."""
 
 import asyncio
+import time
 from contextlib import suppress
 
 from msgspec import Struct, field
@@ -26,6 +27,7 @@ class SearchInfo(Struct, frozen=True):
     products: int
     problem: str | None  # Why the tracker is no help, if it is not.
     keepers: int
+    carriers: int
     serving: bool  # Members can ask the peer itself.
     superseded: bool  # Another copy of the home has the shelf.
     read_only: bool
@@ -49,6 +51,7 @@ class StartSearch(Call[SearchInfo], frozen=True):
             catalogue.size - len(catalogue.retired),
             status.problem,
             status.keepers,
+            len(status.last_reply.carriers) if status.last_reply else 0,
             node.settings.serve,
             node.publisher.superseded,
             node.store.read_only,
@@ -62,9 +65,11 @@ class NextProbe(Call[Step], frozen=True):
     search: Search
     interactive: bool = False
     strategy: str | None = None
+    seconds: float | None = None  # After this long, it waits for no more answers.
 
     async def run(self, service: Service) -> Step:
         node, search = service.node, self.search
+        deadline = None if self.seconds is None else time.monotonic() + self.seconds
         strategy = node.strategies.get(self.strategy)
         if search.end:
             return Step(search)
@@ -72,8 +77,8 @@ class NextProbe(Call[Step], frozen=True):
         if probe is None:
             # An earlier like needs no network, so it does not wait for this.
             if self.interactive or not (search.asks or search.earlier_like(node.log)):
-                await node.revalidate(strategy)
-            probe = await node.next_probe(search, strategy)
+                await node.revalidate(strategy, deadline=deadline)
+            probe = await node.next_probe(search, strategy, deadline)
         if isinstance(probe, End):
             return Step(search)
         catalogue = node.log.catalogue

@@ -102,7 +102,7 @@ class Service:
             return f"{trouble}. Members no longer use your old shelf, but may miss the new. {retry}"
         if not (result.keepers or result.carriers or serving):
             return (
-                "No keeper was reached, so members learn of this only while your peer runs "
-                "(`tipoff join --background`)."
+                "No member was reached who could pass this on, so others learn of it only while "
+                "your peer runs (`tipoff join --background`)."
             )
         return None

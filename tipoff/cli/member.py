@@ -50,7 +50,7 @@ async def join(
         bool, typer.Option("--background", help="Keep running after this command returns.")
     ] = False,
     keeper: Annotated[
-        bool, typer.Option("--keeper", help="Pass on the shelves of members who are offline.")
+        bool, typer.Option("--keeper", help="Hold every member's shelf, to pass it on.")
     ] = False,
     switch: Annotated[
         bool, typer.Option("--switch", help="Set this home's present swarm aside, with its log.")

@@ -87,7 +87,7 @@ async def suggest(
     if not found and now.members == 1 and not now.tracker_problem:
         raise TipoffError("You are the only member so far. Tips come once others have joined.")
     if not found:
-        away = "" if now.keepers else " With no keeper, some members who are offline are missed."
+        away = "" if now.keepers else " With no keeper, members who are offline may be missed."
         raise TipoffError(
             "No member that could be asked likes anything that you have not tried. "
             f"`tipoff search` also tries products that nobody has rated.{away}"

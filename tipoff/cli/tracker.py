@@ -56,7 +56,7 @@ async def tracker(
     ] = None,
     keeper: Annotated[
         bool,
-        typer.Option("--keeper", help="Also run a keeper, to pass on offline members' shelves."),
+        typer.Option("--keeper", help="Also run a keeper, which holds every member's shelf."),
     ] = False,
     club: Annotated[
         bool,

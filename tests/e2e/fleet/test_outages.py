@@ -7,11 +7,15 @@ import time
 import pytest
 
 import tipoff
+from bootstrap.addresses import AddressPolicy
 from peer.node.directory import Directory
 from peer.protocol.invite import Invite
+from peer.protocol.messages import AskKeptShelves, AskShelf
+from peer.rating import BAD
 from peer.storage.database import Database, StorageError
 from tests.support.swarm import Swarm, products
 from tipoff import TipoffError
+from tipoff.runner import STEP_SECONDS
 
 
 @pytest.fixture
@@ -188,6 +192,36 @@ async def test_a_missing_fallback_is_reported_before_it_is_needed(used, tmp_path
     result = await used.run(fallback_catalog=tmp_path / "absent.csv")
     assert result.best.id == "m3"
     assert "absent.csv" in result.problems[0]
+
+
+@pytest.mark.slow
+async def test_relayed_carriers_and_members_that_stall_do_not_cost_a_runner_its_swarm(
+    fleet, monkeypatch
+):
+    async def nowhere(*_):
+        return None
+
+    def stalling(kind):
+        def serve(usual, caller, question, origin):
+            if isinstance(question, kind):
+                return asyncio.get_running_loop().create_future()
+            return usual(caller, question, origin)
+
+        return serve
+
+    monkeypatch.setattr(AddressPolicy, "candidate", nowhere)
+    await fleet.start(keeper=False)
+    liars = [await fleet.swarm.join() for _ in range(4)]
+    await fleet.swarm.join("keeper", keeper=True)
+    fleet.working = {"m1"}
+    await fleet.run("first")
+    for liar, kind in zip(liars, [AskKeptShelves] * 3 + [AskShelf], strict=True):
+        await liar.record({0: BAD})
+        liar.intercept(serve=stalling(kind), same_for_all=True)
+    monkeypatch.setattr("tipoff.runner.STEP_SECONDS", STEP_SECONDS)
+    result = await fleet.run("second", budget=1)
+    assert result.problems == ()
+    assert result.answers >= 5  # All but the silent member.
 
 
 async def test_a_keeper_that_has_gone_is_reported(used):

@@ -72,6 +72,14 @@ async def test_with_no_keeper_it_says_what_the_owner_must_run(fleet):
     assert "tipoff tracker --keeper" in result.problems[0]
 
 
+async def test_with_no_keeper_runners_learn_through_any_member_that_stays(fleet):
+    await fleet.start(keeper=False)
+    await fleet.swarm.join("carrier")
+    fleet.working = {"m1"}
+    assert (await fleet.run("first")).problems == ()
+    assert (await fleet.run("second")).answers
+
+
 async def test_an_earlier_like_is_probed_again_first_and_dropped_if_it_has_died(fleet):
     await fleet.start(20)
     fleet.working = {"m5"}

@@ -1,6 +1,8 @@
 """The tracker says which shelf is current, and any member may supply it."""
 
 import asyncio
+import shutil
+import time
 from collections import Counter
 
 import pytest
@@ -8,8 +10,10 @@ import pytest
 from peer import limits
 from peer.node import carriers, shelf_store
 from peer.protocol.messages import AskKeptShelves, AskShelf, AskTip, KeptShelves
+from peer.protocol.statements import UNKNOWN_VERSION
 from peer.rating import GOOD
 from peer.strategies import Ask
+from tests.peer.node.test_keeper import Padded
 from tests.support.club import seen_by, suggested
 from tests.support.swarm import run_search
 from tests.support.waiting import eventually
@@ -137,7 +141,9 @@ async def test_authors_deposit_again_with_a_carrier_that_has_lost_its_shelves(cl
     await eventually(lambda: carrier._shelves.usable_version(author.identity.key))
 
 
-@pytest.mark.parametrize("fraud", ["withheld", "old", "forged", "another's", "one too many"])
+@pytest.mark.parametrize(
+    "fraud", ["withheld", "old", "forged", "another's", "padded", "one too many"]
+)
 async def test_a_carrier_cannot_hide_add_or_pass_off_a_shelf(club, fraud):
     authors, stranger = await club.authors(4), await club.join(None, 99)
     old = {it.identity.key: it._signer.shelf(b"")[1] for it in authors}
@@ -145,7 +151,12 @@ async def test_a_carrier_cannot_hide_add_or_pass_off_a_shelf(club, fraud):
     await club.swarm.services[stranger].call(LeaveSwarm())
     for number, author in enumerate(authors):
         await author.record({10 + number: GOOD})
+    padded = {
+        it.identity.key: it.identity.sign(Padded(2**62, b"", b"", b"", b"", bytes(30_000)))
+        for it in authors
+    }
     frauds = {
+        "padded": padded.get,
         "withheld": lambda key: None,
         "old": old.get,
         "forged": lambda key: old[key][:-1] + b"x",
@@ -191,7 +202,7 @@ async def test_stalling_carriers_cost_one_wait_each_and_an_ordinary_member_repla
 
 @pytest.mark.parametrize("how", ["forget", "leave", "revocation"])
 async def test_a_withdrawn_shelf_stops_being_passed_on(club, how, monkeypatch):
-    monkeypatch.setattr(shelf_store, "UNSWEPT_SECONDS", 0)
+    monkeypatch.setattr(shelf_store, "UNCHECKED_SECONDS", 0)
     author, reader, asker = await club.join(None, 7), await club.join(), await club.join()
     assert await likes_heard(reader) == [7]
     holders, signed = [*club.carriers, reader], author._signer.shelf(b"")[1]
@@ -202,6 +213,125 @@ async def test_a_withdrawn_shelf_stops_being_passed_on(club, how, monkeypatch):
     else:
         await club.swarm.services[author].call(Forget("p7") if how == "forget" else LeaveSwarm())
     assert [await passed_on(it, author, asker) == signed for it in holders] == [False] * 4
+
+
+async def test_a_reader_checks_a_shelf_before_it_answers_any_of_several_questions(club):
+    author, reader, asker = await club.join(None, 7), await club.join(), await club.join()
+    assert await likes_heard(reader) == [7]
+    await club.swarm.services[author].call(Forget("p7"))
+    await passed_on(reader, asker, asker)  # Opens the link.
+    assert await asyncio.gather(*(passed_on(reader, author, asker) for _ in range(4))) == [None] * 4
+
+
+async def test_a_carrier_that_was_away_checks_its_saved_shelves_before_passing_one_on(club):
+    author, asker = await club.join(None, 7), await club.join()
+    await club.swarm.stop(club.carriers[0])
+    await club.swarm.services[author].call(Forget("p7"))
+    await club.swarm.stop(author)
+    carrier = await club.swarm.join("carrier0", prepare=lambda it: it._maintenance.jobs.clear())
+    assert carrier._shelves.usable_version(author.identity.key)
+    assert await passed_on(carrier, author, asker) is None
+
+
+async def test_a_carrier_saves_deposits_and_erases_withdrawals_while_it_runs(club):
+    author, carrier = await club.join(None, 7), club.carriers[0]
+    signed, folder = author._signer.shelf(b"")[1], club.swarm.home("carrier0").root
+
+    async def is_on_disk(expected):
+        await carrier.announce()
+        copy = shutil.copytree(folder, folder.with_name("copy"), dirs_exist_ok=True)
+        return any(signed in it.read_bytes() for it in copy.rglob("log.db*")) == expected
+
+    await eventually(lambda: is_on_disk(expected=True))
+    await club.swarm.services[author].call(Forget("p7"))
+    await eventually(lambda: is_on_disk(expected=False))
+
+
+async def test_a_carrier_that_restarts_full_loses_no_shelf_to_a_version_number(club, monkeypatch):
+    monkeypatch.setattr(limits, "SHELVES_CACHED", 2)
+    authors, carrier = await club.authors(3), club.carriers[0]
+    carrier._shelves.held.put(bytes(32), shelf_store.HeldShelf(version=1))
+    carrier._checkpointer.mark_changed()
+    await club.swarm.stop(carrier)
+    carrier = await club.swarm.join("carrier0", online=False)
+    assert all(carrier._shelves.usable_version(it.identity.key) for it in authors)
+
+
+async def test_an_offline_members_shelf_outlasts_the_carriers_that_it_was_left_with(club):
+    await club.swarm.stop(author := await club.join(None, 7))
+    for carrier in club.carriers:
+        await club.swarm.stop(carrier)
+        held = (await club.join())._shelves.usable_version
+        await eventually(lambda held=held: held(author.identity.key))
+    assert await likes_heard(await club.join(serve=False)) == [7]
+
+
+async def test_an_author_deposits_again_with_carriers_that_a_restore_has_emptied(club):
+    key = (author := await club.join(None, 7)).identity.key
+    await club.swarm.stop_tracker()
+    for carrier in club.carriers:  # As on hearing that the author's record is unconfirmed.
+        carrier._shelves.drop_before(key, UNKNOWN_VERSION)
+    await club.swarm.start_tracker()
+    for carrier in club.carriers:
+        await eventually(carrier._sync.announce)
+
+    async def is_carried():
+        await author.announce()
+        return all(it._shelves.usable_version(key) for it in club.carriers)
+
+    await eventually(is_carried)
+
+
+async def test_a_slow_carrier_is_the_last_one_asked_and_loses_its_turn(club, monkeypatch):
+    await club.authors(carriers.WORTH_A_BATCH)
+    monkeypatch.setattr(carriers, "SLOW_SECONDS", -1)
+    reader = await club.join()
+    for _ in club.carriers:
+        reader._shelves.held.clear()
+        await likes_heard(reader)
+    assert {node for node, *_ in club.questions} == set(club.carriers)
+    club.asked()
+    club.subvert(lambda wanted: KeptShelves([None] * len(wanted)))
+    reader._shelves.held.clear()
+    assert len(await likes_heard(reader)) == carriers.WORTH_A_BATCH
+    assert club.asked()[AskKeptShelves] == 1
+
+
+async def test_several_batches_for_a_silent_carrier_are_one_wait(club, monkeypatch):
+    await club.authors(4)
+    club.subvert(lambda _: asyncio.get_running_loop().create_future())
+    reader = await club.join()
+    reader._links._links.clear()
+    monkeypatch.setattr(limits, "SHELVES_PER_BATCH", 1)
+    assert await likes_heard(reader) == [0, 1, 2, 3]
+    assert club.asked()[AskKeptShelves] == 1
+    assert [count for count, _ in reader._router._backoff.failures.values()] == [1]
+
+
+async def test_at_its_deadline_an_ask_gives_what_has_come(club, monkeypatch):
+    await club.swarm.stop(await club.join(None, 7))
+    await club.join(None, 8)
+    reader = await club.join()
+    assert await likes_heard(reader) == [7, 8]
+    await club.join(None, 9)
+    club.subvert(lambda _: asyncio.get_running_loop().create_future())
+    monkeypatch.setattr(limits, "ANSWER_SECONDS", 600)
+    answers = await reader.ask(Ask("shelf", strangers=64), deadline=time.monotonic() + 0.2)
+    assert sorted(like for it in answers if it.shelf for like in it.shelf.likes) == [7, 8]
+    assert len(answers) == 6
+
+
+async def test_a_shelf_from_memory_is_no_answer_unless_someone_was_asked_about_it(club):
+    author, reader = await club.join(None, 7), await club.join()
+    await club.swarm.stop(author)
+    assert await seen_by(reader, author) == ([7], [])
+    await club.swarm.stop_tracker()
+    before = reader.status().counts["answers"]
+    assert await seen_by(reader, author) == ([7], [])
+    for carrier in club.carriers:
+        await club.swarm.stop(carrier)
+    assert await seen_by(reader, author) == ([7], [])
+    assert reader.status().counts["answers"] == before + 1
 
 
 async def test_a_member_that_announces_no_version_is_asked_directly_each_time(club):

@@ -16,7 +16,7 @@ function nothingYet(filtered) {
     " or ",
     html("a", { href: "#search" }, "rate something you know"),
     alone && ". Tips come once friends have joined",
-    !keepers && online < members && ". With no keeper, some members who are offline are missed",
+    !keepers && online < members && ". With no keeper, members who are offline may be missed",
     ".",
   );
 }

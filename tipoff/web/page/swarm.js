@@ -37,7 +37,7 @@ function keepersCheck({ keeper, keepers, tracker_problem }) {
   if (tracker_problem) return check("Keepers", null, "Only the tracker knows if one is online.");
   return keepers
     ? check("Keepers", true, `${whole(keepers)} online, to pass on your shelf while you are away.`)
-    : check("Keepers", null, "None is online, so your tips count only while your peer runs.");
+    : check("Keepers", null, "None is online. Other members pass on your shelf while they are.");
 }
 
 export async function showStatus(fresh = false) {
