@@ -19,7 +19,8 @@ from peer.events import Observer, ProtocolErrorEvent
 from peer.node.directory import Directory
 from peer.node.shelf_store import ShelfStore
 from peer.node.tracker_sync import TrackerSync
-from peer.protocol.messages import AskKeptShelves, Deposit, KeptShelves
+from peer.protocol.link import kept_of
+from peer.protocol.messages import AskKeptShelves, Deposit
 from peer.protocol.statements import UNKNOWN_VERSION, Carrier, Contact, slice_of
 from peer.shelf import Member
 from peer.tasks import StallTolerantTimeout, Tasks, gather
@@ -164,9 +165,7 @@ class CarrierClient:
         self, carrier: Contact, wanted: list[tuple[Member, int]], asked: Asked
     ) -> bool:
         try:
-            reply = await self._request(carrier, AskKeptShelves(wanted))
-            if not isinstance(reply, KeptShelves) or len(reply.shelves) != len(wanted):
-                raise ProtocolError(Cause.MALFORMED, "not the reply expected")
+            shelves = kept_of(await self._request(carrier, AskKeptShelves(wanted)), len(wanted))
         except ProtocolError as rejected:
             self._observe(ProtocolErrorEvent(rejected.cause, carrier.key))
             return False
@@ -174,7 +173,7 @@ class CarrierClient:
             return False
         asked.setdefault(carrier.key, set()).update(member for member, _ in wanted)
         honest = True
-        for (member, _), signed in zip(wanted, reply.shelves, strict=True):
+        for (member, _), signed in zip(wanted, shelves, strict=True):
             try:
                 if signed is None:
                     continue

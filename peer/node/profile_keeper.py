@@ -1,23 +1,20 @@
 """A keeper's part in profiles, and in handing a lost key's shelf to the key that replaces it."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 from peer import limits
 from peer.bounded import ConcurrencyLimit
 from peer.errors import Cause, ProtocolError, RemoteRefusal
 from peer.node.directory import Directory
+from peer.node.shelf_store import SWEEP_SECONDS, using_disk
 from peer.node.tracker_sync import TrackerSync
 from peer.protocol.identity import Verifier
 from peer.protocol.messages import DepositProfile, Done, KeptShelves
 from peer.protocol.profile import SignedProfile
 from peer.protocol.statements import UNKNOWN_VERSION, Membership, Succession
 from peer.shelf import Member
-from peer.storage.database import StorageError
 from peer.storage.kept_profiles import KeptProfileTable
 from peer.storage.rating_store import RatingStore
-
-SWEEP_SECONDS = 600
 
 
 class ProfileKeeper:
@@ -39,7 +36,7 @@ class ProfileKeeper:
             raise RemoteRefusal("ephemeral")
         if signed and len(signed) > limits.PROFILE_BYTES:
             raise ProtocolError(Cause.OVERSIZED)
-        with _using_disk(), self._depositing.slot(member):
+        with using_disk(), self._depositing.slot(member):
             if signed is None:
                 await self._table.delete([(member, deposit.version)])
             elif self._verifier.open(signed, member, SignedProfile).version == deposit.version:
@@ -49,7 +46,7 @@ class ProfileKeeper:
         return Done()
 
     async def fetch(self, members: Sequence[Member]) -> list[bytes | None]:
-        with _using_disk():
+        with using_disk():
             held = zip(members, await self._table.get(members), strict=True)
         return [None if member in self._sync.revoked else signed for member, signed in held]
 
@@ -58,7 +55,7 @@ class ProfileKeeper:
         succession = self._verifier.open(signed, self._verifier.swarm, Succession)
         if succession.member != caller:
             raise ProtocolError(Cause.WRONG_IDENTITY, "the succession is another member's")
-        with _using_disk():
+        with using_disk():
             shelves = await self._store.kept.get([(succession.former, 0)], self._sync.now)
             return KeptShelves([*shelves, *await self._table.get([succession.former])])
 
@@ -80,11 +77,3 @@ class ProfileKeeper:
         self._purged = gone
         if sweep:
             self._next_sweep = sync.now + SWEEP_SECONDS
-
-
-@contextmanager
-def _using_disk() -> Iterator[None]:
-    try:
-        yield
-    except StorageError:
-        raise RemoteRefusal("storage") from None

@@ -13,7 +13,8 @@ from peer.node.tracker_client import TrackerClient
 from peer.node.tracker_sync import TrackerSync
 from peer.profile import Profile, one_line
 from peer.protocol.identity import Verifier
-from peer.protocol.messages import AskNames, AskProfiles, Data, KeptShelves
+from peer.protocol.link import kept_of
+from peer.protocol.messages import AskNames, AskProfiles, Data
 from peer.protocol.profile import SignedProfile
 from peer.protocol.statements import Contact, Names, content_digest
 from peer.shelf import Member
@@ -88,10 +89,8 @@ class ProfileReader:
     async def _ask(self, holder: Contact, members: Sequence[Member], held: Held) -> None:
         wanted = [(it, held[it][1] if it in held else b"") for it in members]
         try:
-            reply = await self._request(holder, AskProfiles(wanted))
-            if not isinstance(reply, KeptShelves) or len(reply.shelves) != len(members):
-                raise ProtocolError(Cause.MALFORMED, "not the reply expected")
-            for member, signed in zip(members, reply.shelves, strict=True):
+            profiles = kept_of(await self._request(holder, AskProfiles(wanted)), len(wanted))
+            for member, signed in zip(members, profiles, strict=True):
                 if signed is not None:
                     if len(signed) > limits.PROFILE_BYTES:
                         raise ProtocolError(Cause.OVERSIZED)

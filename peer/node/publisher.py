@@ -20,7 +20,8 @@ from peer.node.carriers import CarrierDeposits
 from peer.node.tracker_client import TrackerClient
 from peer.node.tracker_sync import TrackerSync
 from peer.protocol.identity import Verifier
-from peer.protocol.messages import AskKeptShelves, Deposit, Have, KeptShelves, ShelfClaim
+from peer.protocol.link import kept_of
+from peer.protocol.messages import AskKeptShelves, Deposit, Have, ShelfClaim
 from peer.protocol.statements import Contact, ShelfRecord, SignedShelf
 from peer.shelf import Member
 from peer.storage.database import StorageError
@@ -283,8 +284,8 @@ class ShelfPublisher:
 
     async def _kept_by(self, keeper: Contact) -> SignedShelf | None:
         with suppress(ProtocolError, Unreachable):
-            reply = await self._request(keeper, AskKeptShelves([(self._me, 0)]))
-            if isinstance(reply, KeptShelves) and (signed := next(iter(reply.shelves), None)):
+            [signed] = kept_of(await self._request(keeper, AskKeptShelves([(self._me, 0)])), 1)
+            if signed:
                 kept = self._verifier.open(signed, self._me, SignedShelf)
                 self._latest_kept = max(self._latest_kept, kept.version)
                 return kept

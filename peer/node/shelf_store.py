@@ -6,8 +6,8 @@ differs only in that every member deposits with it, and that it writes each depo
 
 import asyncio
 import math
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 import msgspec
 from msgspec import Struct
@@ -33,6 +33,15 @@ UNCHECKED_SECONDS = 10
 # A peer that authors deposit with hears of most changes from them, so it waits this long instead.
 # It checks all its shelves as often, and saves them at least as often.
 SWEEP_SECONDS = 600
+
+
+@contextmanager
+def using_disk() -> Iterator[None]:
+    """While answering a member, who is told only that the disk failed."""
+    try:
+        yield
+    except StorageError:
+        raise RemoteRefusal("storage") from None
 
 
 class HeldShelf(Struct, gc=False):
@@ -235,11 +244,8 @@ class ShelfStore:
             if kept_version >= version and kept != signed:
                 raise RemoteRefusal(Cause.STALE)
 
-        try:
-            with self._depositing.slot(member):
-                old = await self._store.kept.put(member, version, membership.until, signed, check)
-        except StorageError:
-            raise RemoteRefusal("storage") from None
+        with using_disk(), self._depositing.slot(member):
+            old = await self._store.kept.put(member, version, membership.until, signed, check)
         self._hold(membership, version, signed)
         if old is None:
             self.on_disk += 1
@@ -272,10 +278,8 @@ class ShelfStore:
         shelves = self._from_memory(wanted)
         pairs = zip(wanted, shelves, strict=True)
         newer = [(key, self.version(key) if held else have) for (key, have), held in pairs]
-        try:
+        with using_disk():
             kept = await self._store.kept.get(newer, self._sync.now)
-        except StorageError:
-            raise RemoteRefusal("storage") from None
         for place, signed in enumerate(kept):
             if signed and wanted[place][0] not in self._sync.revoked:
                 shelves[place] = signed

@@ -10,7 +10,8 @@ from peer.node.tracker_client import TrackerClient
 from peer.node.tracker_sync import TrackerSync
 from peer.profile import LOVED_FROM, Opinion, Profile
 from peer.protocol.identity import Verifier
-from peer.protocol.messages import AskFormer, KeptShelves, Succeeded
+from peer.protocol.link import kept_of
+from peer.protocol.messages import AskFormer, Succeeded
 from peer.protocol.profile import SignedProfile
 from peer.protocol.statements import Contact, SignedShelf, Succession
 from peer.rating import Rating
@@ -91,12 +92,11 @@ class Successor:
     ) -> list[SignedShelf | SignedProfile]:
         found: list[SignedShelf | SignedProfile] = []
         with suppress(ProtocolError, Unreachable):
-            reply = await self._request(keeper, AskFormer(succession))
-            if isinstance(reply, KeptShelves) and len(reply.shelves) == 2:
-                if shelf := reply.shelves[0]:
-                    found.append(self._verifier.open(shelf, former, SignedShelf))
-                if profile := reply.shelves[1]:
-                    found.append(self._verifier.open(profile, former, SignedProfile))
+            shelf, profile = kept_of(await self._request(keeper, AskFormer(succession)), 2)
+            if shelf:
+                found.append(self._verifier.open(shelf, former, SignedShelf))
+            if profile:
+                found.append(self._verifier.open(profile, former, SignedProfile))
         return found
 
 

@@ -13,7 +13,7 @@ from peer.errors import Cause, ProtocolError, RemoteRefusal
 from peer.protocol import noise
 from peer.protocol.codec import VERSION, Message, pack, unpack_message
 from peer.protocol.identity import Identity, Verifier
-from peer.protocol.messages import READS, REPLIES, Data, ErrorReply, Hello, Ping
+from peer.protocol.messages import READS, REPLIES, Data, ErrorReply, Hello, KeptShelves, Ping
 from peer.protocol.statements import Contact, KeyCertificate
 
 HELLO, WELCOME, QUESTION, ANSWER, REFUSED = (bytes([VERSION, kind]) for kind in range(1, 6))
@@ -143,6 +143,12 @@ def data_of(reply: Message) -> bytes:
     if not isinstance(reply, Data):
         raise ProtocolError(Cause.MALFORMED, "not the reply expected")
     return reply.data
+
+
+def kept_of(reply: Message, count: int) -> list[bytes | None]:
+    if not isinstance(reply, KeptShelves) or len(reply.shelves) != count:
+        raise ProtocolError(Cause.MALFORMED, "not the reply expected")
+    return reply.shelves
 
 
 def _reply(data: bytes) -> Message:
