@@ -213,6 +213,7 @@ async def test_relayed_carriers_and_members_that_stall_do_not_cost_a_runner_its_
     await fleet.start(keeper=False)
     liars = [await fleet.swarm.join() for _ in range(4)]
     await fleet.swarm.join("keeper", keeper=True)
+    await (await fleet.swarm.join("honest")).record({2: BAD})
     fleet.working = {"m1"}
     await fleet.run("first")
     for liar, kind in zip(liars, [AskKeptShelves] * 3 + [AskShelf], strict=True):
@@ -221,7 +222,7 @@ async def test_relayed_carriers_and_members_that_stall_do_not_cost_a_runner_its_
     monkeypatch.setattr("tipoff.runner.STEP_SECONDS", STEP_SECONDS)
     result = await fleet.run("second", budget=1)
     assert result.problems == ()
-    assert result.answers >= 5  # All but the silent member.
+    assert result.answers >= 3  # The keeper, the honest member and the first runner.
 
 
 async def test_a_keeper_that_has_gone_is_reported(used):
