@@ -219,7 +219,7 @@ async def test_a_reader_checks_a_shelf_before_it_answers_any_of_several_question
     author, reader, asker = await club.join(None, 7), await club.join(), await club.join()
     assert await likes_heard(reader) == [7]
     await club.swarm.services[author].call(Forget("p7"))
-    await passed_on(reader, asker, asker)  # Opens the link.
+    await asker.ask(Ask("tip", members=(reader.identity.key,)))  # Opens the link.
     assert await asyncio.gather(*(passed_on(reader, author, asker) for _ in range(4))) == [None] * 4
 
 
