@@ -53,8 +53,8 @@ def _candidates(
 
     Liars need not pay for products that honest members back too, so they could still choose which
     of those lead. So agreement counts only as far as it is believed. Advisers who are suspected
-    of copying, or whose weight the cap has halved, may just have this member's taste. So each
-    kind chooses its share of the places.
+    of copying, or whose weight the cap has halved, may just have this member's taste. So they
+    choose their share of the places.
     """
 
     def ranked(belief: Floats) -> dict[int, FittedModel]:
@@ -62,13 +62,8 @@ def _candidates(
         return dict.fromkeys(columns[np.argsort(-fit.scores[columns], kind="stable")].tolist(), fit)
 
     belief = capped(model, honest := honesty(model))
-    own: dict[int, FittedModel] = {}
-    for suspects, lenient in (
-        (honest < SUSPECT, np.ones(len(honest))),
-        (belief < honest / 2, honest),
-    ):
-        if places := int(count * suspects.mean()):
-            own |= islice(ranked(lenient).items(), places)
+    places = int(count * np.mean((honest < SUSPECT) | (belief < honest / 2)))
+    own = dict(islice(ranked(np.ones(len(belief))).items(), places)) if places else {}
     return own | ranked(belief) | own
 
 
