@@ -57,14 +57,15 @@ def _candidates(
     choose their share of the places.
     """
 
-    def ranked(belief: Floats) -> dict[int, FittedModel]:
+    def ranked(model: Model, belief: Floats) -> dict[int, FittedModel]:
         fit = FittedModel(model, np.ones(len(belief)), verdicts, belief=belief)
         return dict.fromkeys(columns[np.argsort(-fit.scores[columns], kind="stable")].tolist(), fit)
 
-    belief = capped(model, honest := honesty(model))
+    sceptical = model.known_to(honest := honesty(model))
+    belief = capped(sceptical, honest)
     places = int(count * np.mean((honest < SUSPECT) | (belief < honest / 2)))
-    own = dict(islice(ranked(np.ones(len(belief))).items(), places)) if places else {}
-    return own | ranked(belief) | own
+    own = dict(islice(ranked(model, np.ones(len(belief))).items(), places)) if places else {}
+    return own | ranked(sceptical, belief) | own
 
 
 def _paid_for(matrix: LikeMatrix, ranking: list[int], budgets: Floats, count: int) -> list[int]:

@@ -6,7 +6,9 @@ own product, so it is a Bayesian update on that column alone. With neither, this
 """
 
 from collections.abc import Mapping
+from copy import copy
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -33,6 +35,13 @@ class Model:
         self.grades = np.fromiter(history.values(), np.float32)[places]
         self.likes = sum(grade > 0 for grade in history.values())
         self._solved: dict[tuple[bytes, bool], Floats] = {}
+
+    def known_to(self, belief: Floats) -> Self:
+        """Without the ratings of products that are here only through advisers with no belief."""
+        model = copy(self)
+        model.grades = self.grades * (self.matrix.totals(belief)[self.rated] > 0.1)
+        model._solved = {}
+        return model
 
     def ridge(self, belief: Floats, by_like: bool = False) -> Floats:
         """The weights that the history calls for, or each like's part in them.

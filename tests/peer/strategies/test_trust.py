@@ -520,3 +520,13 @@ def test_sharing_rare_likes_shows_copying_and_sharing_as_many_hits_does_not():
     )
     assert np.median(others) > 0.9
     assert copier < 0.01 < 0.5 < neighbour
+
+
+def test_a_copier_that_is_found_out_hardly_changes_the_list():
+    genres = [f"genre {product % 7 if product < 1000 else 0}" for product in range(3000)]
+    member = club_with_hits(Random(0), members=11)
+    described = Catalogue({**catalogue(3000).columns, "genres": genres})
+    member.log.reset(described, member.log.ratings, set())
+    before = member.top(10)
+    member.hear({b"copier": Shelf.of([*member.log.ratings, *range(2000, 2010)])})
+    assert len({*member.top(10)} & {*before}) >= 8
