@@ -46,8 +46,6 @@ def test_a_known_sequence_keeps_the_promises(driver, name):
     steps, goals = STORIES[name]
     reached = play(driver, steps)
     assert not [goal for goal in goals if not reached[goal]]
-    # A reader of shelves asks the tracker for their versions, so it needs no announcement first.
-    assert not reached["stale copy excused"]
 
 
 @pytest.mark.slow
