@@ -186,7 +186,7 @@ class Node:
             yield node
 
     def status(self) -> NodeStatus:
-        sync, recalled = self._sync, Counter(answers=self._client.recalled)
+        sync = self._sync
         return NodeStatus(
             membership=sync.state,
             tracker=self._tracker.url,
@@ -194,7 +194,7 @@ class Node:
             problem=sync.problem,
             last_reply=sync.last_reply,
             keepers=len(sync.keepers),
-            counts=self._counts + Counter(answered=self._requests.served) - recalled,
+            counts=self._counts + Counter(answered=self._requests.served),
             rejected=self._rejected.copy(),
         )
 
@@ -250,7 +250,8 @@ class Node:
 
     async def ask(self, ask: Ask, deadline: float | None = None) -> list[Answer]:
         answers = await self._client.ask(ask, deadline)
-        heard = sum(not answer.is_empty for answer in answers)
+        recalled, self._client.recalled = self._client.recalled, 0
+        heard = sum(not answer.is_empty for answer in answers) - recalled
         self._counts.update(asks=len(answers), answers=heard)
         self.observer(Asked(len(answers), heard))
         self._checkpointer.mark_changed()

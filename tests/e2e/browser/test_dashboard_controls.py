@@ -54,7 +54,6 @@ async def press_everything_twice(page):
     await page.get_by_label("How many").fill("1")
     await page.get_by_label("Attack").select_option("mimic")
     await page.get_by_label("Jitter").fill("1ms")
-    await page.get_by_label("Whose story").select_option("1")
     await page.locator("#picture").dblclick()
     buttons = await page.get_by_role("button").all()
     for button in buttons:
@@ -78,6 +77,9 @@ async def test_every_control_can_be_pressed_twice(browser, processes, stage):
             await expect(page.locator("#failure")).to_contain_text("<b>broken</b>")
             await expect(page.locator("#chart .curve")).to_have_count(0)
             await expect(page.locator("#runs .now")).not_to_contain_text("%")
+        story = page.get_by_label("Whose story")
+        if stage != "starting":  # Liars start first, so there is no honest peer yet.
+            await story.select_option("1")
         assert await press_everything_twice(page) >= 7
         marker.unlink()
         await expect(page.locator("[aria-busy=true]")).to_have_count(0)
@@ -91,6 +93,8 @@ async def test_every_control_can_be_pressed_twice(browser, processes, stage):
         await page.get_by_role("button", name="Run the search again").click()
         await expect(page.locator("#runs .now")).to_contain_text(re.compile(r"paper\D.*3ms100%"))
         await expect(page.locator("#state")).to_contain_text("finished")
+        if stage == "starting":
+            await story.select_option("1")
         await expect(page.locator("#story-told")).to_contain_text("Peer 1 ran paper")
         if stage == "searching":
             await expect(page.locator("#runs")).to_contain_text("1. mine:Paused (cut short)")

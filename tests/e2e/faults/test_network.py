@@ -74,12 +74,12 @@ def test_members_dial_the_published_port_not_the_bound_one(hosts, network):
 def test_each_side_of_a_partition_searches_and_tips_cross_when_it_heals(hosts, network):
     hosts.start_tracker()
     hosts.join("ann", "ben", "cat")
-    hosts.like("ann", product="p1")
     hosts.like("ben", product="p2")
     near = f"{{ {network.address('tracker')}, {network.address('ann')} }}"
     network.rules(
         f"ip saddr {near} ip daddr != {near} drop", f"ip saddr != {near} ip daddr {near} drop"
     )
+    hosts.like("ann", product="p1")  # Any sooner, and cat would be carrying it.
     hosts.assert_finds("cat", "p2")
     wait_until(lambda: hosts.status("ann")["online"] == 1)
     network.rules()
