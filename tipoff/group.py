@@ -23,6 +23,8 @@ from peer.strategies.trust.params import Params
 
 # One member's dislike outweighs another's like, which favours the choice that nobody would hate.
 GRADES = {Opinion.LOVED: 1.0, Opinion.LIKED: 0.8, Opinion.DISLIKED: -1.0}
+# The likes of several members overlap more shelves, so copying is less readily assumed.
+PARAMS = Params(copying=0.02)
 # Products that no adviser has rated are compared with the group's tastes, up to this many.
 COMPARED = 20_000
 
@@ -43,7 +45,7 @@ def choose(
         for product, grade in history.items():
             pooled[product] += grade
     best = max(map(abs, pooled.values()), default=0) or 1
-    model = Model(advisers, catalogue, {at: it / best for at, it in pooled.items()}, Params())
+    model = Model(advisers, catalogue, {at: it / best for at, it in pooled.items()}, PARAMS)
     listed, salt = [], rng.randbytes(16)
     if len(model.matrix.products):
         credit = np.ones(len(model.matrix.members))
