@@ -53,7 +53,8 @@ function ownName() {
   const [form, input, save, remove] = ["own-name", "name", "name-save", "name-off"].map(byId);
 
   function show({ name, shares, warning, delivery }) {
-    input.value = name;
+    // A late answer must not wipe what is being typed.
+    if (name !== input.defaultValue) input.value = input.defaultValue = name;
     remove.hidden = !name;
     refresh(save, name ? "Change" : "Show my name");
     refresh(byId("name-state"), name ? `Members see you as ${name}.` : "You show no name.");
